@@ -1,0 +1,75 @@
+"""Array types, and the few operations that differ between dense and sparse rows."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+Sparse: TypeAlias = Any
+"""A `scipy.sparse.csr_array`."""
+Rows: TypeAlias = Any
+"""An (n, d) `Array` or `Sparse`."""
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def dense(X: Rows) -> Array:
+    """`X` as a NumPy array."""
+    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+
+
+def squared_norms(X: Rows) -> Array:
+    """The squared length of each row."""
+    return np.asarray((X * X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X))
+
+
+def scale_rows(X: Rows, factors: Array) -> Rows:
+    """Multiply row i by `factors[i]`."""
+    return sparse.diags_array(factors) @ X if sparse.issparse(X) else X * factors[:, None]
+
+
+def reciprocal(values: Array) -> Array:
+    """1 / values, and 0 where a value is 0."""
+    return np.asarray(np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0))
+
+
+def unit_rows(X: Rows) -> Rows:
+    """Scale each row to length 1. A row of zeros stays as it is."""
+    return scale_rows(X, reciprocal(np.sqrt(squared_norms(X))))
+
+
+def thinned(X: Rows, size: int) -> Rows:
+    """At most `size` evenly spaced rows."""
+    n = X.shape[0]
+    return X if n <= size else X[np.linspace(0, n - 1, size).astype(np.intp)]
+
+
+def stack_rows(parts: Sequence[Rows]) -> Rows:
+    """Put blocks of rows under one another."""
+    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+
+
+def same_format(X: Rows, like: Rows) -> Rows:
+    """`X`, sparse if `like` is sparse and dense if it is not."""
+    return sparse.csr_array(X) if sparse.issparse(like) else dense(X)
+
+
+def indicators(codes: Array, n_classes: int) -> Sparse:
+    """The (n, n_classes) matrix with a 1 at each row's class."""
+    n = len(codes)
+    return sparse.csr_array((np.ones(n), codes, np.arange(n + 1)), shape=(n, n_classes))
+
+
+def distinct_rows(X: Rows) -> tuple[Array, Array]:
+    """Find copies: `X[first]` are the distinct rows in order, and `X[first][inverse]` is `X`."""
+    if sparse.issparse(X):
+        spans = zip(X.indptr[:-1], X.indptr[1:], strict=True)
+        keys = (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in spans)
+    else:
+        keys = (row.tobytes() for row in X + 0.0)  # adding 0.0 turns -0.0 into 0.0
+    seen: dict[bytes, int] = {}
+    inverse = np.fromiter((seen.setdefault(key, len(seen)) for key in keys), np.intp, X.shape[0])
+    return np.unique(inverse, return_index=True)[1], inverse

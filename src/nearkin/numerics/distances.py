@@ -1,0 +1,131 @@
+"""Squared Euclidean and L1 distances from a block of rows to a fixed set of rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from nearkin.numerics.arrays import Array, Rows, dense, squared_norms
+from nearkin.runtime.jit import compiled
+from nearkin.runtime.memory import CACHE_BLOCK
+from nearkin.runtime.threads import blocks, thread_map
+
+BlockFunction = Callable[[Rows], Array]
+"""Maps a block of b rows to a new (b, m) array. What it needs of the m rows is prepared once."""
+
+_TILE = 128  # rows of Y that the L1 loop keeps in cache at a time
+
+
+def fill_blocks(function: BlockFunction, X: Rows, width: int, inner_width: int = 0) -> Array:
+    """Stack `function` of each block of X's rows, with the blocks spread over threads.
+
+    The result has `width` columns. Give `inner_width` if the function works on more than that.
+    """
+    out = np.empty((X.shape[0], width))
+
+    def fill(rows: slice) -> None:
+        out[rows] = function(X[rows])
+
+    # A product needs tall blocks to repay packing its other factor, the more so for long rows.
+    height = max(CACHE_BLOCK // max(width, inner_width, 1), min(X.shape[1], 256))
+    thread_map(fill, blocks(X.shape[0], height))
+    return out
+
+
+def products_with(Y: Rows) -> BlockFunction:
+    """X -> X Y'."""
+    transposed = Y.T.tocsr() if sparse.issparse(Y) else Y.T
+    return lambda X: dense(X @ transposed)
+
+
+def squared_distances_to(Y: Rows) -> BlockFunction:
+    """X -> |x - y|^2, through one matrix product."""
+    # |x|^2 + |y|^2 - 2 x'y cancels badly far from the origin, so dense rows move there first.
+    centre = None if sparse.issparse(Y) else Y.mean(axis=0)
+    Y = Y if centre is None else Y - centre
+    products, norms = products_with(Y), squared_norms(Y)
+
+    def block(X: Rows) -> Array:
+        X = X if centre is None else X - centre
+        out = np.ascontiguousarray(products(X))
+        _products_to_distances(out, squared_norms(X), norms)
+        return out
+
+    return block
+
+
+def euclidean_matrix(X: Array, Y: Array) -> Array:
+    """All distances between two sets of short vectors, from their differences.
+
+    Unlike the product form, this is exactly symmetric and exactly 0 between copies.
+    """
+    return fill_blocks(lambda block: cdist(block, Y), X, len(Y))
+
+
+def l1_distances_to(Y: Rows) -> BlockFunction:
+    """X -> sum |x - y|."""
+    m, d = Y.shape
+    if sparse.issparse(Y):
+        by_column, lengths = Y.tocsc(), np.asarray(abs(Y).sum(axis=1))
+
+        def sparse_block(X: Rows) -> Array:
+            out: Array = np.add.outer(abs(X).sum(axis=1), lengths)
+            Yc = by_column
+            _l1_sparse(X.indptr, X.indices, X.data, Yc.indptr, Yc.indices, Yc.data, out)
+            return np.asarray(np.maximum(out, 0, out=out))
+
+        return sparse_block
+
+    padded = np.pad(Y, ((0, -m % _TILE), (0, -d % 4)))
+    tiles = np.ascontiguousarray(padded.reshape(-1, _TILE, padded.shape[1]).transpose(0, 2, 1))
+
+    def block(X: Rows) -> Array:
+        n = len(X)
+        rows, out = np.zeros((n + n % 2, tiles.shape[1])), np.empty((n + n % 2, m))
+        rows[:n, :d] = X
+        _l1_dense(rows, tiles, out)
+        return out[:n]
+
+    return block
+
+
+@compiled
+def _products_to_distances(out: Array, x_norms: Array, y_norms: Array) -> None:
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = max(x_norms[i] + y_norms[j] - 2.0 * out[i, j], 0.0)
+
+
+@compiled
+def _l1_dense(X: Array, tiles: Array, out: Array) -> None:
+    """Two rows by four features a step. The inner loop runs along a tile, and so vectorises."""
+    first, second = np.empty(_TILE), np.empty(_TILE)
+    for t in range(len(tiles)):
+        tile = tiles[t]
+        start = t * _TILE
+        for i in range(0, len(X), 2):
+            first[:] = 0.0
+            second[:] = 0.0
+            for k in range(0, X.shape[1], 4):
+                a0, a1, a2, a3 = X[i, k], X[i, k + 1], X[i, k + 2], X[i, k + 3]
+                b0, b1, b2, b3 = X[i + 1, k], X[i + 1, k + 1], X[i + 1, k + 2], X[i + 1, k + 3]
+                for j in range(_TILE):
+                    y0, y1, y2, y3 = tile[k, j], tile[k + 1, j], tile[k + 2, j], tile[k + 3, j]
+                    first[j] += abs(a0 - y0) + abs(a1 - y1) + abs(a2 - y2) + abs(a3 - y3)
+                    second[j] += abs(b0 - y0) + abs(b1 - y1) + abs(b2 - y2) + abs(b3 - y3)
+            upper, lower = out[i, start : start + _TILE], out[i + 1, start : start + _TILE]
+            for j in range(len(upper)):
+                upper[j] = first[j]
+                lower[j] = second[j]
+
+
+@compiled
+def _l1_sparse(
+    x_ptr: Array, x_col: Array, x: Array, y_ptr: Array, y_row: Array, y: Array, out: Array
+) -> None:
+    """Correct |x|_1 + |y|_1 at the columns that both rows use."""
+    for i in range(len(x_ptr) - 1):
+        for p in range(x_ptr[i], x_ptr[i + 1]):
+            for q in range(y_ptr[x_col[p]], y_ptr[x_col[p] + 1]):
+                out[i, y_row[q]] += abs(x[p] - y[q]) - abs(x[p]) - abs(y[q])

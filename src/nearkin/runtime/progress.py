@@ -1,0 +1,55 @@
+"""Progress bars on standard error, drawn only inside `show_progress`."""
+
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+Item = TypeVar("Item")
+
+_display: ContextVar[Progress | None] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def show_progress(enabled: bool = True) -> Iterator[None]:
+    """Draw a bar for each labelled loop in the body. Off a terminal, print its label instead."""
+    if not enabled or _display.get() is not None:
+        yield
+        return
+    console = Console(stderr=True)
+    display = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (console.is_terminal or console.is_jupyter),
+    )
+    token = _display.set(display)
+    try:
+        with display:
+            yield
+    finally:
+        _display.reset(token)
+
+
+def track(items: Iterable[Item], task: str | None, total: int | None = None) -> Iterator[Item]:
+    """Yield `items`, and advance a bar labelled `task` if progress is being shown."""
+    display = _display.get()
+    if display is None or task is None:
+        yield from items
+        return
+    if display.disable and not display.tasks:
+        display.console.print(f"{task}...", markup=False, highlight=False)
+    bar = display.add_task(task, total=len(items) if isinstance(items, Sized) else total)
+    try:
+        for item in items:
+            yield item
+            display.advance(bar)
+    finally:
+        display.remove_task(bar)

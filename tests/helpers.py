@@ -1,0 +1,57 @@
+"""Small data, and slow but obvious implementations to hold the code to."""
+
+import tracemalloc
+from itertools import combinations
+
+import numpy as np
+
+
+def blobs(sizes=(14, 20, 26), d=4, gap=2.0, seed=0):
+    """Overlapping classes of unequal size and shape."""
+    rng = np.random.default_rng(seed)
+    parts = [
+        rng.normal(size=(n, d)) * rng.uniform(0.5, 1.5, d) + gap * rng.normal(size=d) for n in sizes
+    ]
+    return np.vstack(parts), np.repeat(np.arange(len(sizes)), sizes)
+
+
+def all_pairs(y):
+    pairs = np.array(list(combinations(range(len(y)), 2)))
+    return pairs, y[pairs[:, 0]] == y[pairs[:, 1]]
+
+
+def naive_scatter(X, pairs):
+    return np.mean([np.outer(X[i] - X[j], X[i] - X[j]) for i, j in pairs], axis=0)
+
+
+def naive_S_and_D(X, y):
+    pairs, similar = all_pairs(y)
+    return naive_scatter(X, pairs[similar]), naive_scatter(X, pairs[~similar])
+
+
+def power(A, exponent, rtol=1e-11):
+    """A power of a symmetric matrix, on its non-zero eigenvalues."""
+    values, vectors = np.linalg.eigh(A)
+    keep = values > rtol * values.max()
+    return vectors[:, keep] * values[keep] ** exponent @ vectors[:, keep].T
+
+
+def weighted_mean(A, B, t):
+    root, inverse_root = power(A, 0.5), power(A, -0.5)
+    return root @ power(inverse_root @ B @ inverse_root, t) @ root
+
+
+def assert_proportional(actual, expected, tolerance=1e-6):
+    """Equal up to one factor, relative to the largest entry."""
+    actual, expected = (np.asarray(a) / np.linalg.norm(a) for a in (actual, expected))
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * abs(expected).max())
+
+
+def peak_memory(function):
+    """The most bytes that a call holds at once."""
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
