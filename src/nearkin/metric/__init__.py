@@ -1,0 +1,1 @@
+"""Distances learned from labels or pairs, and the classifiers built on them."""

@@ -1,0 +1,136 @@
+"""Checks of users' data and parameters, shared by all estimators."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.kernels import KERNEL_NAMES
+from nearkin.numerics.scaling import SCALINGS, Weighted
+from nearkin.runtime.memory import STREAM_BLOCK
+from nearkin.runtime.threads import blocks
+
+_ARRAY_CHECKS = {"accept_sparse": "csr", "ensure_all_finite": False}
+
+
+def is_auto(value: object) -> bool:
+    """Whether a parameter is left for the fit to choose."""
+    return isinstance(value, str) and value == "auto"
+
+
+def check_option(name: str, value: object, *options: str | None) -> None:
+    """Require one of a few strings, or None."""
+    if not isinstance(value, str | None) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def check_number(
+    name: str,
+    value: Any,
+    *options: str | None,
+    low: float = 0,
+    high: float = np.inf,
+    above: bool = False,
+    whole: bool = False,
+) -> None:
+    """Require a finite number from `low` (or `above` it) to `high`, or one of `options`."""
+    if isinstance(value, str | None) and value in options:
+        return
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if is_number and np.isfinite(value) and low <= value <= high and not (above and value == low):
+        return
+    wanted = "a whole number" if whole else "a number"
+    if low > -np.inf:
+        wanted += f" above {low:g}" if above else f" of at least {low:g}"
+    if high < np.inf:
+        wanted += f" and at most {high:g}"
+    raise ValueError(f"{name} must be {' or '.join([*map(repr, options), wanted])}; got {value!r}.")
+
+
+def check_scaling(scaling: object, names: tuple[str, ...] = SCALINGS) -> None:
+    """Require a scaling's name, or the `scaling_` of an earlier fit."""
+    name = scaling.name if isinstance(scaling, Weighted) else scaling
+    check_option("scaling", name, "auto", *names, None)
+
+
+def check_kernel(kernel: object, gamma: Any, degree: Any, coef0: Any, scaling: object) -> None:
+    """Require a kernel and parameters that go with it."""
+    if not callable(kernel):
+        check_option("kernel", kernel, "auto", *KERNEL_NAMES)
+    check_number("gamma", gamma, "auto", None, above=True)
+    check_number("degree", degree, low=1, whole=True)
+    check_number("coef0", coef0, low=-np.inf)
+    if kernel == "precomputed" and not (scaling is None or is_auto(scaling)):
+        raise ValueError(f"A precomputed kernel is used as given; got scaling={scaling!r}.")
+
+
+def check_jobs(n_jobs: Any) -> None:
+    """Require a number of threads as joblib counts them."""
+    check_number("n_jobs", n_jobs, None, low=-np.inf, whole=True)
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0. Use None or -1 for all cores.")
+
+
+def seeded(random_state: Any) -> np.random.Generator:
+    """A generator from anything that scikit-learn or NumPy takes as a seed."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)
+
+
+def check_rows(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Rows:
+    """Validate X, and record or compare its columns. Numeric arrays are not copied."""
+    validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)  # names only
+    X = check_array(X, ensure_min_samples=min_rows, estimator=estimator, **_ARRAY_CHECKS)
+    X = check_finite(X, getattr(estimator, "feature_names_in_", None))
+    if reset:
+        estimator.n_features_in_ = X.shape[1]
+    elif X.shape[1] != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )
+    return X
+
+
+def check_plain_rows(X: Any) -> Rows:
+    """Validate rows whose columns have no names to compare."""
+    return check_finite(check_array(X, **_ARRAY_CHECKS), None)
+
+
+def check_square(K: Rows) -> None:
+    """Require the kernel matrix of the training rows."""
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(f"A precomputed kernel must be square at fit; got shape {K.shape}.")
+
+
+def check_finite(X: Rows, names: Array | None, first_row: int = 0) -> Rows:
+    """Refuse NaN and infinity by position. Sparse rows come back in canonical form."""
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, dtype=np.float64)
+        if not X.has_canonical_format or not X.data.all():
+            X = X.copy()
+            X.sum_duplicates()
+            X.eliminate_zeros()
+        for place in np.flatnonzero(~np.isfinite(X.data))[:1]:
+            row = X.indptr.searchsorted(place, "right") - 1
+            raise _not_finite(X.data[place], row, X.indices[place], names)
+        return X
+    if X.dtype.kind == "O":
+        X = X.astype(np.float64)
+    if X.dtype.kind == "f":
+        for rows in blocks(len(X), STREAM_BLOCK // X.shape[1]):
+            if not (finite := np.isfinite(X[rows])).all():
+                row, column = np.unravel_index(finite.argmin(), finite.shape)
+                place = first_row + rows.start + row
+                raise _not_finite(X[rows][row, column], place, int(column), names)
+    return X
+
+
+def _not_finite(value: float, row: int, column: int, names: Array | None) -> ValueError:
+    where = f"column {column}" if names is None else f"column {names[column]!r}"
+    what = "NaN" if np.isnan(value) else "infinity"
+    return ValueError(f"X contains {what} at row {row}, {where}. Fill in or drop such values.")
