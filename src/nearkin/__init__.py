@@ -11,10 +11,14 @@ _MODULES = {
     "KGMML": "metric.kgmml",
     "MetricClassifier": "metric.classifier",
     "PairClassifier": "metric.pair_classifier",
+    "TableEncoder": "io.encoder",
+    "read_table": "io.tables",
 }
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
+    from nearkin.io.encoder import TableEncoder as TableEncoder
+    from nearkin.io.tables import read_table as read_table
     from nearkin.metric.classifier import MetricClassifier as MetricClassifier
     from nearkin.metric.gmml import GMML as GMML
     from nearkin.metric.kgmml import KGMML as KGMML

@@ -1,0 +1,193 @@
+"""What the cells of a column mean: numbers however they are spelled, and labels as typed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.numerics.arrays import Array
+
+MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "--", "."])
+"""What stands for a missing number, in any case. In a column of text these are categories."""
+
+# Each step turns one way of writing a number into a plainer one.
+_PLAINER = (
+    ("[\u2212\u2013]", "-"),
+    (r"\s*[$€£¥₹]\s*", ""),
+    (r"^\((.*)\)$", r"-\1"),
+    (r"^([\d.,]+)-$", r"-\1"),
+    ("(\\d)[ '\u2019](\\d{3})", r"\1\2"),
+    ("(\\d)[ '\u2019](\\d{3})", r"\1\2"),
+    (r"\s*%$", "e-2"),
+    (r"^\+", ""),
+)
+_SPELLING = r"^-?((\d+|[1-9]\d?\d?(G\d\d\d?)*G\d\d\d)(D\d*)?|D\d+)([eE][-+]?\d+)?$"
+_PATTERNS = {
+    ".": _SPELLING.replace("G", ",").replace("D", r"\."),
+    ",": _SPELLING.replace("G", r"\.").replace("D", ","),
+}
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    rf"(?i)^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]{_MONTH}[- ,]+\d+"
+    rf"|{_MONTH}\.? \d\d?,? \d{{4}})([ T,].*)?$"
+)
+_SAMPLE = 1000
+
+
+def is_numeric(column: Any) -> bool:
+    """Whether the column's type already says that it holds numbers."""
+    return bool(column.dtype.kind in "biuf")
+
+
+def as_text(column: Any) -> Any:
+    """An Arrow array of stripped text, with "" where a value is missing."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        # 7.0 is how a column with gaps holds the label 7.
+        column = column.astype(object).map(
+            lambda v: str(int(v) if isinstance(v, float) and v.is_integer() else v), "ignore"
+        )
+    text = pa.array(column.astype("str"), pa.large_string())
+    return pc.utf8_trim_whitespace(text.fill_null("") if text.null_count else text)
+
+
+def as_labels(column: Any) -> tuple[Array, list[str]]:
+    """Each cell's number among the column's distinct texts, and those texts, sorted."""
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    texts = pc.utf8_normalize(as_text(pd.Series(distinct)), "NFC").to_pandas()
+    merged, names = pd.factorize(texts, sort=True)
+    return merged[codes], names.tolist()
+
+
+def share_of_dates(column: Any) -> float:
+    """The share of the first filled cells that are dates."""
+    if column.dtype.kind in "mM":
+        return 1.0
+    text = as_text(column.iloc[:_SAMPLE])
+    text = text.filter(pc.invert(_is_missing(text)))
+    return float(pc.mean(pc.match_substring_regex(text, _DATE)).as_py() or 0)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column read as numbers: NaN where a cell is missing or `bad`."""
+
+    values: Array
+    bad: Array
+
+
+def share_of_numbers(column: Any) -> float:
+    """The share of the filled cells, in an even sample, that are numbers in some spelling."""
+    if is_numeric(column):
+        return 1.0
+    text = as_text(column.iloc[:: max(len(column) // _SAMPLE, 1)])
+    if _cast(text) is not None:
+        return 1.0
+    text = _plain(text.filter(pc.invert(_is_missing(text))))
+    if not len(text) and len(column) >= 2 * _SAMPLE:  # filled too rarely for the sample
+        filled = ~np.asarray(_is_missing(as_text(column)))
+        return share_of_numbers(column[filled]) if filled.any() else 1.0
+    return float(np.logical_or(*_spellings(text).values()).mean()) if len(text) else 1.0
+
+
+class NumberReader:
+    """Reads the columns of one table, whose cells together tell its decimal mark.
+
+    `usual_mark` settles what the table itself leaves open.
+    """
+
+    def __init__(self, frame: Any, mark: str | None = None, usual_mark: str | None = None) -> None:
+        self._frame, self._usual = frame, usual_mark
+        self._given = mark or frame.attrs.get("decimal")
+        self.mark: str | None = self._given
+
+    def read(self, name: str) -> Numbers:
+        column = self._frame[name]
+        if is_numeric(column):
+            values = column.to_numpy(np.float64, na_value=np.nan)
+            return Numbers(values, np.isinf(values))
+        text = as_text(column)
+        if self._given != "," and (values := _cast(text)) is not None and not _may_be_grouped(text):
+            return Numbers(values, np.isinf(values))
+
+        missing, text = np.asarray(_is_missing(text)), _plain(text)
+        fits = _spellings(text)
+        mark = self._given or _mark_shown_by(fits) or self._mark_for(name, text, fits)
+        text = pc.replace_substring(text, "," if mark == "." else ".", "")
+        values = _cast(pc.if_else(fits[mark], pc.replace_substring(text, ",", "."), None))
+        assert values is not None
+        return Numbers(values, ~(fits[mark] | missing) | np.isinf(values))
+
+    def strictly(self, name: str, remedy: str = "") -> Array:
+        """The column's numbers, with NaN where one is missing. Any other cell is an error."""
+        numbers = self.read(name)
+        for place in np.flatnonzero(numbers.bad)[:1]:
+            row, cell = self._frame.index[place], str(self._frame[name].iloc[place])[:60]
+            raise ValueError(
+                f"Row {row}, column {name!r}: {cell!r} is not a finite number. "
+                f"Mend or empty the cell{remedy}."
+            )
+        return numbers.values
+
+    def _mark_for(self, name: str, text: Any, fits: dict[str, Array]) -> str:
+        """The mark of a column such as "1,250", whose own cells read both ways."""
+        unclear = text.filter(pa.array(fits["."]))
+        unclear = unclear.filter(pc.match_substring_regex(unclear, "[.,]"))
+        if not len(unclear):
+            return "."
+        if self.mark is None:
+            texts = (as_text(c.iloc[:_SAMPLE]) for _, c in self._frame.items() if not is_numeric(c))
+            shown = {_mark_shown_by(_spellings(_plain(text))) for text in texts} - {None}
+            self.mark = shown.pop() if len(shown) == 1 else self._usual
+        example = unclear[0].as_py()
+        if self.mark is None and ("," in example or self._frame.attrs.get("delimiter") == ";"):
+            raise ValueError(
+                f"Column {name!r}: {example!r} could hold a decimal mark or a thousands "
+                'separator. Give the decimal mark: --decimal "." or --decimal ",".'
+            )
+        return self.mark or "."
+
+
+def _cast(text: Any) -> Array | None:
+    """The numbers, if every cell is empty or a plain one."""
+    empty = pc.equal(pc.binary_length(text), 0)
+    try:
+        numbers = pc.cast(
+            pc.if_else(empty, None, text) if pc.any(empty).as_py() else text, "double"
+        )
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(numbers.to_numpy(zero_copy_only=False))
+
+
+def _may_be_grouped(text: Any) -> bool:
+    """Whether every point might separate thousands, as in "1.250"."""
+    for part in (text[:_SAMPLE], text):  # the first cells nearly always settle it
+        pointed = part.filter(pc.match_substring(part, "."))
+        if len(pointed) and not _spellings(pointed)[","].all():
+            return False
+    return bool(len(pointed))
+
+
+def _is_missing(text: Any) -> Any:
+    return pc.is_in(pc.utf8_lower(text), MISSING.cast(text.type))
+
+
+def _plain(text: Any) -> Any:
+    if pc.any(pc.match_substring_regex(text, r"[^\d.,eE-]|.-$")).as_py():
+        text = pc.utf8_normalize(text, "NFKC")
+        for pattern, replacement in _PLAINER:
+            text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def _spellings(text: Any) -> dict[str, Array]:
+    """For each decimal mark, which cells are numbers."""
+    return {mark: np.asarray(pc.match_substring_regex(text, p)) for mark, p in _PATTERNS.items()}
+
+
+def _mark_shown_by(fits: dict[str, Array]) -> str | None:
+    lead = int(fits["."].sum()) - int(fits[","].sum())
+    return None if lead == 0 else "." if lead > 0 else ","

@@ -1,0 +1,117 @@
+"""Deciding what each column of a table is."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearkin.io.cells import NumberReader, as_labels, share_of_dates, share_of_numbers
+from nearkin.io.header import loose
+from nearkin.io.limits import MOST_CATEGORIES, require_within
+from nearkin.numerics.arrays import Array
+
+NUMBER, CATEGORY, ID, LEFT_OUT = "number", "category", "id", "left out"
+AS_CATEGORY = ", or pass the column to --category or --drop"
+
+_KEPT_CATEGORIES = 256
+_INDEX_NAME = re.compile(
+    r"id|index|idx|row|row ?(id|num|number|no|names?)|unnamed: 0(\.\d+)?|index level \d+|#"
+)
+_ID_WORD = re.compile(r"\b(id|uuid|guid|key)\b")
+_SERIAL_WORD = re.compile(r"\b(no|nr|num|number|code|serial)$")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's role, the reason for it, and what the training rows say of its values."""
+
+    name: str
+    role: str
+    note: str = ""
+    fill: float = 0.0
+    categories: tuple[str, ...] = ()
+
+    @property
+    def feature_names(self) -> list[str]:
+        if self.role == NUMBER:
+            return [self.name]
+        return [f"{self.name}={category}" for category in self.categories]
+
+
+def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
+    """The role that a column's name and cells suggest. With `keep`, it is a feature regardless."""
+    if share_of_numbers(column) < 0.5 or column.dtype.kind in "mM":
+        return _text_column(name, column, keep)
+    if not keep and _INDEX_NAME.fullmatch(loose(name)):
+        values = reader.read(name).values
+        if not (values[np.isfinite(values)] % 1).any():
+            return Column(name, ID, "by its name")
+    values = reader.strictly(name, AS_CATEGORY)
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return Column(name, LEFT_OUT, "empty")
+    if not keep and not (known[:100] % 1).any() and not (known % 1).any():
+        if reason := _why_an_id(name, known):
+            return Column(name, ID, reason)
+        if _ID_WORD.search(_words(name)):
+            return category_column(name, column)
+    fill, gaps = float(np.median(known)), len(values) - len(known)
+    return Column(name, NUMBER, f"{gaps:,} missing, filled with {fill:g}" if gaps else "", fill)
+
+
+def category_column(name: str, column: Any) -> Column:
+    """One feature for each of the commonest values."""
+    codes, texts = as_categories(column)
+    require_within(len(texts), MOST_CATEGORIES, f"categories in column {name!r}")
+    kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_KEPT_CATEGORIES])
+    note = f"{len(texts):,} values" + (
+        f", the commonest {len(kept)} used" * (len(kept) < len(texts))
+    )
+    return Column(name, CATEGORY, note, categories=tuple(texts[i] for i in kept))
+
+
+def as_categories(column: Any) -> tuple[Array, list[str]]:
+    """`as_labels`, with true and false in one case, since spreadsheets rewrite them."""
+    codes, texts = as_labels(column)
+    folded = [text.lower() if text.lower() in ("true", "false") else text for text in texts]
+    if folded == texts:
+        return codes, texts
+    names, merged = np.unique(np.array(folded, object), return_inverse=True)
+    return merged[codes], names.tolist()
+
+
+def _text_column(name: str, column: Any, keep: bool) -> Column:
+    if not keep:
+        if share_of_dates(column) > 0.5:
+            return Column(name, LEFT_OUT, "dates")
+        n, distinct = len(column), column.nunique()
+        is_named = _INDEX_NAME.fullmatch(loose(name)) or _ID_WORD.search(_words(name))
+        if (is_named and distinct > n / 2) or distinct == n >= 8:
+            return Column(name, ID, "text that tells the rows apart")
+        if distinct > max(n / 2, 20):
+            return Column(name, LEFT_OUT, "free text")
+    return category_column(name, column)
+
+
+def _why_an_id(name: str, values: Array) -> str | None:
+    """Why whole numbers look like ids, which in a file sorted by class would give it away."""
+    n, words = len(values), _words(name)
+    is_named = _ID_WORD.search(words) or _SERIAL_WORD.search(words)
+    if not is_named and len(np.unique(values[:1000])) < min(n, 1000):
+        return None
+    distinct, steps = len(np.unique(values)), np.diff(values)
+    if distinct > (0.5 * n if _ID_WORD.search(words) else 0.9 * n if is_named and n >= 8 else n):
+        return "by its name"
+    if n >= 5 and (steps == 1).all():
+        return "a row number"
+    if n >= 20 and ((steps > 0).all() or (steps < 0).all()):
+        return "whole numbers in strict order"
+    # Measurements in so narrow a range would repeat, 399 times in 400.
+    if distinct == n and n * n >= 12 * (np.ptp(values) + 1):
+        return "whole numbers that never repeat"
+    return None
+
+
+def _words(name: str) -> str:
+    return loose(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))

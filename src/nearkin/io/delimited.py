@@ -1,0 +1,149 @@
+"""CSV and TSV files, plain or gzipped, as blocks of text cells."""
+
+import csv
+import gzip
+import io
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import clevercsv
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from bs4.dammit import UnicodeDammit
+
+from nearkin.io.header import HEAD_ROWS, find_header
+from nearkin.io.limits import LONGEST_LINE, most_unpacked
+from nearkin.numerics.arrays import Array
+
+_SCAN_BYTES = 1 << 20
+_DIALECT_CHARACTERS = 20_000
+
+
+class DelimitedFile:
+    """A text table whose encoding, delimiter and header have been settled."""
+
+    def __init__(
+        self, path: Path, encoding: str | None, delimiter: str | None, header_row: int | None
+    ) -> None:
+        self._path = path
+        sample, self._has_odd_quotes = self._scan()
+        self.encoding = encoding or (
+            UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding or ""
+        )
+        if not self.encoding:
+            raise ValueError("The file is not text in a known encoding. Pass --encoding.")
+
+        lines = self._first_lines(HEAD_ROWS + (header_row or 0))
+        if "\0" in "".join(lines[:1]):
+            raise ValueError(
+                "The file is not a text table, or is UTF-16 without a byte-order mark. "
+                "For the latter, pass --encoding utf-16-le."
+            )
+        self.delimiter = delimiter or _delimiter_of(lines)
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+        head = list(csv.reader(lines, delimiter=self.delimiter))
+        self._skip, self.names = find_header(head, header_row)
+        above = csv.reader(lines, delimiter=self.delimiter)
+        list(islice(above, self._skip))
+        self._skip_lines = above.line_num  # more than the rows, if a name holds a line break
+
+    def blocks(self) -> Iterator[tuple[Any, Array]]:
+        """Arrow tables of text, each with its rows' numbers in the file."""
+        skipped: list[int] = []
+        misfits: list[str] = []
+
+        def on_misfit(row: Any) -> str:
+            number = row.number - self._skip_lines + self._skip
+            if not row.text.replace(self.delimiter, "").strip():
+                skipped.append(number)
+                return "skip"
+            misfits.append(
+                f"Row {number} has {row.actual_columns} cells, and the table has "
+                f"{row.expected_columns} columns: {row.text[:80]!r}. Mend or delete that row, or "
+                "check --delimiter and --header-row."
+            )
+            return "error"
+
+        try:
+            with self._open() as stream:
+                last = self._skip
+                for batch in self._reader(stream, on_misfit):
+                    numbers = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
+                    numbers = np.setdiff1d(numbers, skipped, assume_unique=True)[: len(batch)]
+                    last = numbers[-1] if len(batch) else last
+                    self._refuse_open_quote(batch, numbers)
+                    yield pa.table(batch), numbers
+        except pa.ArrowInvalid as error:
+            if "Empty CSV" not in str(error):
+                raise ValueError(misfits[0] if misfits else f"{error}") from None
+
+    def _reader(self, stream: Any, on_misfit: Any) -> Any:
+        return pyarrow.csv.open_csv(
+            stream,
+            pyarrow.csv.ReadOptions(
+                use_threads=False,  # or it cannot number a bad row
+                block_size=LONGEST_LINE,
+                skip_rows=self._skip_lines,
+                column_names=self.names,
+                encoding=self.encoding,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_misfit,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.large_string())),
+        )
+
+    def _refuse_open_quote(self, batch: Any, numbers: Array) -> None:
+        """A quote that is never closed would swallow the rows below it."""
+        for column in batch.columns if self._has_odd_quotes else ():
+            place = pc.index(pc.match_substring_regex(column, "[\r\n]"), True).as_py()
+            if place >= 0:
+                raise ValueError(f"Row {numbers[place]} opens a quote that is never closed.")
+
+    def _open(self) -> Any:
+        with self._path.open("rb") as file:
+            is_gzip = file.read(2) == b"\x1f\x8b"
+        return gzip.open(self._path) if is_gzip else self._path.open("rb")
+
+    def _scan(self) -> tuple[bytes, bool]:
+        """Enforce the limits. Return the first block that is not ASCII, and the quotes' parity."""
+        limit, size, quotes, unbroken = most_unpacked(self._path.stat().st_size), 0, 0, 0
+        telling = b" "
+        with self._open() as stream:
+            while block := stream.read(_SCAN_BYTES):
+                if telling.isascii() and not block.isascii():
+                    telling = block = block + _rest_of_character(stream, block)
+                size, quotes = size + len(block), quotes + block.count(b'"')
+                unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
+                if size > limit:
+                    raise ValueError(f"The file unpacks to more than its limit of {limit:,} bytes.")
+                if unbroken >= LONGEST_LINE:
+                    raise ValueError(f"A line is longer than the limit of {LONGEST_LINE:,} bytes.")
+        return telling, quotes % 2 == 1 and "\0" not in telling[:99].decode("latin-1")
+
+    def _first_lines(self, count: int) -> list[str]:
+        with io.TextIOWrapper(self._open(), self.encoding, newline="") as text:
+            lines = list(islice(text, count))
+        return [line.removeprefix("\ufeff") for line in lines]
+
+
+def _rest_of_character(stream: Any, block: bytes) -> bytes:
+    """Read on to an ASCII byte, two at a time so that UTF-16 stays whole too."""
+    rest = bytearray()
+    while not (rest or block)[-1:].isascii() and (more := stream.read(2)):
+        rest += more
+    return bytes(rest)
+
+
+def _delimiter_of(lines: list[str]) -> str:
+    enough = np.searchsorted(np.cumsum([len(line) for line in lines]), _DIALECT_CHARACTERS) + 3
+    sample = "\n".join(line[:_DIALECT_CHARACTERS].rstrip("\r\n") for line in lines[:enough])
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
+    return getattr(dialect, "delimiter", "") or ","

@@ -1,0 +1,64 @@
+"""One sheet of a spreadsheet, as text cells."""
+
+import re
+import zipfile
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from nearkin.io.header import HEAD_ROWS, find_header, listed
+from nearkin.io.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, require_within
+from nearkin.numerics.arrays import Array
+
+_EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+
+
+def read_sheet(path: Path, sheet: str | None, header_row: int | None) -> tuple[Any, Array]:
+    """An Arrow table of text, and its rows' numbers in the sheet."""
+    _check_size(path)
+    try:
+        with path.open("rb") as file:
+            workbook = CalamineWorkbook.from_filelike(file)
+            cells = _choose_sheet(workbook, sheet).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise ValueError(f"The workbook cannot be read: {error}") from None
+    rows = [[_as_text(cell) for cell in row] for row in cells]
+    skip, names = find_header(rows[: HEAD_ROWS + (header_row or 0)], header_row)
+    columns = zip(names, zip(*rows[skip:], strict=True), strict=False)
+    table = pa.table({name: pa.array(column, pa.large_string()) for name, column in columns})
+    return table, np.arange(skip, len(rows)) + 1
+
+
+def _choose_sheet(workbook: Any, name: str | None) -> Any:
+    """The named sheet, or the only one that holds a table."""
+    if name is not None:
+        if name not in workbook.sheet_names:
+            raise ValueError(f"There is no sheet {name!r}, only {listed(workbook.sheet_names)}.")
+        return workbook.get_sheet_by_name(name)
+    sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+    tables = [sheet for sheet in sheets if sheet.height > 2 and sheet.width > 1]
+    if len(tables) > 1:
+        names = listed([sheet.name for sheet in tables])
+        raise ValueError(f"The sheets {names} all hold tables. Choose one with --sheet.")
+    return max(tables or sheets, key=lambda sheet: sheet.height * sheet.width)
+
+
+def _check_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        parts = archive.infolist()
+        require_within(sum(p.file_size for p in parts), LARGEST_WORKBOOK, "bytes once unpacked")
+        for part in (part for part in parts if "worksheets/" in part.filename):
+            with archive.open(part) as xml:
+                for letters, height in _EXTENT.findall(xml.read(4096)):
+                    width = reduce(lambda total, letter: 26 * total + letter - 64, letters, 0)
+                    require_within(width * int(height), MOST_SHEET_CELLS, "cells in a sheet")
+
+
+def _as_text(cell: Any) -> str:
+    """A spreadsheet holds the label 7 as 7.0."""
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e17
+    return str(int(cell) if is_whole else cell)
