@@ -1,0 +1,72 @@
+"""The groups of options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+def _reading(help: str, metavar: str, **more: Any) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Reading the file", **more)
+
+
+def _column(flag: str, help: str) -> Any:
+    return Option(flag, help=help, metavar="COLUMN", rich_help_panel="Columns (each may repeat)")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table, and what settles it if it is ambiguous."""
+
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx, npy or npz. - is standard input."),
+    ]
+    encoding: Annotated[str | None, _reading("Such as cp1251 or shift-jis.", "NAME")] = None
+    delimiter: Annotated[str | None, _reading("One character, or 'tab'.", "CHAR")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark: '.' or ','.", "CHAR")] = None
+    header_row: Annotated[int | None, _reading("From 1. 0 if there is none.", "N", min=0)] = None
+    sheet: Annotated[str | None, _reading("The sheet of a workbook.", "NAME")] = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Overrides of what the columns are taken to be."""
+
+    ids: Annotated[list[str] | None, _column("--id", "Not a feature; copied to the output.")] = None
+    drop: Annotated[list[str] | None, _column("--drop", "Not a feature.")] = None
+    keep: Annotated[list[str] | None, _column("--keep", "A feature, though like an id.")] = None
+    categories: Annotated[list[str] | None, _column("--category", "Codes, not amounts.")] = None
+
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a one-page report.")]
+Save = Annotated[Path | None, Option(metavar="MODEL", help="Also save the model.")]
+Saved = Annotated[
+    Path | None, Option("--model", metavar="MODEL", help="Use a saved model, and learn nothing.")
+]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a dataclass parameter as an option of its own."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    flat = [p for name in own for p in (fields[name].values() if name in groups else [own[name]])]
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values.pop(field) for field in fields[name]})
+        command(**values)
+
+    call.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call

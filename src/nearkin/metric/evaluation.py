@@ -1,0 +1,46 @@
+"""Cross-validation that keeps each row's held-out prediction."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.sampling import deal_folds
+from nearkin.runtime.progress import track
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One method's predictions, its error in each fold, and the mean seconds of a fit."""
+
+    predictions: Array
+    errors: Array
+    seconds: float
+
+
+def assign_folds(codes: Array, n_folds: int) -> Array:
+    """A repeatable, stratified fold number for each row."""
+    if len(codes) < 2 * n_folds:
+        raise ValueError(f"{len(codes)} rows are too few for {n_folds} folds. Lower --folds.")
+    return deal_folds(codes, n_folds, np.random.default_rng(0))
+
+
+def cross_validate(models: dict[str, Any], X: Any, y: Array, folds: Array) -> dict[str, Evaluation]:
+    """Fit each model on the same training folds, and predict the rows left out."""
+    predictions = {name: np.empty_like(y) for name in models}
+    seconds = dict.fromkeys(models, 0.0)
+    n_folds = folds.max() + 1
+    jobs = [(name, fold) for fold in range(n_folds) for name in models]
+    for name, fold in track(jobs, "Cross-validating"):
+        held, start = folds == fold, time.perf_counter()
+        model = clone(models[name]).fit(_safe_indexing(X, ~held), y[~held])
+        seconds[name] += (time.perf_counter() - start) / n_folds
+        predictions[name][held] = model.predict(_safe_indexing(X, held))
+    return {
+        name: Evaluation(p, np.bincount(folds, p != y) / np.bincount(folds), seconds[name])
+        for name, p in predictions.items()
+    }

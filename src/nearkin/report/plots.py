@@ -1,0 +1,122 @@
+"""Plots. Users' text is drawn as it is, and never read as TeX."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from scipy import sparse
+from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
+
+from nearkin.io.output import printable
+from nearkin.numerics.arrays import dense, indicators
+from nearkin.numerics.sampling import sample_classes
+
+_MOST_POINTS = 900
+_MOST_CLASSES = 20
+_MOST_PIXELS = 300
+_BLUE = "#2b6cb0"
+
+
+def plot_rows(X: Any, labels: Any, ax: Axes | None = None, legend: bool = True) -> Axes:
+    """Draw up to 900 rows so that neighbours stay neighbours (t-SNE), coloured by label.
+
+    Pass `metric.transform(X)` to see the learned distance. The 20 largest classes get a colour.
+    """
+    ax = _axes(ax)
+    classes, codes = np.unique(labels, return_inverse=True)
+    rows = sample_classes(codes, _MOST_POINTS, np.random.default_rng(0))
+    points = _flatten(dense(X[rows] if sparse.issparse(X) else np.asarray(X)[rows]))
+    shown, codes = _largest(codes), codes[rows]
+    x, y, others = points[:, 0], points[:, 1], ~np.isin(codes, shown)
+    ax.scatter(x[others], y[others], s=10, color="0.8", linewidths=0)
+    pairs: Any = mpl.colormaps["tab20"]
+    colours = [*pairs.colors[0::2], *pairs.colors[1::2]]
+    dots = [
+        ax.scatter(x[codes == code], y[codes == code], s=14, color=colour, linewidths=0)
+        for code, colour in zip(shown, colours, strict=False)
+    ]
+    if legend:
+        key = ax.legend(dots, ["x"] * len(dots), loc="center left", bbox_to_anchor=(1, 0.5))
+        key.set_frame_on(False)
+        for text, name in zip(key.get_texts(), _short(classes[shown]), strict=True):
+            text.set(text=name, parse_math=False, usetex=False, fontsize="small")
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set_color("0.85")
+    return ax
+
+
+def plot_confusion(y_true: Any, y_predicted: Any, ax: Axes | None = None) -> Axes:
+    """Count each true class against each prediction, for the 20 largest classes."""
+    ax = _axes(ax)
+    classes, codes = np.unique(np.concatenate([y_true, y_predicted]), return_inverse=True)
+    true, predicted = (indicators(half, len(classes)) for half in np.split(codes, 2))
+    shown = _largest(codes)
+    counts = (true.T @ predicted).tocsr()[shown][:, shown].toarray()
+    shares = counts / np.maximum(true.sum(axis=0)[shown], 1)[:, None]
+    ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.6, 0, 1))
+    for i, j in np.argwhere(counts):
+        colour, size = "white" if shares[i, j] > 0.45 else "black", 10 if len(shown) < 12 else 7
+        ax.text(j, i, f"{counts[i, j]:.0f}", ha="center", va="center", color=colour, size=size)
+    names = _short(classes[shown])
+    tilt: Any = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
+    ax.set_xticks(range(len(shown)), names, parse_math=False, usetex=False, **tilt)
+    ax.set_yticks(range(len(shown)), names, parse_math=False, usetex=False)
+    ax.set(xlabel="predicted", ylabel="true")
+    return ax
+
+
+def plot_bars(names: Sequence[Any], values: Any, ax: Axes | None = None, most: int = 15) -> Axes:
+    """The largest values as bars: columns' importance, or kernel weights."""
+    ax = _axes(ax)
+    order = np.argsort(-np.asarray(values), kind="stable")[:most][::-1]
+    ax.barh(range(len(order)), np.asarray(values)[order], color=_BLUE)
+    labels = _short([names[i] for i in order])
+    ax.set_yticks(range(len(order)), labels, parse_math=False, usetex=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_similarity(similarity: Any, labels: Any, ax: Axes | None = None) -> Axes:
+    """A similarity matrix with its rows sorted by cluster. Good clusters are diagonal blocks."""
+    ax = _axes(ax)
+    n = len(labels)
+    side = min(n, _MOST_PIXELS)
+    place = np.argsort(np.argsort(labels, kind="stable"))
+    pixels = indicators(place * side // n, side)
+    image = (pixels.T @ sparse.csr_array(similarity) @ pixels).toarray()
+    top = np.quantile(image[image > 0], 0.9) if (image > 0).any() else 1
+    ax.imshow(image, cmap="Blues", norm=PowerNorm(0.4, 0, top), extent=(0, n, n, 0))
+    for edge in np.cumsum(np.unique(labels, return_counts=True)[1])[:-1][:100]:
+        ax.axhline(edge, color="0.7", linewidth=0.5)
+        ax.axvline(edge, color="0.7", linewidth=0.5)
+    ax.set(xlabel="rows, sorted by cluster")
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt  # which picks a window system, so only when it is needed
+
+    return plt.gca()
+
+
+def _largest(codes: Any) -> Any:
+    return np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CLASSES])
+
+
+def _short(names: Any) -> list[str]:
+    texts = [printable(name) for name in names]
+    return [text if len(text) <= 28 else text[:27] + "…" for text in texts]
+
+
+def _flatten(X: Any) -> Any:
+    if X.shape[1] <= 2 or len(X) < 5 or not np.ptp(X, axis=0).any():
+        return np.pad(X, ((0, 0), (0, 1)))[:, :2]
+    with threadpool_limits(1):
+        layout = TSNE(perplexity=min(30, (len(X) - 1) / 3), max_iter=500, random_state=0)
+        return layout.fit_transform((X - X.mean(axis=0)) / X.std(axis=0).max())
