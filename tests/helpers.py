@@ -4,6 +4,7 @@ import tracemalloc
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 
 def blobs(sizes=(14, 20, 26), d=4, gap=2.0, seed=0):
@@ -55,3 +56,11 @@ def peak_memory(function):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def interactions():
+    """300 users and 60 items. User u mostly uses the 15 items of group u % 4."""
+    rng = np.random.default_rng(0)
+    likes = np.arange(300)[:, None] % 4 == np.arange(60) // 15
+    user, item = np.nonzero(rng.random((300, 60)) < np.where(likes, 0.55, 0.02))
+    return pd.DataFrame({"user": user, "item": item, "count": rng.integers(1, 9, len(user))})

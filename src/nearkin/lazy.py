@@ -74,5 +74,14 @@ def sum_blocks(function: Callable[[Rows, Array], Result], X: Any, codes: Array) 
     return total
 
 
+def cluster_map(function: Callable[[Any], Result], items: list[Any]) -> list[Result]:
+    """Apply `function` to each item on Dask's current scheduler."""
+    import dask
+
+    shared = dask.delayed(function, traverse=False)
+    tasks = [dask.delayed(_apply)(dask.delayed(item, traverse=False), shared) for item in items]
+    return list(dask.compute(*tasks))
+
+
 def _apply(block: Rows, function: Callable[..., Result], *more: Any) -> Result:
     return function(block, *more)

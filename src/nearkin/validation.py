@@ -4,8 +4,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels import KERNEL_NAMES
@@ -56,10 +57,12 @@ def check_scaling(scaling: object, names: tuple[str, ...] = SCALINGS) -> None:
     check_option("scaling", name, "auto", *names, None)
 
 
-def check_kernel(kernel: object, gamma: Any, degree: Any, coef0: Any, scaling: object) -> None:
+def check_kernel(
+    kernel: object, gamma: Any, degree: Any, coef0: Any, scaling: object, more: tuple[str, ...] = ()
+) -> None:
     """Require a kernel and parameters that go with it."""
     if not callable(kernel):
-        check_option("kernel", kernel, "auto", *KERNEL_NAMES)
+        check_option("kernel", kernel, "auto", *KERNEL_NAMES, *more)
     check_number("gamma", gamma, "auto", None, above=True)
     check_number("degree", degree, low=1, whole=True)
     check_number("coef0", coef0, low=-np.inf)
@@ -99,6 +102,36 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Row
 def check_plain_rows(X: Any) -> Rows:
     """Validate rows whose columns have no names to compare."""
     return check_finite(check_array(X, **_ARRAY_CHECKS), None)
+
+
+def label_column(y: Any, n_rows: int) -> Array:
+    """Require one value for each row."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    return np.asarray(y)
+
+
+def check_labels(y: Any, n_rows: int) -> Array:
+    """Require one class label for each row."""
+    y = label_column(y, n_rows)
+    missing = ~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)
+    if missing.any():
+        raise ValueError(f"y has no label at row {missing.argmax()}: it is None, NaN or infinity.")
+    if y.dtype.kind == "O":
+        kinds = {isinstance(label, str) for label in y}
+        if len(kinds) > 1:
+            raise ValueError("y mixes text and numbers. Make all labels one or the other.")
+        if kinds == {False}:
+            y = np.array(y.tolist())
+    if y.dtype.kind == "f" and (y != y.round()).any():
+        raise ValueError(
+            "Unknown label type: y is continuous, and classes are needed. "
+            "Put the values in bins first."
+        )
+    return np.asarray(y)
 
 
 def check_square(K: Rows) -> None:

@@ -8,12 +8,12 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.lazy import check_lazy_rows, is_lazy, take_rows
 from nearkin.metric.base import REFERENCE_ROWS, MetricLearner
-from nearkin.metric.supervision import Labels, Supervision, check_labels, check_pairs
+from nearkin.metric.supervision import Labels, Supervision, check_pairs
 from nearkin.metric.tally import Tally, listed_scatter
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.features import FeatureMap
 from nearkin.numerics.scatter import Scatter
-from nearkin.validation import check_number, check_rows, seeded
+from nearkin.validation import check_labels, check_number, check_rows, seeded
 
 
 def _can_take_parts(learner: "ClosedFormLearner") -> bool:

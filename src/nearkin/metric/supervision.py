@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.utils.validation import column_or_1d
 
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.neighbors import class_neighbors, nearest
 from nearkin.numerics.sampling import deal_folds, sample_classes, sample_pairs
 from nearkin.numerics.scatter import Scatter, label_sums, pair_scatter
+from nearkin.validation import check_labels
 
 Loss = Callable[[Array], float]
 """Scores an embedding of all rows on held-out supervision. Lower is better."""
@@ -154,30 +153,6 @@ class Labels:
 
 
 Supervision = Labels | Pairs
-
-
-def check_labels(y: Any, n_rows: int) -> Array:
-    """Require one class label for each row."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    if len(y) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
-    missing = ~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)
-    if missing.any():
-        raise ValueError(f"y has no label at row {missing.argmax()}: it is None, NaN or infinity.")
-    if y.dtype.kind == "O":
-        kinds = {isinstance(label, str) for label in y}
-        if len(kinds) > 1:
-            raise ValueError("y mixes text and numbers. Make all labels one or the other.")
-        if kinds == {False}:
-            y = np.array(y.tolist())
-    if y.dtype.kind == "f" and (y != y.round()).any():
-        raise ValueError(
-            "Unknown label type: y is continuous, and a distance is learned from classes. "
-            "Put the values in bins first."
-        )
-    return np.asarray(y)
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[Array, Array]:

@@ -47,6 +47,17 @@ def thinned(X: Rows, size: int) -> Rows:
     return X if n <= size else X[np.linspace(0, n - 1, size).astype(np.intp)]
 
 
+def snapped(X: Array) -> Array:
+    """X less its first row, rounded to 30 bits of its largest value.
+
+    The same data in other units differs by rounding error once it is scaled. That would be enough
+    to break ties between neighbours differently, and this removes it.
+    """
+    X = X - X[0]
+    bits = 30 - np.frexp(1.2345 * abs(X).max())[1]  # the factor keeps a size of 1 off the edge
+    return np.asarray(np.ldexp(np.ldexp(X, bits).round(), -bits))
+
+
 def stack_rows(parts: Sequence[Rows]) -> Rows:
     """Put blocks of rows under one another."""
     return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
@@ -57,9 +68,18 @@ def same_format(X: Rows, like: Rows) -> Rows:
     return sparse.csr_array(X) if sparse.issparse(like) else dense(X)
 
 
+def compact(X: Sparse) -> Sparse:
+    """The same matrix in float32, with 32-bit indices."""
+    X = sparse.csr_array(X)
+    indices, indptr = sparse.safely_cast_index_arrays(X, np.int32)
+    return sparse.csr_array((X.data.astype(np.float32, copy=False), indices, indptr), X.shape)
+
+
 def indicators(codes: Array, n_classes: int) -> Sparse:
     """The (n, n_classes) matrix with a 1 at each row's class."""
     n = len(codes)
+    if n and not 0 <= codes.min() <= codes.max() < n_classes:  # SciPy would not check
+        raise ValueError(f"Class numbers must lie below {n_classes}.")
     return sparse.csr_array((np.ones(n), codes, np.arange(n + 1)), shape=(n, n_classes))
 
 

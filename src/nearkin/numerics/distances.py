@@ -55,6 +55,18 @@ def squared_distances_to(Y: Rows) -> BlockFunction:
     return block
 
 
+def batched_squared_distances(A: Array, B: Array) -> Array:
+    """|a - b|^2 between the rows of A[i] and B[i], for each i. Overwrites A and B."""
+    origin = B[:, :1].copy()
+    A -= origin
+    B -= origin
+    out: Array = A @ B.transpose(0, 2, 1)
+    out *= -2
+    out += np.einsum("ijk,ijk->ij", A, A)[:, :, None]
+    out += np.einsum("ijk,ijk->ij", B, B)[:, None, :]
+    return out
+
+
 def euclidean_matrix(X: Array, Y: Array) -> Array:
     """All distances between two sets of short vectors, from their differences.
 
@@ -70,6 +82,8 @@ def l1_distances_to(Y: Rows) -> BlockFunction:
         by_column, lengths = Y.tocsc(), np.asarray(abs(Y).sum(axis=1))
 
         def sparse_block(X: Rows) -> Array:
+            if X.format != "csr" or X.shape[1] != d:
+                raise ValueError(f"Expected sparse rows of {d} columns; got {X!r}.")
             out: Array = np.add.outer(abs(X).sum(axis=1), lengths)
             Yc = by_column
             _l1_sparse(X.indptr, X.indices, X.data, Yc.indptr, Yc.indices, Yc.data, out)

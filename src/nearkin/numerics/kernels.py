@@ -17,11 +17,13 @@ from nearkin.numerics.arrays import (
 )
 from nearkin.numerics.distances import (
     BlockFunction,
+    batched_squared_distances,
     fill_blocks,
     l1_distances_to,
     products_with,
     squared_distances_to,
 )
+from nearkin.runtime.threads import blocks
 
 KERNEL_NAMES = ("rbf", "laplacian", "linear", "poly", "polynomial", "cosine", "precomputed")
 RADIAL = {"rbf": squared_distances_to, "laplacian": l1_distances_to}
@@ -83,13 +85,30 @@ class Kernel:
         products = products_with(Y)
         if name == "linear":
             return products
+        return lambda X: self._polynomial(products(X))
 
-        def polynomial(X: Rows) -> Array:
-            with np.errstate(over="ignore"):
-                values = (self.gamma * products(X) + self.coef0) ** self.degree
-            return _checked(values, values.shape)
+    def batched(self, A: Rows, a: Array, B: Rows, b: Array) -> Array:
+        """Many small matrices: entry i is the kernel between rows `a[i]` of A and `b[i]` of B."""
+        if self.name == "precomputed":
+            rows, columns = np.broadcast_arrays(a[:, :, None], B[b][:, None, :])
+            return dense(A[rows.ravel(), columns.ravel()]).reshape(rows.shape)
+        if self.name not in ("rbf", "linear", *POLYNOMIAL) or not isinstance(B, np.ndarray):
+            return np.stack([self.to(B[j])(A[i]) for i, j in zip(a, b, strict=True)])
+        left, right = A[a], B[b]
+        if self.name == "rbf":
+            return decay(batched_squared_distances(left, right), self.gamma)
+        products = left @ right.transpose(0, 2, 1)
+        return products if self.name == "linear" else self._polynomial(products)
 
-        return polynomial
+    def diagonal(self, X: Rows) -> Array:
+        """k(x, x) for each row. A precomputed X must be the square matrix."""
+        if self.name == "precomputed":
+            return np.asarray(X.diagonal())
+        return np.concatenate([self.to(X[r])(X[r]).diagonal() for r in blocks(X.shape[0], 64)])
+
+    def _polynomial(self, products: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return _checked((self.gamma * products + self.coef0) ** self.degree, products.shape)
 
 
 def decay(distances: Array, gamma: float, out: Array | None = None) -> Array:

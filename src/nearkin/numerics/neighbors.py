@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, Rows, same_format, squared_norms
+from nearkin.numerics.arrays import Array, Rows, Sparse, same_format, snapped, squared_norms
 from nearkin.numerics.distances import BlockFunction, products_with
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.memory import CACHE_BLOCK, require_memory
@@ -23,13 +23,18 @@ def smallest(
     """
     n = X.shape[0]
     require_memory(2 * n * k, f"Listing {k:,} neighbours of {n:,} rows", "Ask for fewer.")
+    if k > m:
+        raise ValueError(f"{k:,} neighbours were asked of {m:,} rows.")
     tiles = [(part.start, costs_to(part)) for part in blocks(m, _TILE)]
     costs, found = np.full((n, k), np.inf), np.zeros((n, k), np.intp)
 
     def search(rows: slice) -> None:
         block = X[rows]
         for start, function in tiles:
-            keep_smallest(np.ascontiguousarray(function(block)), start, costs[rows], found[rows])
+            tile = np.ascontiguousarray(function(block))
+            if tile.shape != (block.shape[0], min(m - start, _TILE)):
+                raise ValueError("The costs do not match the rows.")
+            keep_smallest(tile, start, costs[rows], found[rows])
 
     if k:
         thread_map(search, blocks(n, 2 * CACHE_BLOCK // min(m, _TILE)), task)
@@ -63,8 +68,27 @@ def nearest(X: Rows, Y: Rows | None, k: int, task: str | None = None) -> tuple[A
     return np.sqrt(np.maximum(2 * costs + squared_norms(X)[:, None], 0)), found
 
 
+def largest_in_rows(A: Sparse, k: int) -> tuple[Array, Array]:
+    """The columns and values of each row's k largest stored entries, the least first.
+
+    Ties go to the lower column. Short rows are padded with column 0 and the value -inf.
+    """
+    A = A.tocsr()
+    found, values = np.zeros((A.shape[0], k), np.int32), np.full((A.shape[0], k), -np.inf, A.dtype)
+
+    def fill(rows: slice) -> None:
+        starts = A.indptr[rows.start : rows.stop + 1]
+        _largest_in_rows(starts, A.indices, A.data, found[rows], values[rows])
+
+    if k:
+        thread_map(fill, blocks(A.shape[0], 2048))
+    return found, values
+
+
 def sorted_by_distance(X: Array, Y: Array, found: Array) -> tuple[Array, Array]:
     """Measure from each row of X to its rows of Y without cancellation, and sort by that."""
+    if X.shape != (len(found), Y.shape[1]):
+        raise ValueError(f"Rows of {X.shape[1]} and of {Y.shape[1]} columns cannot be compared.")
     distances = _listed_distances(np.ascontiguousarray(X), np.ascontiguousarray(Y), found)
     order = np.argsort(distances, axis=1, kind="stable")
     return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)
@@ -80,7 +104,7 @@ def without_self(costs: Array, found: Array) -> tuple[Array, Array]:
 
 def class_neighbors(X: Rows, codes: Array, k: int, same: bool) -> Array:
     """Pairs of each row with its k nearest of its own class, or of others, or as many as exist."""
-    pairs = []
+    X, pairs = snapped(X) if isinstance(X, np.ndarray) else X, []
     for code in np.unique(codes):
         members, others = np.flatnonzero(codes == code), np.flatnonzero(codes != code)
         if same:
@@ -119,3 +143,33 @@ def _listed_distances(X: Array, Y: Array, found: Array) -> Array:
                 total += (x[k] - y[k]) ** 2
             out[i, j] = np.sqrt(total)
     return out
+
+
+@compiled
+def _largest_in_rows(indptr: Array, indices: Array, data: Array, found: Array, out: Array) -> None:
+    for i in range(len(out)):
+        heap, numbers = out[i], found[i]
+        for p in range(indptr[i], indptr[i + 1]):
+            if data[p] >= heap[0]:
+                offer(heap, numbers, data[p], indices[p])
+
+
+@compiled
+def offer(heap: Array, numbers: Array, value: float, number: int) -> None:
+    """Let an entry replace the worst one, at the heap's root, if it is better.
+
+    Better is a larger value or, among equal values, a lower number.
+    """
+    if value < heap[0] or (value == heap[0] and number > numbers[0]):
+        return
+    place = 0
+    while 2 * place + 1 < len(heap):
+        child = 2 * place + 1
+        other = min(child + 1, len(heap) - 1)
+        if (heap[other], -numbers[other]) < (heap[child], -numbers[child]):
+            child = other
+        if not (heap[child], -numbers[child]) < (value, -number):
+            break
+        heap[place], numbers[place] = heap[child], numbers[child]
+        place = child
+    heap[place], numbers[place] = value, number

@@ -48,6 +48,11 @@ class Scaler:
             X = np.column_stack(list(map(np.interp, X.T, self.knots, self.levels)))
         return np.subtract(X, self.shift, dtype=np.float64, order="C") * self.factor
 
+    def centred_at(self, point: Array) -> "Scaler":
+        """The scaler that sends to 0 the dense row which this one sends to `point`."""
+        assert self.shift is not None
+        return replace(self, shift=self.shift + point * reciprocal(self.factor))
+
 
 def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     """Fit a scaling. A constant column gets the factor 0, since its unit is unknown.
@@ -84,6 +89,20 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     variance = np.maximum((unit * unit).mean(axis=0) - mean**2, 0)
     shift = None if is_sparse else low + mean * (high - low)
     return Scaler(in_range.factor * reciprocal(np.sqrt(variance)), shift)
+
+
+def has_mixed_units(X: Rows) -> bool:
+    """Whether the columns' ranges differ so much that a few of them would decide every distance.
+
+    Pixels share one range. Word counts do not, but are many and mostly zero.
+    """
+    ranges = dense(X.max(axis=0)).ravel().astype(float) - dense(X.min(axis=0)).ravel()
+    ranges = ranges[ranges > 0]
+    if len(ranges) < 2:
+        return False
+    is_bag = len(ranges) > 100 and (X != 0).sum() < 0.2 * X.shape[0] * len(ranges)
+    usual = np.quantile(ranges, 0.25, method="lower")
+    return bool(ranges.max() > (1000 if is_bag else 4) * usual)
 
 
 def _rank_knots(X: Array) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """Progress bars on standard error, drawn only inside `show_progress`."""
 
-from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sized
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -10,7 +10,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 Item = TypeVar("Item")
 
-_display: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_display: ContextVar[tuple[Progress, set[str]] | None] = ContextVar("progress", default=None)
+"""The bars, and the labels that have been printed in their place."""
 
 
 @contextmanager
@@ -30,21 +31,25 @@ def show_progress(enabled: bool = True) -> Iterator[None]:
         redirect_stdout=False,
         disable=not (console.is_terminal or console.is_jupyter),
     )
-    token = _display.set(display)
+    token = _display.set((display, set()))
     try:
-        with display:
+        with nullcontext() if display.disable else display:
             yield
     finally:
         _display.reset(token)
 
 
-def track(items: Iterable[Item], task: str | None, total: int | None = None) -> Iterator[Item]:
+def track(
+    items: Iterable[Item], task: str | None, total: int | None = None
+) -> Generator[Item, None, None]:
     """Yield `items`, and advance a bar labelled `task` if progress is being shown."""
-    display = _display.get()
-    if display is None or task is None:
+    shown = _display.get()
+    if shown is None or task is None:
         yield from items
         return
-    if display.disable and not display.tasks:
+    display, printed = shown
+    if display.disable and not display.tasks and task not in printed:
+        printed.add(task)
         display.console.print(f"{task}...", markup=False, highlight=False)
     bar = display.add_task(task, total=len(items) if isinstance(items, Sized) else total)
     try:

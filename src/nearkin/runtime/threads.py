@@ -22,6 +22,9 @@ from nearkin.runtime.progress import track
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+BlockMap = Callable[[Callable[[Any], Any], list[Any]], list[Any]]
+"""Applies a function to each item of a list, as `thread_map` does, but perhaps elsewhere."""
+
 _budget: ContextVar[int | None] = ContextVar("thread_budget", default=None)
 _cpu_count = cache(joblib.cpu_count)
 

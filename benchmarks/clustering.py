@@ -1,0 +1,175 @@
+"""Clustering, kernel weighting, propagation and the solver, each beside its peers."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.datasets import load_wine
+from sklearn.linear_model import enet_path
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
+from sklearn.preprocessing import normalize, scale
+from sklearn.semi_supervised import LabelSpreading
+
+from benchmarks import common
+from benchmarks.shapes import shapes
+from nearkin import MKLM, SKLM, SimilarityClustering, SimilarityPropagation
+
+SETS = ("yale", "orl", "coil20", "ba", "tr11", "tr41", "tr45", "warppie10p")
+SEEDS = range(5)
+
+warnings.filterwarnings("ignore", "Graph is not fully connected")
+
+
+def load(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Prepared as by Du et al. (2015)."""
+    data = np.load(folder / f"{name}.npz")
+    X = data["X"].astype(float)
+    return normalize(scale(X)) if name in ("yale", "orl") else X, data["y"].ravel().astype(int)
+
+
+def accuracy(y: np.ndarray, labels: np.ndarray) -> float:
+    counts = contingency_matrix(y, labels)
+    return 100 * counts[linear_sum_assignment(-counts)].sum() / len(y)
+
+
+def methods(c: int) -> dict[str, Any]:
+    spectral = SpectralClustering(c, affinity="nearest_neighbors", n_neighbors=10, random_state=0)
+    return {
+        "k-means": KMeans(c, n_init=10, random_state=0),
+        "scikit-learn spectral": spectral,
+        "published SKLM": SimilarityClustering(c, SKLM("cosine", l2=0), n_links=2000),
+        "published MKLM": SimilarityClustering(
+            c, MKLM("paper", weighting="published", l2=0), n_links=2000
+        ),
+        "MKLM, authors' bank": SimilarityClustering(c, MKLM("paper")),
+        "MKLM()": SimilarityClustering(c, MKLM()),
+        "default": SimilarityClustering(c),
+    }
+
+
+def real_sets(folder: Path) -> None:
+    rows, counts = [], {}
+    for name in SETS:
+        X, y = load(folder, name)
+        for method, model in methods(y.max() + 1).items():
+            seconds, labels = common.timed(lambda m=model, X=X: m.fit_predict(X))
+            nmi = 100 * normalized_mutual_info_score(y, labels, average_method="max")
+            purity = 100 * contingency_matrix(y, labels).max(axis=0).sum() / len(y)
+            rows.append((method, name, accuracy(y, labels), nmi, purity, seconds))
+        counts[name] = {"true": y.max() + 1, "auto": SimilarityClustering().fit(X).n_clusters_}
+    table = pd.DataFrame(rows, columns=["method", "set", "accuracy", "NMI", "purity", "seconds"])
+    for measure in table.columns[2:]:
+        wide = table.pivot_table(measure, "set", "method", sort=False)
+        print(common.markdown(common.with_mean(wide).T.rename_axis(measure), 1))
+    print(common.markdown(pd.DataFrame(counts).rename_axis("clusters")))
+
+
+def synthetic_sets() -> None:
+    rows = []
+    for seed in range(10):
+        for name, (X, y) in (shapes(seed) | {"raw wine": load_wine(return_X_y=True)}).items():
+            found = accuracy(y, SimilarityClustering(y.max() + 1, random_state=seed).fit_predict(X))
+            rows.append((name, found, SimilarityClustering().fit(X).n_clusters_ == y.max() + 1))
+    table = pd.DataFrame(rows, columns=["", "accuracy", "auto"]).groupby("", sort=False)
+    summary = {"mean": table["accuracy"].mean(), "worst": table["accuracy"].min()}
+    print(common.markdown(pd.DataFrame(summary | {"auto is right, of 10": table["auto"].sum()}), 1))
+
+
+def views(folder: Path) -> None:
+    data = np.load(folder / "msrc_v1.npz")
+    given, y, rows = [scale(data[f"X{i}"].astype(float)) for i in range(5)], data["y"].ravel(), []
+    for seed in SEEDS:
+        extras = {
+            "five views": [],
+            "and noise": [np.random.default_rng(seed).normal(size=(len(y), 100))],
+            "and coarse features": [given[0][:, 3 * seed : 3 * seed + 3].round()],
+        }
+        for case, extra in extras.items():
+            X, ends = np.hstack(given + extra), np.cumsum([view.shape[1] for view in given + extra])
+            columns = np.split(np.arange(ends[-1]), ends[:-1])
+            for weighting in ("agreement", "equal", "published"):
+                graph = MKLM(views=columns, weighting=weighting)
+                model = SimilarityClustering(7, graph, random_state=seed).fit(X)
+                share = 100 * model.graph_.view_weights_[-1] if extra else np.nan
+                rows.append((case, weighting, accuracy(y, model.labels_), share))
+    table = pd.DataFrame(rows, columns=["case", "weighting", "accuracy", "added view's weight, %"])
+    for measure in table.columns[2:]:
+        wide = table.pivot_table(measure, "weighting", "case", sort=False)
+        print(common.markdown(wide.rename_axis(measure), 1))
+
+
+def propagation(folder: Path) -> None:
+    """With 5% of each class labelled, and at least one row, the accuracy on the other rows."""
+    rows = []
+    for name in SETS:
+        X, y = load(folder, name)
+        for seed in SEEDS[:3]:
+            draws = pd.Series(np.random.default_rng(seed).random(len(y))).groupby(y)
+            known = (draws.rank() <= (0.05 * draws.transform("size")).round().clip(1)).to_numpy()
+            for model in (LabelSpreading(kernel="knn"), SimilarityPropagation()):
+                found = model.fit(X, np.where(known, y, -1)).transduction_
+                rows.append((name, type(model).__name__, 100 * np.mean((found == y)[~known])))
+    table = pd.DataFrame(rows, columns=["set", "method", "%"]).pivot_table(
+        "%", "set", "method", sort=False
+    )
+    print(common.markdown(common.with_mean(table).T.rename_axis("accuracy"), 1))
+
+
+def solver(folder: Path) -> None:
+    """The same problems on coil20, with scikit-learn's solver taking one column at a time."""
+    X = load(folder, "coil20")[0]
+    X = normalize(X - X.mean(axis=0))
+    K, (n, d), rows = X @ X.T, X.shape, {}
+    auto = SKLM("precomputed").fit(K)
+    for l1, l2 in ((auto.l1_, auto.l2_), (auto.l1_, auto.l2_ / 5)):
+
+        def by_column(l1: float = l1, l2: float = l2) -> np.ndarray:
+            weights, gram, design = np.zeros((n, n)), K.copy(), np.asfortranarray(X.T)
+            for j in range(n):
+                gram[j] = gram[:, j] = 0  # bars the row itself, without copying the matrix
+                weights[j] = enet_path(
+                    design, X[j], l1_ratio=l1 / (l1 + l2), alphas=[(l1 + l2) / d], precompute=gram,
+                    Xy=K[j] * (np.arange(n) != j), positive=True, check_input=False,
+                    max_iter=10_000,
+                )[1][:, 0]  # fmt: skip
+                gram[j] = gram[:, j] = K[j]
+            return weights
+
+        def objective(A: np.ndarray, l1: float = l1, l2: float = l2) -> float:
+            return (((X - A @ X) ** 2).sum() + l2 * (A**2).sum()) / 2 + l1 * A.sum()
+
+        ours, graph = common.timed(lambda l1=l1, l2=l2: SKLM("precomputed", l1, l2).fit(K), 3)
+        theirs, weights = common.timed(by_column)
+        rows[f"l1 = {l1:.3f}, l2 = {l2:.2f}"] = {
+            "ours, s": ours,
+            "enet_path, s": theirs,
+            "ratio": theirs / ours,
+            "our objective": objective(graph.similarity_.toarray()),
+            "its objective": objective(weights),
+        }
+    print(common.markdown(pd.DataFrame(rows).T, 4))
+
+
+def main() -> None:
+    parts = {
+        "real": real_sets,
+        "shapes": lambda _: synthetic_sets(),
+        "views": views,
+        "propagation": propagation,
+        "solver": solver,
+    }
+    parser = common.arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    for part in args.parts:
+        print(f"{part}\n", flush=True)
+        parts[part](args.data)
+
+
+if __name__ == "__main__":
+    main()

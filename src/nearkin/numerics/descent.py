@@ -1,0 +1,183 @@
+"""The compiled core of the self-expression solver.
+
+Each problem is: minimise a'(G + l2 I)a / 2 - b'a over a >= 0. Its `pull`, b - (G + l2 I)a, is minus
+the gradient. At the optimum the pull is 0 where a > 0, and at most 0 elsewhere.
+"""
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.neighbors import keep_smallest
+from nearkin.runtime.jit import compiled
+
+_WHOLE_PROBLEM = 256  # up to this size, a working set costs more than it saves
+_LEAST_GROWTH = 32
+
+
+@compiled
+def solve_block(
+    grams: Array, targets: Array, weights: Array, l2: float, tol: float, max_sweeps: int
+) -> tuple[Array, int]:
+    """Improve each row of `weights` in place.
+
+    `grams` holds one matrix for each problem, or one for all. A target of -inf bars its weight.
+    Returns each row's relative violation of optimality, and the most sweeps that one took.
+    """
+    violations, units, most = np.zeros(len(targets)), np.empty(targets.shape[1]), 1
+    for i in range(len(targets)):
+        G, size = grams[i % len(grams)], 0.0
+        for j in range(len(G)):
+            if i < len(grams):
+                units[j] = 1 / np.sqrt(G[j, j] + l2) if G[j, j] + l2 > 0 else 0.0
+            if targets[i, j] > 0:
+                size = max(size, targets[i, j] * units[j])
+        if size > 0:
+            violation, sweeps = _solve(G, targets[i], weights[i], units, l2, tol * size, max_sweeps)
+            violations[i], most = violation / size, max(most, sweeps)
+        else:
+            weights[i] = 0
+    return violations, most
+
+
+@compiled
+def _solve(
+    G: Array, b: Array, a: Array, units: Array, l2: float, tol: float, most: int
+) -> tuple[float, int]:
+    """Descend on a working set, and grow it by the largest violations until there are none."""
+    pull, sweeps = np.empty(len(a)), 0
+    while True:
+        for j in range(len(a)):
+            pull[j] = b[j]
+        for j in range(len(a)):
+            if a[j] != 0:
+                _shift(G, pull, j, a[j], l2)
+        if len(a) <= _WHOLE_PROBLEM:
+            sweeps = _descend(G, pull, a, units, l2, tol, most)
+            return _violation(pull, a, units), sweeps
+        violation = _violation(pull, a, units)
+        if not violation > tol or sweeps >= most:
+            return violation, sweeps
+
+        members = _working_set(pull, a, units, tol)
+        size = len(members)
+        inner, parts = np.empty((size, size), G.dtype), np.empty((3, size))
+        for p, j in enumerate(members):
+            parts[0, p], parts[1, p], parts[2, p] = pull[j], a[j], units[j]
+            for q in range(size):
+                inner[p, q] = G[j, members[q]]
+        accuracy = max(tol / 2, violation / 30)
+        sweeps += _descend(inner, parts[0], parts[1], parts[2], l2, accuracy, most - sweeps)
+        for p, j in enumerate(members):
+            a[j] = parts[1, p]
+
+
+@compiled
+def _shift(G: Array, pull: Array, j: int, step: float, l2: float) -> None:
+    """Account for weight j having grown by `step`."""
+    row = G[j]
+    for k in range(len(pull)):
+        pull[k] -= step * row[k]
+    pull[j] -= step * l2
+
+
+@compiled
+def _violation(pull: Array, a: Array, units: Array) -> float:
+    worst = 0.0
+    for j in range(len(a)):
+        if a[j] > 0 or pull[j] > 0:
+            worst = max(worst, abs(pull[j]) * units[j])
+    return worst
+
+
+@compiled
+def _positive(a: Array, out: Array) -> int:
+    """List the places of the positive weights in `out`, and count them."""
+    count = 0
+    for j in range(len(a)):
+        if a[j] > 0:
+            out[count] = j
+            count += 1
+    return count
+
+
+@compiled
+def _working_set(pull: Array, a: Array, units: Array, tol: float) -> Array:
+    """The positive weights, and some of the others: those that pull hardest."""
+    members, costs = np.empty(len(a), np.uint32), np.empty((1, len(a)))
+    count = _positive(a, members)
+    for j in range(len(a)):
+        costs[0, j] = -pull[j] * units[j] if a[j] == 0 and pull[j] > 0 else 0.0
+    room = max(count // 2, _LEAST_GROWTH)
+    lowest, found = np.full((1, room), -tol), np.empty((1, room), np.intp)
+    keep_smallest(costs, 0, lowest, found)
+    for place in range(room):
+        if lowest[0, place] < -tol:
+            members[count] = found[0, place]
+            count += 1
+    return members[:count]
+
+
+@compiled
+def _descend(
+    G: Array, pull: Array, a: Array, units: Array, l2: float, tol: float, most: int
+) -> int:
+    """Sweeps of coordinate descent, and how many it took.
+
+    Descent soon finds which weights are positive, but crawls when rows are alike. So whenever the
+    sweeps have cost as much as a factorisation, a Newton step is taken on those weights.
+    """
+    since_newton = 0
+    for sweep in range(1, most + 1):
+        n_active = 0
+        for j in range(len(a)):
+            if (a[j] > 0 or pull[j] > 0) and abs(pull[j]) * units[j] > tol / 2:
+                step = max(pull[j] * units[j] * units[j], -a[j])
+                a[j] += step
+                _shift(G, pull, j, step, l2)
+            n_active += a[j] > 0
+        if not _violation(pull, a, units) > tol:
+            return sweep
+        since_newton += 1
+        if since_newton >= 4 + n_active // 4:
+            since_newton = 0
+            for _ in range(8):
+                if _newton_step(G, pull, a, l2):
+                    break
+    return most
+
+
+@compiled
+def _newton_step(G: Array, pull: Array, a: Array, l2: float) -> bool:
+    """Move towards the optimum over the positive weights. False if one of them hit 0 first."""
+    active = np.empty(len(a), np.uint32)
+    n = _positive(a, active)
+    L, direction = np.empty((n, n)), np.empty(n)
+    for p in range(n):
+        direction[p] = pull[active[p]]
+        for q in range(p + 1):
+            value = float(G[active[p], active[q]])
+            if p == q:
+                value = value * (1 + 1e-11) + l2  # a little damping lets a singular matrix factor
+            for r in range(q):
+                value -= L[p, r] * L[q, r]
+            if p == q and not value > 0:
+                return True
+            L[p, q] = np.sqrt(value) if p == q else value / L[q, q]
+        for q in range(p):
+            direction[p] -= L[p, q] * direction[q]
+        direction[p] /= L[p, p]
+    for p in range(n - 1, -1, -1):
+        direction[p] /= L[p, p]
+        for q in range(p):
+            direction[q] -= L[p, q] * direction[p]
+
+    length, blocking = 1.0, -1
+    for p in range(n):
+        if a[active[p]] + length * direction[p] < 0:
+            length, blocking = -a[active[p]] / direction[p], p
+    for p in range(n):
+        j = active[p]
+        step = -a[j] if p == blocking else max(length * direction[p], -a[j])
+        a[j] += step
+        _shift(G, pull, j, step, l2)
+    return blocking < 0

@@ -1,0 +1,62 @@
+"""Rules for the weights of a kernel mix. Each gives w >= 0 with sum sqrt(w) = 1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array, Sparse
+from nearkin.numerics.neighbors import smallest, without_self
+from nearkin.numerics.spectral import strongest_links
+
+_NEIGHBOURS = 10
+_LEAST_VARIANCE = 0.003  # or a kernel that is nearly the identity would win by having none
+_OWN_EVIDENCE = 0.01
+
+
+def on_constraint(weights: Array) -> Array:
+    """The multiple of the weights whose square roots sum to 1. Equal weights if all are 0."""
+    weights = weights if weights.any() else np.ones(len(weights))
+    return np.asarray(weights / np.sqrt(weights).sum() ** 2)
+
+
+def reconstruction_error(K: Array, weights: Sparse) -> float:
+    """tr(K - 2 K A + A' K A), where `weights` is A transposed."""
+    rebuilt = weights @ K
+    return float(K.trace() - 2 * rebuilt.trace() + (weights * rebuilt).sum())
+
+
+def published_weights(errors: Array) -> Array:
+    """w_i = (h_i sum_j 1/h_j)^-2, the minimiser of sum w_i h_i."""
+    errors = np.maximum(errors, 1e-14 * errors.max() or 1.0)
+    return np.asarray((errors * (1 / errors).sum()) ** -2.0)
+
+
+def agreement_weights(kernels: Sequence[Array], mix: Array, w: Array, weights: Sparse) -> Array:
+    """Weigh each kernel as Fisher's discriminant weighs a feature: its signal over its variance.
+
+    The signal is how far the kernel rises above chance on the neighbours that the *other* kernels
+    pick, so being easy to rebuild earns nothing. Where no kernels agree, the rise on the learned
+    graph decides. Both are in units of the kernel's own rise from a random pair to a row with
+    itself, and that rise scales the weight too, so that a flat kernel gets next to none.
+    """
+    n, k = len(mix), min(_NEIGHBOURS, len(mix) - 1)
+    links, rows, scores = strongest_links(weights, k), np.arange(n)[:, None], []
+    for K, weight in zip(kernels, w, strict=True):
+        chance = (K.sum(axis=1) - K.diagonal()) / (n - 1)
+        rise = float((K.diagonal() - chance).mean())
+        if rise <= 1e-12:
+            scores.append(0.0)
+            continue
+        residuals = (K - chance - chance[:, None] + chance.mean()) / rise
+        np.fill_diagonal(residuals, 0)
+        variance = float((residuals**2).mean())
+        neighbours = _most_similar(mix - weight * K, k)
+        signal = residuals[rows, neighbours].mean() - 4 * np.sqrt(variance / (n * k))
+        own = (links * residuals).sum() / n
+        score = max(signal, 0) / (variance + _LEAST_VARIANCE) + _OWN_EVIDENCE * max(own, 0)
+        scores.append(score * min(rise, 1))
+    return on_constraint(np.array(scores))
+
+
+def _most_similar(K: Array, k: int) -> Array:
+    return without_self(*smallest(lambda part: lambda rows: -rows[:, part], K, len(K), k + 1))[1]

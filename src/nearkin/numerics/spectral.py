@@ -1,0 +1,93 @@
+"""The spectrum of a sparse graph that may be in pieces, and what it says about clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import eigsh
+
+from nearkin.numerics.arrays import Array, Sparse, reciprocal, scale_rows
+from nearkin.numerics.neighbors import largest_in_rows
+
+LINKS = 7
+"""How many of each row's largest weights a graph keeps by default."""
+
+CLEAR_GAP = 15
+"""A relative eigengap above this is real structure. Below it, gaps mislead."""
+
+_DENSE_ROWS = 300
+
+
+def strongest_links(weights: Sparse, n_links: int) -> Sparse:
+    """Each row's largest weights, scaled to sum to 1."""
+    found, values = largest_in_rows(weights, n_links)
+    used = values > 0
+    links = sparse.csr_array((values[used], (used.nonzero()[0], found[used])), weights.shape)
+    return scale_rows(links, reciprocal(links.sum(axis=1)))
+
+
+def affinity(weights: Sparse, n_links: int) -> Sparse:
+    """The symmetric graph of each row's strongest links."""
+    links = strongest_links(weights, n_links)
+    return ((links + links.T) / 2).tocsr()
+
+
+def normalised(W: Sparse) -> Sparse:
+    """D^-1/2 W D^-1/2, with D the degrees."""
+    inverse_root = sparse.diags_array(reciprocal(np.sqrt(W.sum(axis=1))))
+    return (inverse_root @ W @ inverse_root).tocsr()
+
+
+def pieces_of(W: Sparse) -> Array:
+    """Each row's connected component."""
+    return np.asarray(connected_components(W, directed=False)[1])
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The smallest eigenvalues of the normalised Laplacian, ascending, and their eigenvectors."""
+
+    values: Array
+    vectors: Array
+
+    def relative_gap(self, k: int) -> float:
+        """How clearly the graph has k clusters (Fan et al. 2022)."""
+        if k >= len(self.values):
+            return 0.0
+        mean = self.values[:k].mean()
+        return float((self.values[k] - mean) / (mean + 1e-6))
+
+
+def spectrum(W: Sparse, k: int, tol: float = 1e-6) -> Spectrum:
+    """The first k eigenpairs, found one piece at a time.
+
+    Each piece has the eigenvalue 0, and Lanczos iteration on the whole graph would miss some of
+    these copies.
+    """
+    piece = pieces_of(W)
+    members = np.split(np.argsort(piece, kind="stable"), np.cumsum(np.bincount(piece))[:-1])
+    members = sorted(members, key=len, reverse=True)[:k]
+    N, degrees, found = normalised(W), W.sum(axis=1), []
+    for rows in members:
+        root = np.sqrt(degrees[rows]) if len(rows) > 1 else np.ones(1)
+        found.append((0.0, rows, root / np.linalg.norm(root)))
+        if more := min(k - len(members), len(rows) - 1):
+            values, vectors = _top_eigenpairs(N[rows][:, rows], more + 1, tol)
+            found += [(max(1 - values[j], 1e-15), rows, vectors[:, j]) for j in range(more)]
+    found = sorted(found, key=lambda pair: pair[0])[:k]
+    vectors = np.zeros((len(piece), len(found)))
+    for column, (_, rows, vector) in enumerate(found):
+        vectors[rows, column] = vector
+    return Spectrum(np.array([value for value, _, _ in found]), vectors)
+
+
+def _top_eigenpairs(N: Sparse, k: int, tol: float) -> tuple[Array, Array]:
+    """The k largest, ascending."""
+    n = N.shape[0]
+    if n <= max(_DENSE_ROWS, 6 * k):
+        values, vectors = linalg.eigh(N.toarray(), driver="evd")
+        return values[-k:], vectors[:, -k:]
+    start = np.random.default_rng(0).normal(size=n)
+    values, vectors = eigsh(N, k, which="LA", v0=start, ncv=max(2 * k + 1, 30), tol=tol, rng=0)
+    return values, vectors

@@ -1,0 +1,1 @@
+"""Similarity graphs learned without labels, and the clustering and propagation built on them."""

@@ -1,0 +1,179 @@
+"""Multiple-kernel similarity learning (Kang, Peng and Cheng 2017)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.kernel_mix import KernelMix, View
+from nearkin.numerics.kernel_weights import (
+    agreement_weights,
+    on_constraint,
+    published_weights,
+    reconstruction_error,
+)
+from nearkin.numerics.sampling import sample_rows
+from nearkin.numerics.scaling import Scaling
+from nearkin.numerics.self_expression import Penalty, Solution, solve_all
+from nearkin.runtime.memory import require_memory
+from nearkin.runtime.progress import track
+from nearkin.runtime.threads import thread_map
+from nearkin.similarity.base import ALL_ROWS, GraphLearner
+from nearkin.similarity.views import GRAPH_KERNELS, Columns, resolve_views
+from nearkin.validation import check_kernel, check_number, check_option, is_auto
+
+_WEIGHT_ROWS = 1500
+_SETTLED = 0.005
+
+
+class MKLM(GraphLearner):
+    """`SKLM` on a learned mix of kernels, K = sum w_i K_i with w >= 0 and sum sqrt(w_i) = 1.
+
+    Each kernel is first divided by sqrt(K_ii K_jj). Above 3,000 rows, the weights are learned on
+    a sample.
+
+    Parameters
+    ----------
+    kernels : "auto", "paper" or list
+        Applied to each view. "paper" is the authors' bank of 12. A list holds kernels of `SKLM`:
+        names, functions, or pairs such as ``("rbf", {"gamma": 0.5})``. "auto" is one kernel for
+        each view or, without views, the centred cosine and a local and a wide Gaussian.
+    views : list of column lists, optional
+        Columns by number or name, or as a slice.
+    weighting : "agreement", "published" or "equal"
+        "published" is the authors' closed form, which rewards whichever kernel is easiest to
+        rebuild, even a flat one. "agreement" rewards a kernel for rating highly the neighbours
+        that the other kernels find.
+    max_rounds : int
+        Of solving for the graph and then for the weights. They stop once the weights settle.
+    l1, l2, scaling, n_candidates, tol, max_iter, n_jobs, verbose
+        As in `SKLM`. Each view is scaled on its own.
+
+    Attributes
+    ----------
+    similarity_ : sparse array of shape (n, n)
+    kernel_weights_ : array
+        One for each view and kernel, with the views outermost.
+    kernel_names_ : list of str
+    view_weights_ : array
+        Each view's share of the weights.
+    objective_history_ : array
+        The objective after each round. Under "published" it never rises.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X = np.hstack([load_wine().data, np.random.default_rng(0).normal(size=(178, 5))])
+    >>> views = [range(6), range(6, 13), range(13, 18)]
+    >>> int(MKLM(views=views).fit(X).view_weights_.argmin())
+    2
+    """
+
+    def __init__(
+        self,
+        kernels: str | Sequence[Any] = "auto",
+        views: Sequence[Any] | None = None,
+        *,
+        weighting: str = "agreement",
+        max_rounds: int = 15,
+        l1: float | str = "auto",
+        l2: float | str = "auto",
+        scaling: Scaling = "auto",
+        n_candidates: int | str | None = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.kernels = kernels
+        self.views = views
+        self.weighting = weighting
+        self.max_rounds = max_rounds
+        self.l1 = l1
+        self.l2 = l2
+        self.scaling = scaling
+        self.n_candidates = n_candidates
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _learn_kernel(self, X: Rows) -> tuple[KernelMix, tuple[Penalty, Solution] | None]:
+        check_option("weighting", self.weighting, "agreement", "published", "equal")
+        check_number("max_rounds", self.max_rounds, low=1, whole=True)
+        n, names = X.shape[0], getattr(self, "feature_names_in_", None)
+        groups: Any = [None] if self.views is None else resolve_views(self.views, X.shape[1], names)
+        parts = [Columns(X, columns, self.scaling) for columns in groups]
+        banks = [self._bank(part) for part in parts]
+        self.scaling_ = [part.scaling for part in parts]
+        self.kernel_names_ = [
+            name if self.views is None else f"view {number}: {name}"
+            for number, bank in enumerate(banks)
+            for name, _ in bank
+        ]
+        mix = KernelMix.of([view for bank in banks for _, view in bank], X)
+        rows = sample_rows(n, n if n <= ALL_ROWS else _WEIGHT_ROWS, np.random.default_rng(0))
+        weights, solved = self._alternate(mix if len(rows) == n else mix.on_rows(rows))
+        self.kernel_weights_ = weights
+        self.view_weights_ = weights.reshape(len(parts), -1).sum(axis=1) / weights.sum()
+        is_final = len(rows) == n and self.n_candidates_ is None
+        return replace(mix, weights=weights), solved if is_final else None
+
+    def _bank(self, part: Columns) -> list[tuple[str, View]]:
+        if isinstance(self.kernels, str):
+            check_option("kernels", self.kernels, "auto", "paper")
+        if self.kernels == "paper":
+            return part.paper_bank()
+        if is_auto(self.kernels):
+            cosine = "centered_cosine", part.view("centered_cosine")
+            wide = "wide rbf", part.view("rbf", "global")
+            if self.views is None:
+                return [cosine, ("local rbf", part.view("rbf")), wide]
+            return [cosine if part.rows.shape[1] > 2 else wide]
+        if not len(self.kernels):
+            raise ValueError("kernels is empty.")
+        return [_listed_view(part, kernel) for kernel in self.kernels]
+
+    def _alternate(self, mix: KernelMix) -> tuple[Array, tuple[Penalty, Solution]]:
+        """The weights, and the graph under them."""
+        r, n = len(mix.views), mix.n
+        require_memory((r + 6) * n * n, f"Mixing {r} kernels of {n:,} rows", "Use fewer kernels.")
+        kernels = [(one := mix.only(v)).matrix(one.training) for v in range(r)]
+        is_positive = all(view.kernel.is_positive for view in mix.views)
+        proposal, start, history = on_constraint(np.ones(r)), None, []
+        for number in track(range(self.max_rounds), "Weighting kernels"):
+            weights = proposal
+            K: Any = sum(w * kernel for w, kernel in zip(weights, kernels, strict=True))
+            if number == 0 or self.weighting != "published":  # whose objective must stay the same
+                penalty = self._penalty_for(K, is_positive)
+            solution = solve_all(K, None, penalty, start)
+            start = A = solution.weights
+            cost = penalty.l1 * A.sum() + penalty.l2 * (A.data @ A.data) / 2
+            history.append(reconstruction_error(K, A) / 2 + cost)
+            if self.weighting == "published":
+                errors = thread_map(partial(reconstruction_error, weights=A), kernels)
+                proposal = published_weights(np.array(errors))
+            elif self.weighting == "agreement" and r > 1:
+                proposal = agreement_weights(kernels, K, weights, A)
+            if abs(proposal - weights).sum() <= _SETTLED * weights.sum():
+                break
+        self.objective_history_ = np.array(history)
+        return weights, (penalty, solution)
+
+
+def _listed_view(part: Columns, kernel: Any) -> tuple[str, View]:
+    name, given = kernel if isinstance(kernel, tuple | list) and len(kernel) == 2 else (kernel, {})
+    settings = {"gamma": "auto", "degree": 3, "coef0": 1.0}
+    if name in ("auto", "precomputed") or not isinstance(given, dict) or set(given) - set(settings):
+        raise ValueError(
+            f"kernels cannot hold {kernel!r}. Name a kernel, with gamma, degree or coef0."
+        )
+    chosen: dict[str, Any] = settings | given
+    check_kernel(name, scaling=None, more=GRAPH_KERNELS, **chosen)
+    label = ", ".join(
+        [getattr(name, "__name__", str(name)), *(f"{k}={v}" for k, v in given.items())]
+    )
+    return label, part.view(name, normalise=True, **chosen)

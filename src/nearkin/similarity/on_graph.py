@@ -1,0 +1,97 @@
+"""What clustering and propagation share: a graph of the distinct rows, and reaching new rows."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin.base import Estimator
+from nearkin.lazy import cluster_map, is_lazy
+from nearkin.numerics.arrays import (
+    Rows,
+    Sparse,
+    distinct_rows,
+    indicators,
+    scale_rows,
+    stack_rows,
+)
+from nearkin.numerics.kernel_mix import Queries
+from nearkin.numerics.neighbors import nearest
+from nearkin.numerics.spectral import affinity, strongest_links
+from nearkin.similarity.base import GraphLearner
+from nearkin.similarity.sklm import SKLM
+from nearkin.validation import check_number, check_rows, check_square
+
+
+class OnGraph(Estimator):
+    """Copies of a row would rebuild only one another, so the graph holds each distinct row once."""
+
+    similarity: Any
+    n_links: int
+
+    def _fit_graph(self, X: Any, n_clusters: int | None) -> Sparse:
+        """Fit `graph_`, and return its symmetric affinity."""
+        check_number("n_links", self.n_links, low=1, whole=True)
+        graph = SKLM() if self.similarity is None else clone(self.similarity)
+        if not isinstance(graph, GraphLearner):
+            raise ValueError(f"similarity must be an SKLM or an MKLM; got {graph!r}.")
+        spread = cluster_map if is_lazy(X) else None
+        X = X.compute() if spread else X
+        rows = check_rows(self, X, reset=True, min_rows=2)
+        self.distinct_rows_, self.node_of_row_ = first, _ = distinct_rows(rows)
+        self._check_distinct(len(first))
+        if get_tags(graph).input_tags.pairwise:
+            check_square(rows)
+        if isinstance(graph, SKLM) and graph.n_clusters is None:
+            graph.set_params(n_clusters=n_clusters)
+        self.graph_ = graph
+        graph._fit_rows(_safe_indexing(self._for_graph(X, rows), first), spread)
+        return affinity(graph.similarity_, self.n_links)
+
+    def _check_distinct(self, count: int) -> None:
+        if count < 2:
+            raise ValueError("All rows are the same, so there is no graph to learn.")
+
+    def _for_graph(self, X: Any, rows: Rows) -> Any:
+        """A DataFrame stays one, since views may name its columns."""
+        if get_tags(self.graph_).input_tags.pairwise:
+            return rows[:, self.distinct_rows_]
+        return X if hasattr(X, "columns") else rows
+
+    def _coordinates(self) -> Rows:
+        return self.graph_.mix_.coordinates(self.graph_.mix_.training)
+
+    def _links_from(self, X: Any) -> Sparse:
+        """Weights from new rows to the graph's nodes, which sum to 1 for each row.
+
+        A copy of a training row links to that row alone, and a row like none to its nearest.
+        """
+        check_is_fitted(self)
+        rows = check_rows(self, X, reset=False)
+        mix, known = self.graph_.mix_, self._coordinates()
+        with config_context(transform_output="default"):
+            links = strongest_links(self.graph_.transform(self._for_graph(X, rows)), self.n_links)
+        queries = mix.queries(self._for_graph(rows, rows))
+        first, same = distinct_rows(stack_rows([_all_views(mix.training), _all_views(queries)]))
+        node = first[same[mix.n :]]
+        if len(lost := np.flatnonzero((node >= mix.n) & (links.sum(axis=1) == 0))):
+            node[lost] = nearest(mix.coordinates(queries)[lost], known, 1)[1][:, 0]
+        is_placed = node < mix.n
+        placed = indicators(node * is_placed, mix.n)
+        return scale_rows(placed, 1.0 * is_placed) + scale_rows(links, 1.0 - is_placed)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = getattr(self.similarity, "kernel", None) == "precomputed"
+        return tags
+
+
+def _all_views(points: Queries) -> Rows:
+    """The scaled rows of each distinct view, side by side."""
+    parts = list({id(view.rows): view.rows for view in points}.values())
+    return sparse.hstack(parts, format="csr") if sparse.issparse(parts[0]) else np.hstack(parts)

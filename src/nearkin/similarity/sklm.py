@@ -1,0 +1,142 @@
+"""Single-kernel similarity learning (Kang, Peng and Cheng 2017)."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.numerics.arrays import Rows
+from nearkin.numerics.kernel_mix import KernelMix
+from nearkin.numerics.kernels import RADIAL, KernelName, has_gamma
+from nearkin.numerics.partition import best_split
+from nearkin.numerics.rebuild import whole_matrix
+from nearkin.numerics.sampling import sample_rows
+from nearkin.numerics.scaling import Scaling
+from nearkin.numerics.spectral import LINKS, affinity
+from nearkin.runtime.progress import track
+from nearkin.similarity.base import GraphLearner
+from nearkin.similarity.views import GRAPH_KERNELS, Columns
+from nearkin.validation import check_kernel, check_number, check_square, is_auto
+
+_CHOICE_ROWS = 2000
+_CHOICE_CANDIDATES = 32
+_CHOICE_LINKS = 10
+_COLUMNS_FOR_COSINE = 8  # with fewer, the distance from the centre is too much to lose
+
+
+class SKLM(GraphLearner):
+    """A sparse similarity graph: each row is rebuilt from a few others in kernel space.
+
+    With A the transpose of `similarity_`, it minimises
+
+        tr(K - 2 K A + A'K A) / 2 + l1 |A|_1 + l2 |A|_F^2 / 2,    A >= 0,  diag(A) = 0.
+
+    The paper's model is ``l2=0``, with its lambda equal to 2 l1.
+
+    Parameters
+    ----------
+    kernel : "auto", a kernel of `KGMML`, "centered_cosine", "squared_cosine" or
+        "centered_squared_cosine". "auto" is the centred cosine, unless a local Gaussian or a
+        squared cosine shows clearly separate groups. "precomputed" is used as given.
+    l1, l2 : "auto" or float
+        In the kernel's units. "auto" follows the similarities of near rows.
+    gamma : "auto" or float
+        For "rbf" and "laplacian", "auto" is the scale of a row's tenth neighbour.
+    degree, coef0 : int, float
+        Of the polynomial kernel.
+    scaling : "auto", "standard", "range", "quantile" or None
+        "auto" standardises columns that are in mixed units. It leaves the rows as they are for
+        a kernel that you have fixed in full, such as "linear", or "rbf" with a gamma.
+    n_candidates : "auto", int or None
+        Rebuild each row from only its most similar rows. None is all, which needs n x n memory.
+        "auto" is all up to 3,000 rows and 48 above that.
+    n_clusters : int, optional
+        The number of groups, if known, which helps ``kernel="auto"``.
+    tol, max_iter : float, int
+        Stop when no optimality condition is violated by more than `tol` of the row's largest
+        similarity, or warn after `max_iter` sweeps.
+    n_jobs, verbose
+        As in `KGMML`.
+
+    Attributes
+    ----------
+    similarity_ : sparse array of shape (n, n)
+    kernel_, gamma_, l1_, l2_, scaling_, n_candidates_ : the values used
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, _ = load_wine(return_X_y=True)
+    >>> graph = SKLM().fit(X)
+    >>> graph.similarity_.shape, graph.transform(X[:3]).shape
+    ((178, 178), (3, 178))
+    """
+
+    def __init__(
+        self,
+        kernel: KernelName = "auto",
+        l1: float | str = "auto",
+        l2: float | str = "auto",
+        *,
+        gamma: float | str | None = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        scaling: Scaling = "auto",
+        n_candidates: int | str | None = "auto",
+        n_clusters: int | None = None,
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.kernel = kernel
+        self.l1 = l1
+        self.l2 = l2
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.scaling = scaling
+        self.n_candidates = n_candidates
+        self.n_clusters = n_clusters
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _learn_kernel(self, X: Rows) -> tuple[KernelMix, None]:
+        check_kernel(self.kernel, self.gamma, self.degree, self.coef0, self.scaling, GRAPH_KERNELS)
+        check_number("n_clusters", self.n_clusters, None, low=1, whole=True)
+        if self.kernel == "precomputed":
+            check_square(X)
+        is_open = self.kernel in ("auto", *GRAPH_KERNELS) or (
+            self.kernel in RADIAL and is_auto(self.gamma)
+        )
+        columns = Columns(X, None, None if is_auto(self.scaling) and not is_open else self.scaling)
+        self.scaling_ = columns.scaling
+        self.kernel_ = self._choose_kernel(X) if is_auto(self.kernel) else self.kernel
+        view = columns.view(self.kernel_, self.gamma, self.degree, self.coef0)
+        self.gamma_ = view.kernel.gamma if has_gamma(self.kernel_) else None
+        return KernelMix.of([view], X), None
+
+    def _choose_kernel(self, X: Rows) -> str:
+        """Eigengaps mislead unless they are clear, so only such a gap changes the kernel."""
+        X = X[sample_rows(X.shape[0], _CHOICE_ROWS, np.random.default_rng(0))]
+        columns, gaps = Columns(X, None, self.scaling_), {}
+        for name in track(("rbf", *GRAPH_KERNELS), "Trying kernels"):
+            K = whole_matrix(KernelMix.of([columns.view(name, self.gamma)], X))
+            mix = KernelMix.of([columns.view("precomputed")], K)
+            graph = affinity(
+                self._solve(mix, _CHOICE_CANDIDATES)[1].weights,
+                LINKS if name == "rbf" else _CHOICE_LINKS,
+            )
+            split = best_split(graph, self.n_clusters)
+            if name == "rbf" and split.is_clear:  # groups that are apart in space are real
+                return name
+            if split.margin > 0:
+                gaps[name] = split.margin
+        usual = "centered_cosine" if X.shape[1] >= _COLUMNS_FOR_COSINE else "rbf"
+        return max(gaps, key=gaps.__getitem__, default=usual)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags

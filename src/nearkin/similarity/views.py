@@ -1,0 +1,132 @@
+"""From users' names for kernels to views fitted on the training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array, Rows, thinned
+from nearkin.numerics.distances import fill_blocks
+from nearkin.numerics.kernel_mix import View
+from nearkin.numerics.kernels import POLYNOMIAL, RADIAL, Kernel, KernelName, natural_gamma
+from nearkin.numerics.neighbors import smallest
+from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler, has_mixed_units
+from nearkin.validation import is_auto
+
+GRAPH_KERNELS = ("centered_cosine", "squared_cosine", "centered_squared_cosine")
+"""The kernels that graphs have beyond those of KGMML."""
+
+_SAMPLE = 10_000
+_PAPER_WIDTHS = (0.01, 0.05, 0.1, 1, 10, 50, 100)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Some columns of the training rows, from which views are made."""
+
+    X: Rows
+    columns: Array | None
+    asked_scaling: Scaling
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        if not is_auto(self.asked_scaling):
+            return self.asked_scaling
+        return "standard" if has_mixed_units(self._sample) else None
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self._scaler(self._selected)
+
+    def view(
+        self,
+        name: KernelName,
+        gamma: Any = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        normalise: bool = False,
+    ) -> View:
+        """A named kernel on these columns. A gamma of "auto" is local, and "global" is not."""
+        if name == "precomputed":
+            return View(None, None, Kernel(name))
+        if name in ("cosine", *GRAPH_KERNELS):
+            power, linear = 2 if "squared" in str(name) else 1, Kernel("linear")
+            if "centered" not in str(name):
+                return View(self.columns, self._scaler, linear, None, True, power)
+            if isinstance(self.rows, np.ndarray):
+                return View(self.columns, self._centring_scaler, linear, None, True, power)
+            return View(self.columns, self._scaler, linear, self.rows.mean(axis=0), True, power)
+        if gamma is None:
+            gamma = 1 / self.rows.shape[1]
+        elif isinstance(gamma, str):
+            is_local = is_auto(gamma) and name in RADIAL
+            gamma = self._local_gamma(str(name)) if is_local else natural_gamma(name, self.rows)
+        kernel = Kernel(name, float(gamma), degree, coef0)
+        return View(self.columns, self._scaler, kernel, None, normalise and name not in RADIAL)
+
+    def paper_bank(self) -> list[tuple[str, View]]:
+        """The authors' 12 kernels, with their names."""
+        distances = RADIAL["rbf"](rows := thinned(self.rows, 3000))
+        widest = fill_blocks(
+            lambda block: distances(block).max(axis=1, keepdims=True), rows, 1, 3000
+        )
+        squared_diameter = float(widest.max()) or 1.0
+        bank = [
+            (f"rbf, s={s:g}", self.view("rbf", 1 / (2 * s**2 * squared_diameter)))
+            for s in _PAPER_WIDTHS
+        ]
+        bank.append(("linear", self.view("cosine")))
+        for a, b in ((0, 2), (0, 4), (1, 2), (1, 4)):
+            bank.append((f"({a} + x'y)^{b}", self.view(POLYNOMIAL[0], 1.0, b, a, normalise=True)))
+        return bank
+
+    @cached_property
+    def _selected(self) -> Rows:
+        return self.X if self.columns is None else self.X[:, self.columns]
+
+    @cached_property
+    def _sample(self) -> Rows:
+        return thinned(self._selected, _SAMPLE)
+
+    @cached_property
+    def _scaler(self) -> Scaler:
+        return fit_scaler(self._sample, self.scaling)
+
+    @cached_property
+    def _centring_scaler(self) -> Scaler:
+        return self._scaler.centred_at(self.rows.mean(axis=0))
+
+    def _local_gamma(self, name: str) -> float:
+        """One over the usual distance to the tenth neighbour, with the furthest tenth capped."""
+        Y, n = self.rows, self.rows.shape[0]
+        found = smallest(lambda part: RADIAL[name](Y[part]), thinned(Y, 500), n, min(11, n))[0]
+        tenth = found[:, -1]
+        usual = float(np.minimum(tenth, np.quantile(tenth, 0.9)).mean())
+        overall = natural_gamma(name, Y)
+        return 1 / usual if usual * overall > 1e-10 else overall  # else most rows have ten copies
+
+
+def resolve_views(views: Sequence[Any], d: int, names: Array | None) -> list[Array]:
+    """Each view's column numbers, from numbers, names or a slice."""
+    resolved = []
+    for number, view in enumerate(views):
+        if isinstance(view, str) or (not isinstance(view, slice) and not np.iterable(view)):
+            raise ValueError(f"views must be a list of column lists; view {number} is {view!r}.")
+        places = {} if names is None else {name: i for i, name in enumerate(names)}
+        asked = range(d)[view] if isinstance(view, slice) else list(view)
+        columns = [places.get(c, c) if isinstance(c, str) else c for c in asked]
+        for column in columns:
+            if (
+                isinstance(column, bool)
+                or not isinstance(column, int | np.integer)
+                or not 0 <= column < d
+            ):
+                raise ValueError(f"View {number} names {column!r}, not one of X's {d} columns.")
+        if not columns:
+            raise ValueError(f"View {number} has no columns.")
+        resolved.append(np.array(columns, np.intp))
+    if not resolved:
+        raise ValueError("views is empty. Use None for one view of all columns.")
+    return resolved
