@@ -1,0 +1,79 @@
+"""Sparse kernels between the columns of a sparse, non-negative matrix."""
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.numerics.arrays import Array, Sparse, compact, reciprocal, scale_rows, thinned
+from nearkin.runtime.jit import compiled
+from nearkin.runtime.threads import thread_map
+
+_BLOCK_WORK = 1 << 22
+_SAMPLE = 400
+
+
+def cooccurrence(X: Sparse, row_weights: Array, most_entries: int) -> Sparse:
+    """X' diag(row_weights) X in float32.
+
+    If that has more than about `most_entries`, those of least cosine are dropped.
+    """
+    X = compact(scale_rows(X, np.sqrt(row_weights)))
+    columns = X.T.tocsr()
+    inverse_norms = reciprocal(np.sqrt((columns * columns).sum(axis=1))).astype(np.float32)
+    # The products that each row of the result takes, which bound its entries.
+    work = (columns > 0) @ np.diff(X.indptr).astype(np.float64)
+
+    def cosines(block: Sparse, rows: Array | slice) -> Array:
+        scales = inverse_norms[rows].repeat(np.diff(block.indptr)) * inverse_norms[block.indices]
+        return np.asarray(block.data * scales)
+
+    least = 0.0
+    if np.minimum(work, len(work)).sum() > most_entries:
+        rows = thinned(np.argsort(work, kind="stable"), _SAMPLE + 2)[1:-1]
+        sample = cosines(columns[rows] @ X, rows)
+        kept_share = most_entries * len(rows) / (max(len(sample), 1) * len(work))
+        least = min(np.quantile(sample, 1 - kept_share), 0.5) if kept_share < 1 else 0.0
+
+    def product(rows: slice) -> Sparse:
+        block = columns[rows] @ X
+        if least:
+            block.data *= cosines(block, rows) > least
+            block.eliminate_zeros()
+        return block.copy() if least else block
+
+    parts = thread_map(product, even_work(work, _BLOCK_WORK), "Counting pairs")
+    return sparse.vstack(parts, format="csr")
+
+
+def even_work(work: Array, each: float) -> list[slice]:
+    """Cut rows into runs that each hold about `each` of their `work`."""
+    ends = np.flatnonzero(np.diff(np.cumsum(work) // each)) + 1
+    return list(map(slice, [0, *ends], [*ends, len(work)]))
+
+
+def rescaled(K: Sparse, left: Array, right: Array) -> Sparse:
+    """diag(left) K diag(right), sharing K's index arrays."""
+    data = np.empty_like(K.data)
+
+    def fill(rows: slice) -> None:
+        _rescale(K.indptr[rows.start : rows.stop + 1], K.indices, K.data, left[rows], right, data)
+
+    thread_map(fill, even_work(np.diff(K.indptr), _BLOCK_WORK))
+    return sparse.csr_array((data, K.indices, K.indptr), K.shape)
+
+
+def tanimoto(C: Sparse) -> Sparse:
+    """C_ij / (C_ii + C_jj - C_ij), from inner products C."""
+    sizes = C.diagonal()
+    union = sizes.repeat(np.diff(C.indptr))
+    union += sizes[C.indices]
+    union -= C.data
+    return sparse.csr_array((np.divide(C.data, union, out=union), C.indices, C.indptr), C.shape)
+
+
+@compiled
+def _rescale(
+    indptr: Array, indices: Array, data: Array, left: Array, right: Array, out: Array
+) -> None:
+    for i in range(len(left)):
+        for p in range(indptr[i], indptr[i + 1]):
+            out[p] = data[p] * (left[i] * right[indices[p]])

@@ -1,0 +1,5 @@
+"""Top-N recommendation from a learned item similarity, and its evaluation."""
+
+from nearkin.recommend.evaluation import evaluate, leave_one_out, random_split, time_split
+
+__all__ = ["evaluate", "leave_one_out", "random_split", "time_split"]

@@ -1,0 +1,129 @@
+"""Splitting interactions, and scoring a recommender's lists on those held out."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.ranking import hits_in, ranking_scores
+from nearkin.recommend.interactions import Interactions, column_of, number_ids, places_of
+from nearkin.validation import check_number, seeded
+
+
+def leave_one_out(
+    frame: Any, time: Any = None, *, user: Any = "user", item: Any = "item", random_state: Any = 0
+) -> tuple[Any, Any]:
+    """Hold out one item of each user who has two or more: the last by `time`, or one at random.
+
+    Returns the training rows and the test rows. All rows of one (user, item) go to one side.
+    """
+    pairs = _Pairs(frame, user, item)
+    keys = (
+        seeded(random_state).random(pairs.n) if time is None else -pairs.first(_times(frame, time))
+    )
+    return pairs.split(pairs.lowest(keys, np.minimum(pairs.counts - 1, 1)))
+
+
+def random_split(
+    frame: Any,
+    test_size: float = 0.2,
+    *,
+    user: Any = "user",
+    item: Any = "item",
+    random_state: Any = 0,
+) -> tuple[Any, Any]:
+    """Hold out a random share of each user's items, rounded down."""
+    check_number("test_size", test_size, high=0.99, above=True)
+    pairs = _Pairs(frame, user, item)
+    quota = np.floor(pairs.counts * test_size + 1e-9)
+    return pairs.split(pairs.lowest(seeded(random_state).random(pairs.n), quota))
+
+
+def time_split(frame: Any, time: Any, test_size: float = 0.2) -> tuple[Any, Any]:
+    """Cut all rows at one moment, so that nothing from the future is learned."""
+    check_number("test_size", test_size, high=0.99, above=True)
+    times = _times(frame, time)
+    is_test = times > np.quantile(times, 1 - test_size, method="lower")
+    return frame[~is_test], frame[is_test]
+
+
+def evaluate(model: Any, test: Any, n: int = 10) -> dict[str, float]:
+    """Score a fitted recommender's top n among all unseen items, for each user in `test`.
+
+    `test` is a table or a matrix like the training data. Its pairs that were also in the training
+    data cannot be recommended, and are left out. Its unknown items count as misses.
+
+    Returns
+    -------
+    dict of means over the users:
+        hit_rate : whether any test item is listed
+        arhr : 1 / the rank of the first test item listed, or 0
+        recall : the share of the test items listed
+        ndcg : the gain 1 / log2(rank + 1) of the test items listed, over the most possible
+        coverage : the share of the catalogue that is in any list
+    """
+    if sparse.issparse(test):
+        held = Interactions.from_matrix(test, weighted=False)
+    else:
+        held = Interactions.from_table(test, model.user, model.item, None)
+    entries = held.matrix.tocoo()
+    users = places_of(held.users, model.users_)[entries.row]
+    items = places_of(held.items, model.items_)[entries.col]
+    is_new, known = np.ones(entries.nnz, bool), (users >= 0) & (items >= 0)
+    if known.any():
+        is_new[known] = model.histories_[users[known], items[known]] == 0
+    tested, owner, n_relevant = np.unique(
+        entries.row[is_new], return_inverse=True, return_counts=True
+    )
+    if not len(tested):
+        raise ValueError("The test data holds no interaction that is new to the model.")
+
+    shape, items = (len(tested), len(model.items_)), items[is_new]
+    relevant = sparse.csr_array((items >= 0, (owner, np.maximum(items, 0))), shape)
+    lists = model.recommend(held.users[tested], n)
+    listed = np.full((len(tested), min(n, shape[1])), -1)
+    place = places_of(pd.Index(lists["user"]), held.users[tested]), lists["rank"] - 1
+    listed[place] = places_of(pd.Index(lists["item"]), model.items_)
+    scores = ranking_scores(hits_in(listed, relevant), n_relevant, n)
+    return scores | {"coverage": lists["item"].nunique() / shape[1]}
+
+
+class _Pairs:
+    """A table's distinct (user, item) pairs, in the order of their ids."""
+
+    def __init__(self, frame: Any, user: Any, item: Any) -> None:
+        users = number_ids(column_of(frame, user, "user"))[0].astype(np.int64)
+        items, item_ids = number_ids(column_of(frame, item, "item"))
+        keys, self._pair_of_row = np.unique(users * len(item_ids) + items, return_inverse=True)
+        self._frame, self._users, self.n = frame, keys // max(len(item_ids), 1), len(keys)
+        self.counts = np.bincount(self._users)
+
+    def first(self, times: Array) -> Array:
+        """The earliest time of each pair."""
+        earliest = np.full(self.n, times.max(initial=0))
+        np.minimum.at(earliest, self._pair_of_row, times)
+        return earliest
+
+    def lowest(self, keys: Array, quota: Array) -> Array:
+        """Whether each pair is among its user's `quota` of lowest key."""
+        rank = np.empty(self.n, int)
+        rank[np.lexsort((keys, self._users))] = np.arange(self.n) - self._users.searchsorted(
+            self._users
+        )
+        return np.asarray(rank < quota[self._users])
+
+    def split(self, is_held: Array) -> tuple[Any, Any]:
+        is_test = is_held[self._pair_of_row]
+        return self._frame[~is_test], self._frame[is_test]
+
+
+def _times(frame: Any, name: Any) -> Array:
+    """Each row's rank in time."""
+    column = column_of(frame, name, "time")
+    if column.dtype.kind not in "iufmM":
+        raise ValueError(f"Column {name!r} must hold numbers or datetimes; use pandas.to_datetime.")
+    if (missing := column.isna()).any():
+        raise ValueError(f"Row {missing.idxmax()} has no time in column {name!r}.")
+    return np.asarray(pd.factorize(column, sort=True)[0])

@@ -1,0 +1,121 @@
+"""Who used which item: from a table or a matrix to numbered users and items."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nearkin.numerics.arrays import Array, Sparse, compact
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """A (users, items) matrix that stores each used pair, and the sorted ids of its two sides."""
+
+    matrix: Sparse
+    users: Any
+    items: Any
+
+    @classmethod
+    def from_table(cls, frame: Any, user: Any, item: Any, weight: Any) -> "Interactions":
+        """Repeated rows count once, or add up if they have weights."""
+        users, user_ids = number_ids(column_of(frame, user, "user"))
+        items, item_ids = number_ids(column_of(frame, item, "item"))
+        shape = len(user_ids), len(item_ids)
+        if weight is None:
+            matrix = sparse.csr_array((np.ones(len(users), np.float32), (users, items)), shape)
+            return cls(_binary(matrix), user_ids, item_ids)
+        column = column_of(frame, weight, "weight")
+        values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        for place in np.flatnonzero(~is_weight(values))[:1]:
+            raise ValueError(
+                f"Row {frame.index[place]}, column {weight!r}: a weight must be a number of at "
+                f"least 0; got {str(column.iloc[place])!r}."
+            )
+        order = np.argsort(values)  # so that sums do not depend on the order of the rows
+        matrix = sparse.csr_array((values[order], (users[order], items[order])), shape)
+        return cls(compact(matrix), user_ids, item_ids)
+
+    @classmethod
+    def from_matrix(cls, X: Any, weighted: bool) -> "Interactions":
+        """Ids are row and column numbers."""
+        if X.ndim != 2:
+            raise ValueError(f"Expected a users x items matrix; got shape {X.shape}.")
+        X = sparse.csr_array(X, dtype=np.float64, copy=True)
+        X.sum_duplicates()
+        X.eliminate_zeros()
+        for place in np.flatnonzero(~is_weight(X.data))[:1]:
+            row = X.indptr.searchsorted(place, "right") - 1
+            raise ValueError(
+                f"Row {row}, column {X.indices[place]} holds {X.data[place]}. "
+                "An interaction must be a number of at least 0."
+            )
+        return cls(compact(X) if weighted else _binary(X), *map(pd.RangeIndex, X.shape))
+
+    def with_items(self, more: Any) -> "Interactions":
+        """Add items that nobody has used."""
+        new = more[places_of(more, self.items) < 0]
+        if not len(new):
+            return self
+        places, items = number_ids(pd.Series(self.items.append(new)))
+        X = self.matrix
+        matrix = sparse.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(items)))
+        return Interactions(compact(matrix), self.users, items)
+
+
+def is_weight(values: Array) -> Array:
+    return np.asarray((values >= 0) & (values < 1e30))
+
+
+def column_of(frame: Any, name: Any, parameter: str) -> Any:
+    if name not in frame.columns:
+        raise ValueError(
+            f"There is no column {name!r} among {list(frame.columns)[:12]}. "
+            f"Name the right one with {parameter}=."
+        )
+    return frame[name]
+
+
+def number_ids(column: Any) -> tuple[Array, Any]:
+    """Each row's place among the sorted distinct ids, and those ids, with their type unchanged."""
+    codes, ids = pd.factorize(column)
+    if isinstance(ids.dtype, pd.CategoricalDtype):
+        ids = ids.astype(ids.dtype.categories.dtype)
+    missing = codes < 0
+    if ids.dtype.kind == "O" and "" in ids:
+        missing |= codes == ids.get_loc("")
+    if missing.any():
+        raise ValueError(
+            f"Row {column.index[missing.argmax()]} has no id in column {column.name!r}."
+        )
+    if ids.dtype == object:  # which may mix text and numbers
+        order = np.array(
+            sorted(range(len(ids)), key=lambda i: (type(ids[i]).__name__, ids[i])), int
+        )
+    else:
+        order = ids.argsort()
+    return np.argsort(order).astype(np.int32)[codes], ids[order]
+
+
+def as_ids(values: Any) -> Any:
+    """One id or several as an index. Large whole numbers do not pass through floats."""
+    if isinstance(values, pd.Series | pd.Index | np.ndarray):
+        return pd.Index(values)
+    is_single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
+    ids = pd.Index([values] if is_single else list(values), dtype=object, tupleize_cols=False)
+    return ids if ids.inferred_type == "mixed-integer-float" else ids.infer_objects()
+
+
+def places_of(ids: Any, known: Any) -> Array:
+    """Each id's place among the known ones, or -1."""
+    if ids.dtype != known.dtype:  # compared as Python objects, which is exact for any whole number
+        ids, known = ids.astype(object), known.astype(object)
+    return np.asarray(known.get_indexer(ids))
+
+
+def _binary(X: Sparse) -> Sparse:
+    X.data[:] = 1
+    return compact(X)

@@ -1,0 +1,88 @@
+"""Choosing the recommender's settings on interactions held out of the training data."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.numerics.arrays import Sparse, thinned
+from nearkin.numerics.ranking import hits_in, ranking_scores, top_items
+from nearkin.recommend.item_model import ItemModel, Settings
+from nearkin.runtime.progress import track
+
+_HELD_SHARE = 0.15
+_FEWEST_HELD = 200
+_MOST_USERS = 30_000
+_MOST_ITEMS = 4000
+_LIST_LENGTH = 20
+_WORTH_A_STEP = 1.003
+_LADDERS = {
+    "ridge": (0.25, 0.6, 1.5, 4.0, 10.0, 25.0, 60.0, 150.0),
+    "item_power": (0.0, 0.125, 0.25, 0.375, 0.5),
+    "feature_weight": (0.01, 0.1, 0.5, 2.0),
+    "user_power": (0.0, 0.25, 0.5, 0.75, 1.0),
+}
+_POPULARITY_SHARES = (0.75, 0.5, 1.0)  # of the item power
+
+
+def tune(
+    X: Sparse,
+    features: Sparse | None,
+    start: Settings,
+    free: Collection[str],
+    rng: np.random.Generator,
+) -> Settings:
+    """Walk each free setting along its ladder while NDCG on the held-out interactions rises.
+
+    With many items, only an even sample of them is solved for and ranked.
+    """
+    train, held = _split(X, rng)
+    counts = np.bincount(train.indices, minlength=X.shape[1])
+    popular = np.argsort(-counts, kind="stable")
+    items = np.sort(thinned(popular, _MOST_ITEMS))
+    allowed = np.isin(np.arange(X.shape[1]), items)
+    held.data *= allowed[held.indices]
+    held.eliminate_zeros()
+    if held.nnz < _FEWEST_HELD:
+        return start
+    users = thinned(np.flatnonzero(np.diff(held.indptr)), _MOST_USERS)
+    histories, held = train[users], held[users]
+    n = max(round(_LIST_LENGTH * len(items) / X.shape[1]), 3)
+    model = ItemModel(train, features)
+
+    def score(settings: Settings) -> tuple[float, float]:
+        """The best NDCG, and the popularity power that gives it."""
+        fit = model.fit(replace(settings, tol=max(settings.tol, 1e-3)), items)
+        powers = dict.fromkeys(share * fit.item_power for share in _POPULARITY_SHARES)
+        results = []
+        for power in powers if settings.popularity_power is None else [settings.popularity_power]:
+            listed = top_items(histories, model.scoring_weights(fit, power), n, allowed, popular)[0]
+            results.append(
+                (ranking_scores(hits_in(listed, held), np.diff(held.indptr), n)["ndcg"], power)
+            )
+        return max(results, key=lambda result: result[0])
+
+    best, (ndcg, power) = start, score(start)
+    for name in track([name for name in _LADDERS if name in free], "Choosing settings"):
+        ladder = _LADDERS[name]
+        place = ladder.index(getattr(best, name))
+        for values in (ladder[place + 1 :], ladder[:place][::-1]):
+            before = best
+            for value in values:
+                candidate = replace(best, **{name: value})  # type: ignore[arg-type]
+                if (result := score(candidate))[0] <= _WORTH_A_STEP * ndcg:
+                    break
+                best, (ndcg, power) = candidate, result
+            if best is not before:
+                break
+    return replace(best, popularity_power=power)
+
+
+def _split(X: Sparse, rng: np.random.Generator) -> tuple[Sparse, Sparse]:
+    is_held = (rng.random(X.nnz) < _HELD_SHARE) & (np.diff(X.indptr) > 1).repeat(np.diff(X.indptr))
+    parts = []
+    for keep in (~is_held, is_held):
+        parts.append(sparse.csr_array((X.data * keep, X.indices.copy(), X.indptr.copy()), X.shape))
+        parts[-1].eliminate_zeros()
+    return parts[0], parts[1]

@@ -1,0 +1,182 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import interactions, peak_memory
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.linear_model import ElasticNet
+
+from nearkin import SKLM, SimilarityRecommender
+from nearkin.base import settled
+from nearkin.numerics.cooccurrence import cooccurrence
+from nearkin.recommend import evaluate, random_split
+
+FRAME = interactions()
+X = pd.crosstab(FRAME["user"], FRAME["item"]).to_numpy(float)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return SimilarityRecommender().fit(FRAME)
+
+
+def test_the_linear_kernel_equals_elastic_net():
+    l1, l2 = 0.5, 8.0
+    weights = SimilarityRecommender("linear", l1, l2).fit(FRAME).weights_.toarray()
+    net = ElasticNet(
+        alpha=(l1 + l2) / len(X),
+        l1_ratio=l1 / (l1 + l2),
+        fit_intercept=False,
+        positive=True,
+        tol=1e-10,
+    )
+    for j in range(X.shape[1]):
+        expected = np.insert(net.fit(np.delete(X, j, 1), X[:, j]).coef_, j, 0)
+        np.testing.assert_allclose(weights[:, j], expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("kernel", ["degree", "cosine", "tanimoto"])
+def test_each_kernel_equals_its_formula(kernel):
+    items, users = X.sum(axis=0), X.sum(axis=1)
+    K, a = {
+        "degree": (X.T * users**-0.5 @ X * np.outer(items, items) ** -0.3, 0.3),
+        "cosine": (1 - cdist(X.T, X.T, "cosine"), 0.5),
+        "tanimoto": (1 - cdist(X.T, X.T, "jaccard"), 0),
+    }[kernel]
+    A = SKLM("precomputed", 0, 2).fit(K).similarity_.T.toarray()
+    expected = np.where(X > 0, 0, X * items**-a @ A * items**0.2)
+    model = SimilarityRecommender(
+        kernel, 0, 2, item_power=0.3, user_power=0.5, popularity_power=0.2
+    )
+    lists = model.fit(FRAME).recommend(n=3)
+    np.testing.assert_allclose(lists["score"], expected[lists["user"], lists["item"]], rtol=2e-3)
+    np.testing.assert_allclose(lists["score"], -np.sort(-expected)[:, :3].ravel(), rtol=2e-3)
+
+
+def test_an_entry_budget_drops_the_least_similar_pairs():
+    exact = X.T @ X
+    kept = cooccurrence(sparse.csr_array(X), np.ones(len(X)), 900).toarray()
+    cosines = 1 - cdist(X.T, X.T, "cosine")
+    assert 700 < np.count_nonzero(kept) < 1100
+    np.testing.assert_array_equal(kept[kept > 0], exact[kept > 0])
+    assert cosines[kept > 0].min() > cosines[kept == 0].max() - 1e-6
+
+
+@pytest.mark.parametrize("kernel", ["degree", "mix", ["linear", "tanimoto"]])
+def test_finds_the_users_tastes(kernel):
+    train, test = random_split(FRAME)
+    model = SimilarityRecommender(kernel).fit(train)
+    assert evaluate(model, test)["recall"] > 0.7
+    assert np.sqrt(model.kernel_weights_).sum() == pytest.approx(1)
+    assert abs(settled(model).fit(train).weights_ - model.weights_).max() < 1e-6
+
+
+@pytest.mark.parametrize("weight", [None, "count"])
+def test_explanations_add_up_to_the_score(weight):
+    model = SimilarityRecommender(weight=weight).fit(FRAME)
+    for row in model.recommend([0, 5], 4).itertuples():
+        parts = model.explain(row.user, row.item)
+        assert parts["contribution"].sum() == pytest.approx(row.score)
+        assert parts["contribution"].is_monotonic_decreasing
+        assert X[row.user, parts["item"]].all()
+
+
+def test_a_history_gives_what_its_user_gets():
+    model = SimilarityRecommender(weight="count").fit(FRAME)
+    history = FRAME[FRAME["user"] == 3].set_index("item")["count"].to_dict()
+    pd.testing.assert_frame_equal(
+        model.recommend_from_history(history), model.recommend(3).drop(columns="user")
+    )
+
+
+def test_similar_items_and_exported_weights(model):
+    similar = model.similar_items(0, 5)
+    assert similar["rank"].tolist() == [1, 2, 3, 4, 5]
+    assert set(similar["item"]) < set(range(1, 15))
+    table = model.export_weights()
+    np.testing.assert_array_equal(
+        model.weights_[table["item"].values, table["recommended"].values], table["weight"]
+    )
+    with pytest.raises(ValueError, match="item 999 was not"):
+        model.similar_items(999)
+
+
+def test_features_let_an_unused_item_be_recommended():
+    features = pd.DataFrame(np.eye(4)[np.r_[np.arange(60) // 15, 2]], index=[*range(60), 777])
+    model = SimilarityRecommender().fit(FRAME, item_features=features)
+    lists = model.recommend(range(4), allowed=[777])
+    assert lists["source"][lists["score"].idxmax()] == "similar"
+    assert lists["user"][lists["score"].idxmax()] == 2
+    assert set(model.recommend_from_history([777], 5)["item"] // 15) == {2}
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [lambda i: f"{i:04d}", lambda i: 2**53 + 1 + i, lambda i: 2**63 + i, lambda i: 2**70 + i],
+)
+def test_ids_come_back_as_given(rename, model):
+    renamed = SimilarityRecommender(user="who", item="what")
+    renamed.fit(
+        pd.DataFrame({"who": [*map(rename, FRAME["user"])], "what": [*map(rename, FRAME["item"])]})
+    )
+    lists, expected = renamed.recommend([rename(1), rename(2)]), model.recommend([1, 2])
+    for column in ("user", "item"):
+        assert lists[column].tolist() == [*map(rename, expected[column])]
+
+
+def test_order_repeats_and_containers_do_not_matter(model):
+    wide = sparse.csr_array(X)
+    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+    shuffled = pd.concat([FRAME, FRAME[:99]]).sample(frac=1, random_state=0)
+    for data in (shuffled, FRAME.astype("category"), wide, sparse.csr_matrix(3 * X.astype(int))):
+        pd.testing.assert_frame_equal(
+            SimilarityRecommender().fit(data).recommend(), model.recommend()
+        )
+
+
+def test_long_lists_hold_no_seen_or_excluded_item(model):
+    lists = model.recommend([0], 10**9, excluded=[20, 21, "other"])
+    assert sorted(lists["item"]) == sorted(set(np.flatnonzero(X[0] == 0)) - {20, 21})
+    assert lists["score"].is_monotonic_decreasing
+    assert set(model.recommend(allowed=[1, 2, 3], excluded=[2])["item"]) == {1, 3}
+    assert model.recommend(allowed=[]).empty
+    assert model.recommend([]).empty
+
+
+def test_an_unknown_item_is_skipped_with_a_warning(model):
+    with pytest.warns(UserWarning, match="1 unknown items.*'x'"):
+        lists = model.recommend_from_history([1, "x", 2, 2])
+    pd.testing.assert_frame_equal(lists, model.recommend_from_history([1, 2]))
+
+
+def test_strangers_get_popular_items_marked_as_such(model):
+    popular = np.argsort(-X.sum(axis=0), kind="stable")[:5].tolist()
+    mixed = model.recommend([0, "new", 1], 5)
+    for lists in (mixed[mixed["user"] == "new"], model.recommend_from_history([], 5)):
+        assert lists["item"].tolist() == popular
+        assert set(lists["source"]) == {"popular"}
+    assert mixed["item"][10:].tolist() == model.recommend(1, 5)["item"].tolist()
+
+
+def test_a_user_of_nearly_everything_keeps_memory_bounded():
+    n = 20_000
+    frame = pd.concat([FRAME, pd.DataFrame({"user": -1, "item": np.arange(5, n)})])
+    model = SimilarityRecommender(n_candidates=20, n_jobs=2)
+    assert peak_memory(lambda: model.fit(frame).recommend()) < n * n
+    assert set(model.recommend(-1)["item"]) == set(range(5))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"user": ["a", None]}, "Row 8 has no id in column 'user'"),
+        ({"item": ["", "b"]}, "Row 7 has no id in column 'item'"),
+        ({"item": [1, np.nan]}, "Row 8 has no id"),
+        ({"count": [1, -2]}, "Row 8, column 'count'"),
+        ({"count": [0, 0]}, "no interactions"),
+    ],
+)
+def test_bad_rows_are_named(change, message):
+    frame = pd.DataFrame({"user": ["a", "b"], "item": ["a", "b"], "count": [1, 1]} | change, [7, 8])
+    with pytest.raises(ValueError, match=message):
+        SimilarityRecommender(weight="count").fit(frame)
