@@ -3,11 +3,26 @@
 import pytest
 from sklearn.utils import estimator_checks as checks
 
-from nearkin import GMML, KGMML, MetricClassifier, PairClassifier
+from nearkin import (
+    DMLMJ,
+    GBLMNN,
+    GMML,
+    KGMML,
+    LMNN,
+    MKLM,
+    SKLM,
+    LowRankGMML,
+    MetricClassifier,
+    PairClassifier,
+    SimilarityClustering,
+    SimilarityPropagation,
+    SimilarityRecommender,
+    TableEncoder,
+)
 
-TRANSFORMERS = [KGMML(), GMML()]
-ON_ROWS = [*TRANSFORMERS, MetricClassifier()]
-VARIANTS = [KGMML("precomputed"), KGMML(n_landmarks=8)]
+TRANSFORMERS = [SKLM(), MKLM(), KGMML(), GMML(), LowRankGMML(), DMLMJ(), LMNN(), GBLMNN()]
+ON_ROWS = [*TRANSFORMERS, MetricClassifier(), SimilarityClustering(), SimilarityPropagation()]
+VARIANTS = [KGMML("precomputed"), KGMML(n_landmarks=8), SKLM("rbf", n_candidates=5), TableEncoder()]
 
 
 @checks.parametrize_with_checks([*ON_ROWS, *VARIANTS])
@@ -37,7 +52,7 @@ def test_output_names(estimator, check):
     check(type(estimator).__name__, estimator)
 
 
-@pytest.mark.parametrize("estimator", [PairClassifier()], ids=repr)
+@pytest.mark.parametrize("estimator", [PairClassifier(), SimilarityRecommender()], ids=repr)
 @pytest.mark.parametrize(
     "check",
     [

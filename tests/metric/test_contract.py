@@ -16,10 +16,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from nearkin import GMML, KGMML
+from nearkin import DMLMJ, GBLMNN, GMML, KGMML, LMNN, LowRankGMML
 
-FROM_PAIRS = [KGMML(), KGMML(n_components=None), KGMML(n_landmarks=25), GMML()]
-LEARNERS = [*FROM_PAIRS, KGMML(pairs="neighbors")]
+FROM_PAIRS = [KGMML(), KGMML(n_components=None), KGMML(n_landmarks=25), GMML(), LowRankGMML()]
+LEARNERS = [*FROM_PAIRS, KGMML(pairs="neighbors"), DMLMJ(), LMNN(), GBLMNN(n_estimators=3)]
 X, y = blobs()
 
 

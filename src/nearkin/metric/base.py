@@ -13,7 +13,6 @@ from nearkin.lazy import check_lazy_rows, is_lazy, map_lazily
 from nearkin.metric.supervision import Labels, encode_labels
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.distances import euclidean_matrix
-from nearkin.numerics.features import FeatureMap
 from nearkin.runtime.memory import require_memory
 from nearkin.validation import check_plain_rows, check_rows
 
@@ -29,7 +28,8 @@ class MetricLearner(
 ):
     """A learned distance: the Euclidean distance between rows after `transform`."""
 
-    map_: FeatureMap
+    map_: Any
+    """The fitted function from checked rows to their embedding."""
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn a distance under which rows of one class are near.
@@ -55,7 +55,7 @@ class MetricLearner(
         check_is_fitted(self)
         if is_lazy(X):
             return map_lazily(
-                self._mapping(), check_lazy_rows(self, X, reset=False), self._n_features_out
+                self.map_, check_lazy_rows(self, X, reset=False), self._n_features_out
             )
         return self._embed(X)
 
@@ -82,7 +82,7 @@ class MetricLearner(
     def get_metric(self) -> "Distance":
         """The distance as a function of two rows. It can be pickled, and outlives a refit."""
         check_is_fitted(self)
-        return Distance(self._mapping(), self.n_features_in_)
+        return Distance(self.map_, self.n_features_in_)
 
     @abstractmethod
     def _check_parameters(self) -> None: ...
@@ -96,18 +96,14 @@ class MetricLearner(
     def _check_training_rows(self, X: Any) -> Rows:
         return check_rows(self, X, reset=True, min_rows=2)
 
-    def _mapping(self) -> Any:
-        """The fitted function from checked rows to their embedding."""
-        return self.map_
-
     def _embed(self, X: Any) -> Array:
         check_is_fitted(self)
         with self._running():
-            return np.asarray(self._mapping()(check_rows(self, X, reset=False), "Mapping rows"))
+            return np.asarray(self.map_(check_rows(self, X, reset=False), "Mapping rows"))
 
     @property
     def _n_features_out(self) -> int:
-        return self.map_.n_outputs
+        return int(self.map_.n_outputs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "map_")

@@ -1,5 +1,6 @@
 """Nearest-neighbour classification and search under a learned distance."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.base import Estimator, settled
 from nearkin.metric.kgmml import KGMML
 from nearkin.metric.supervision import Labels, encode_labels
+from nearkin.numerics.approximate import Searcher, search
 from nearkin.numerics.arrays import Array, dense, indicators
 from nearkin.numerics.calibration import brier_score, count_votes, fit_softmax
 from nearkin.numerics.distances import squared_distances_to
-from nearkin.numerics.neighbors import nearest
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks, serial_blas, thread_map
 from nearkin.validation import check_number, check_rows, is_auto, seeded
@@ -34,15 +35,20 @@ class References:
     centres: Array
     variance: float
 
+    def __post_init__(self) -> None:
+        codes = self.codes
+        if len(codes) != len(self.rows) or not 0 <= codes.min() <= codes.max() < len(self.centres):
+            raise ValueError("The rows, their classes and the centres do not match.")
+
     @classmethod
     def of(cls, rows: Array, codes: Array, n_classes: int) -> "References":
         counts = np.maximum(np.bincount(codes, minlength=n_classes), 1)
         centres = indicators(codes, n_classes).T @ rows / counts[:, None]
         return cls(rows, codes, centres, float(rows.var(axis=0).sum()) or 1.0)
 
-    def survey(self, Z: Array, k: int) -> tuple[Array, Array]:
-        """The classes of each row's k nearest, and its squared distance to each class's centre."""
-        found = nearest(Z, self.rows, k, "Finding neighbours")[1]
+    def survey(self, Z: Array, searcher: Searcher) -> tuple[Array, Array]:
+        """The classes of each row's nearest, and its squared distance to each class's centre."""
+        found = searcher(Z, "Finding neighbours")[1]
         return self.codes[found], squared_distances_to(self.centres)(Z) / self.variance
 
 
@@ -112,21 +118,22 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """The class with most votes. A tie goes to the class whose centre is nearer."""
         check_is_fitted(self)
         with self._running():
-            parts = [self._probabilities(Z).argmax(axis=1) for Z in self._embedded_blocks(X)]
+            parts = [shares.argmax(axis=1) for shares in self._probabilities(X)]
         return np.asarray(self.classes_[np.concatenate(parts)])
 
     def predict_proba(self, X: Any) -> Array:
         """(n, n_classes) calibrated probabilities, from the votes and the classes' centres."""
         check_is_fitted(self)
         with self._running():
-            return np.vstack([self._probabilities(Z) for Z in self._embedded_blocks(X)])
+            return np.vstack(list(self._probabilities(X)))
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         """The distances to each row's nearest training rows, and their row numbers.
 
-        Without X, those of the training rows themselves, of which none is its own neighbour.
+        Without X, those of the training rows themselves, of which none is its own neighbour. Above
+        10^9 pairs of rows and 5,000 queries, the search is approximate.
         """
         check_is_fitted(self)
         rows = self.references_.rows
@@ -134,7 +141,7 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         _check_count(k, len(rows) - (X is None))
         with self._running():
             Z = rows if X is None else _embed(self.metric_, self._check(X))
-            distances, found = nearest(Z, None if X is None else rows, k, "Finding neighbours")
+            distances, found = search(Z, None if X is None else rows, k, "Finding neighbours")
         return (distances, found) if return_distance else found
 
     def _check(self, X: Any, reset: bool = False) -> Any:
@@ -142,19 +149,21 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         rows = check_rows(self, X, reset=reset, min_rows=2 if reset else 1)
         return X if hasattr(X, "columns") and not get_tags(self).input_tags.pairwise else rows
 
-    def _embedded_blocks(self, X: Any) -> Any:
+    def _probabilities(self, X: Any) -> Iterator[Array]:
+        """One block of rows at a time."""
         X = self._check(X)
+        searcher = Searcher(self.references_.rows, self.n_neighbors_, X.shape[0])
         width = max(self.references_.rows.shape[1], len(self.classes_), self.n_neighbors_)
         for rows in blocks(X.shape[0], STREAM_BLOCK // width):
-            yield _embed(self.metric_, _safe_indexing(X, rows))
+            Z = _embed(self.metric_, _safe_indexing(X, rows))
+            yield self._shares(*self.references_.survey(Z, searcher))
 
-    def _probabilities(self, Z: Array) -> Array:
-        neighbor_codes, remoteness = self.references_.survey(Z, self.n_neighbors_)
+    def _shares(self, neighbor_codes: Array, remoteness: Array) -> Array:
         votes = count_votes(neighbor_codes, len(self.classes_))
         scores = _evidence(votes, remoteness) @ self.evidence_weights_
         # The vote decides, so no other class may come out more probable than its winner.
         leading = votes == votes.max(axis=1, keepdims=True)
-        winner = np.arange(len(Z)), np.where(leading, remoteness, np.inf).argmin(axis=1)
+        winner = np.arange(len(votes)), np.where(leading, remoteness, np.inf).argmin(axis=1)
         scores = np.minimum(scores - scores[winner][:, None], -1e-9)
         scores[winner] = 0
         return np.asarray(special.softmax(scores, axis=1))
@@ -193,7 +202,7 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             X_train, X_held = X_train[:, train], X_held[:, train]
         metric = settled(self.metric_).fit(X_train, codes[train])
         references = References.of(_embed(metric, X_train), codes[train], len(self.classes_))
-        return references.survey(_embed(metric, X_held), k)
+        return references.survey(_embed(metric, X_held), Searcher(references.rows, k, len(held)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

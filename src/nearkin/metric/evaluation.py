@@ -22,11 +22,11 @@ class Evaluation:
     seconds: float
 
 
-def assign_folds(codes: Array, n_folds: int) -> Array:
+def assign_folds(y: Array, n_folds: int) -> Array:
     """A repeatable, stratified fold number for each row."""
-    if len(codes) < 2 * n_folds:
-        raise ValueError(f"{len(codes)} rows are too few for {n_folds} folds. Lower --folds.")
-    return deal_folds(codes, n_folds, np.random.default_rng(0))
+    if len(y) < 2 * n_folds:
+        raise ValueError(f"{len(y)} rows are too few for {n_folds} folds.")
+    return deal_folds(np.unique(y, return_inverse=True)[1], n_folds, np.random.default_rng(0))
 
 
 def cross_validate(models: dict[str, Any], X: Any, y: Array, folds: Array) -> dict[str, Evaluation]:

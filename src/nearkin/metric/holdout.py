@@ -21,7 +21,7 @@ Candidates = Callable[[Scatter], Iterable[tuple[Key, Array]]]
 RIDGES = (1e-3, 1e-1, 1e-2, 1e-4, 1e-5, 1e-7)
 STEPS = (0.5, 0.3, 0.1, 0.0, 0.7, 0.9)
 LOW_RANK_STEPS = (0.05, 0.5)
-RANKS = (4, 1, 2, 3, 6, 8, 12, 16, 24, 32, 48, 64)
+_WIDTHS = (128, 64, 48, 32, 24, 16, 12, 8, 6, 4, 3, 2, 1)
 
 
 def options(value: Any, grid: Sequence[Any]) -> Sequence[Any]:
@@ -29,9 +29,12 @@ def options(value: Any, grid: Sequence[Any]) -> Sequence[Any]:
     return grid if is_auto(value) else (value,)
 
 
-def rank_options(rank: int | str, most: int) -> list[int]:
-    """The ranks to try, none above `most`."""
-    return list(dict.fromkeys(min(int(r), most) for r in options(rank, RANKS)))
+def width_options(asked: int | str | None, available: int, most: int | None = None) -> list[int]:
+    """The numbers of directions to try, widest first. None is all, and "auto" is up to `most`."""
+    if not is_auto(asked):
+        return [min(int(asked or available), available)]
+    widest = min(available, most or available)
+    return [widest, *(width for width in _WIDTHS if width < widest)]
 
 
 def held_out_losses(

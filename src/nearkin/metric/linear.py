@@ -37,13 +37,13 @@ def linear_features(sample: Rows, scaling: Scaling, in_span: bool = True) -> Fea
 class LinearMixin:
     """A distance of the form sqrt((x - y)' M (x - y))."""
 
-    map_: FeatureMap
+    map_: Any
 
     @property
     def components_(self) -> Array:
         """L of shape (n_outputs, d) with M = L'L, in the input's units."""
         check_is_fitted(self)
-        fitted: Any = self.map_
+        fitted = self.map_
         weights = fitted.weights if fitted.kernel is None else fitted.landmarks.T @ fitted.weights
         return np.asarray(weights.T * fitted.scaler.factor)
 

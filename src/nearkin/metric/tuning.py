@@ -16,7 +16,7 @@ from nearkin.metric.holdout import (
     low_rank_maps,
     lowest,
     options,
-    rank_options,
+    width_options,
 )
 from nearkin.metric.search import KernelSearch, first_setting, held_out_pairs, leave_one_out
 from nearkin.metric.supervision import Labels, Supervision
@@ -28,6 +28,7 @@ from nearkin.validation import is_auto
 
 MOST_DISCRIMINANTS = 224
 
+_MOST_RANK_FROM_PAIRS = 64
 _VALIDATION_ROWS = 800
 _VALIDATION_ROWS_FOR_PAIRS = 3000
 
@@ -137,7 +138,7 @@ def _choose_geometry(
         losses = held_out_losses(F, supervision, full_rank_maps(ridges, steps), rng)
         ridge, t = lowest(losses, (ridges[0], steps[0]))
         return replace(asked, ridge=ridge, t=t)
-    ranks = rank_options(asked.rank, F.shape[1])
+    ranks = width_options(asked.rank, F.shape[1], _MOST_RANK_FROM_PAIRS)
     by_rank = held_out_losses(F, supervision, low_rank_maps(ridges, ranks, steps), rng)
     ridge, rank, t = lowest(by_rank, (ridges[0], ranks[0], steps[0]))
     return replace(asked, ridge=ridge, rank=rank, t=t)

@@ -1,0 +1,129 @@
+"""Rerun the experiments of Feng et al. (2023): Tables 3 and 4, and Figures 1 to 3.
+
+Every measurement is saved as it is made, so a stopped run resumes where it was.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from sklearn.datasets import load_iris, load_wine
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks import common
+from benchmarks.literal import paper_kgmml
+from nearkin import DMLMJ, GBLMNN, GMML, KGMML, LMNN, LowRankGMML
+from nearkin.numerics.significance import verdict
+
+LITERAL, DEFAULT = "KGMML, paper's form", "KGMML, default"
+PEERS = {
+    "Euclidean": StandardScaler,
+    "GMML": GMML,
+    "DMLMJ": DMLMJ,
+    "LMNN": LMNN,
+    "GB-LMNN": GBLMNN,
+    "Low-rank": LowRankGMML,
+    "Low-rank, published": partial(LowRankGMML, objective="grassmann"),
+}
+SWEEPS = (
+    ("t", (0.1, 0.3, 0.5, 0.7, 0.9)),
+    ("t", (0.01, 0.03, 0.05, 0.07, 0.09)),
+    ("p", (0.01, 1, 10, 100, 1000)),
+)
+SWEEP_SETS = 5  # the paper's text does not name its five, so these are the first with few classes
+
+
+class Experiment:
+    """Each method's error in each fold of each set, measured once."""
+
+    def __init__(self, sets: dict[str, tuple[np.ndarray, ...]], results: common.Results) -> None:
+        self.sets, self._results = sets, results
+
+    def errors(self, name: str, method: str, make: Callable[[int], Any]) -> np.ndarray:
+        X, y = self.sets[name]
+        for number, fold in enumerate(common.folds(y)):
+            if (name, method, number) not in self._results:
+                print(f"{name}: {method}, fold {number + 1}", file=sys.stderr)
+                self._results[name, method, number] = common.error_and_time(
+                    make(y.max() + 1), X, y, fold
+                )
+        return np.array([self._results[name, method, number]["error"] for number in range(5)])
+
+    def table(self) -> dict[str, dict[str, np.ndarray]]:
+        methods = {name: partial(_with_vote, learner) for name, learner in PEERS.items()}
+        methods |= {LITERAL: paper_kgmml, DEFAULT: partial(_with_vote, KGMML)}
+        return {m: {s: self.errors(s, m, make) for s in self.sets} for m, make in methods.items()}
+
+    def sweep(self, name: str, parameter: str, values: tuple[float, ...]) -> list[float]:
+        return [
+            self.errors(name, f"{parameter}={v}", partial(paper_kgmml, **{parameter: v})).mean()
+            for v in values
+        ]
+
+
+def _with_vote(learner: Callable[[], Any], n_classes: int) -> Any:
+    return make_pipeline(learner(), KNeighborsClassifier(5))
+
+
+def wins_ties_losses(errors: dict[str, dict[str, np.ndarray]], ours: str) -> pd.DataFrame:
+    verdicts = pd.DataFrame(
+        {
+            peer: {s: verdict(errors[ours][s], e, 5) for s, e in errors[peer].items()}
+            for peer in PEERS
+        }
+    )
+    totals = verdicts.apply(lambda v: "/".join(str((v == w).sum()) for w in ("win", "tie", "loss")))
+    return pd.concat([verdicts, totals.to_frame("**wins/ties/losses**").T])
+
+
+def draw_sweeps(experiment: Experiment, path: Path) -> None:
+    names = [name for name, (_, y) in experiment.sets.items() if y.max() < 7][:SWEEP_SETS]
+    figure = Figure((12, 3.8), layout="constrained")
+    for number, ax in enumerate(figure.subplots(1, 3, sharey=True)):
+        parameter, values = SWEEPS[number]
+        for name in names:
+            ax.plot(values, experiment.sweep(name, parameter, values), "o-", label=name)
+        fixed, scale = ("t = 0.05", "log") if parameter == "p" else ("p = 10", "linear")
+        ax.set(xlabel=parameter, xscale=scale, title=f"Figure {number + 1} ({fixed})")
+        ax.set_xticks(values, [f"{value:g}" for value in values])
+    figure.axes[0].set(ylabel="error, %", ylim=0)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
+    figure.savefig(path, dpi=100)
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = common.arguments(__doc__, data=False)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("data", type=Path, nargs="?", help="the folder of data sets")
+    source.add_argument("--quick", action="store_true", help="use scikit-learn's iris and wine")
+    parser.add_argument("--out", type=Path, default=Path("results"))
+    args = parser.parse_args(argv)
+
+    if args.quick:
+        sets = {"iris": load_iris(return_X_y=True), "wine": load_wine(return_X_y=True)}
+    else:
+        sets = {name: common.labelled_set(args.data, name) for name in common.sets_in(args.data)}
+    stem = args.out / ("paper-quick" if args.quick else "paper")
+    experiment = Experiment(sets, common.Results(stem.with_suffix(".jsonl")))
+    errors = experiment.table()
+    means = pd.DataFrame(errors).map(np.mean)
+    parts = ["Table 3: error in %\n", common.markdown(common.with_mean(means))]
+    for ours in (LITERAL, DEFAULT):
+        parts += [
+            f"Table 4: {ours} against each\n",
+            common.markdown(wins_ties_losses(errors, ours)),
+        ]
+    draw_sweeps(experiment, stem.with_suffix(".png"))
+    stem.with_suffix(".md").write_text("\n".join(parts))
+    print(*parts, f"Figures 1 to 3: {stem.with_suffix('.png')}", sep="\n")
+
+
+if __name__ == "__main__":
+    main()
