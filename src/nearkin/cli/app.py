@@ -6,7 +6,18 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from nearkin import __version__
-from nearkin.cli.options import Roles, Source, with_groups
+from nearkin.cli.options import (
+    Ids,
+    Model,
+    Output,
+    Report,
+    Roles,
+    Save,
+    Saved,
+    Source,
+    check_outputs,
+    with_groups,
+)
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -35,6 +46,7 @@ def demo(
     ),
 ) -> None:
     """Learn a distance between handwritten digits, and draw it."""
+    check_outputs([], [output])
     from nearkin.cli.demo import run
 
     run(output)
@@ -47,9 +59,130 @@ def evaluate(
     roles: Roles,
     target: Annotated[str, _TARGET],
     folds: Annotated[int, Option(min=2, metavar="N", help="Folds of the cross-validation.")] = 5,
+    compare: Annotated[bool, Option("--compare", help="Add the five other learners.")] = False,
     json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    report: Report = None,
 ) -> None:
     """Cross-validate the learned distance beside Euclidean distance."""
+    check_outputs([source.file], [report])
     from nearkin.cli.evaluate import run
 
-    run(source, roles, target, folds, json)
+    run(source, roles, target, folds, compare, json, report)
+
+
+@app.command()
+@with_groups
+def fit(
+    source: Source,
+    roles: Roles,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    target: Annotated[str | None, _TARGET] = None,
+    pairs: Annotated[
+        Path | None, Option(metavar="FILE", help="Learn from a table of: id, id, yes or no.")
+    ] = None,
+    report: Report = None,
+) -> None:
+    """Learn a distance from classes or from pairs, and save it."""
+    check_outputs([source.file, pairs], [output, report])
+    from nearkin.cli.fit import run
+
+    run(source, roles, target, pairs, output, report)
+
+
+@app.command()
+@with_groups
+def predict(
+    model: Model,
+    source: Source,
+    ids: Ids = None,
+    output: Output = None,
+    proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+) -> None:
+    """Predict each row's class."""
+    check_outputs([model, source.file], [output])
+    from nearkin.cli.apply import predict
+
+    predict(model, source, ids, output, proba)
+
+
+@app.command()
+@with_groups
+def transform(model: Model, source: Source, ids: Ids = None, output: Output = None) -> None:
+    """Map rows to vectors whose Euclidean distance is the learned one."""
+    check_outputs([model, source.file], [output])
+    from nearkin.cli.apply import transform
+
+    transform(model, source, ids, output)
+
+
+@app.command()
+@with_groups
+def neighbors(
+    model: Model,
+    source: Source,
+    k: Annotated[int, Option("-k", min=1, metavar="K", help="Neighbours for each row.")] = 5,
+    ids: Ids = None,
+    output: Output = None,
+) -> None:
+    """List each row's nearest training rows."""
+    check_outputs([model, source.file], [output])
+    from nearkin.cli.apply import neighbors
+
+    neighbors(model, source, ids, output, k)
+
+
+@app.command()
+@with_groups
+def cluster(
+    source: Source,
+    roles: Roles,
+    clusters: Annotated[int | None, Option(min=1, metavar="K", help="Default: a guess.")] = None,
+    view: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMNS", help="A group of columns, as a,b or 'colour_*'. May repeat."),
+    ] = None,
+    mix: Annotated[bool, Option("--mix", help="Learn a mix of kernels.")] = False,
+    output: Output = None,
+    save: Save = None,
+    model: Saved = None,
+    report: Report = None,
+) -> None:
+    """Group the rows, without labels."""
+    check_outputs([model, source.file], [output, save, report])
+    _refuse_with_model(model, clusters=clusters, view=view, mix=mix, save=save, report=report)
+    _refuse_with_model(model, drop=roles.drop, keep=roles.keep, category=roles.categories)
+    from nearkin.cli.cluster import assign, run
+
+    if model is None:
+        run(source, roles, clusters, view, mix, output, save, report)
+    else:
+        assign(model, source, roles, output)
+
+
+@app.command()
+@with_groups
+def recommend(
+    source: Source,
+    n: Annotated[int, Option("-n", min=1, metavar="N", help="Items for each user.")] = 10,
+    user: Annotated[str | None, Option(metavar="COLUMN", help="The column of users.")] = None,
+    item: Annotated[str | None, Option(metavar="COLUMN", help="The column of items.")] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="Ratings or counts.")] = None,
+    output: Output = None,
+    save: Save = None,
+    model: Saved = None,
+) -> None:
+    """Recommend items, from a table of who used which. With --model, FILE lists the users."""
+    check_outputs([model, source.file], [output, save])
+    _refuse_with_model(model, item=item, weight=weight, save=save)
+    from nearkin.cli.recommend import run, run_saved
+
+    if model is None:
+        run(source, n, user, item, weight, output, save)
+    else:
+        run_saved(model, source, n, user, output)
+
+
+def _refuse_with_model(model: Path | None, **learning: object) -> None:
+    for name, value in learning.items():
+        if model is not None and value:
+            raise ValueError(f"--{name} is for learning, and cannot go with --model.")

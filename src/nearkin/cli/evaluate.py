@@ -1,77 +1,133 @@
 """`nearkin evaluate`."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nearkin.cli.console import print_table
-from nearkin.cli.inputs import check_classes, fit_encoder, read_whole, split_target
+from nearkin import DMLMJ, GBLMNN, GMML, LMNN, LowRankGMML, MetricClassifier
+from nearkin.cli.console import note, print_table
+from nearkin.cli.inputs import check_classes, fit_encoder, note_unlabelled, opened, split_target
 from nearkin.cli.options import Roles, Source
+from nearkin.cli.spool import sample_of
 from nearkin.io.encoder import TableEncoder
-from nearkin.metric.classifier import MetricClassifier
 from nearkin.metric.evaluation import Evaluation, assign_folds, cross_validate
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.significance import verdict
 from nearkin.runtime.progress import show_progress
 
-LEARNED, BASELINE = "KGMML", "Euclidean"
+Results = dict[str, Evaluation]
+
+LEARNED = "KGMML"
+_OTHERS = {
+    "GMML": GMML,
+    "Low-rank GMML": LowRankGMML,
+    "DMLMJ": DMLMJ,
+    "LMNN": LMNN,
+    "GB-LMNN": GBLMNN,
+}
 _VERDICTS = {"win": "worse", "tie": "no clear difference", "loss": "better"}
 
 
-def run(source: Source, roles: Roles, target: str, n_folds: int, as_json: bool) -> None:
-    frame, labels = split_target(read_whole(source), target)
-    y = check_classes(labels)
-    results = evaluate(frame, y, fit_encoder(frame, roles), n_folds)
+def run(
+    source: Source,
+    roles: Roles,
+    target: str,
+    n_folds: int,
+    compare: bool,
+    as_json: bool,
+    report: Path | None,
+) -> None:
+    with opened(source) as table:
+        sample, is_whole = sample_of(table)
+    if not is_whole:
+        note(f"The table is large, so {len(sample):,} random rows are used.")
+    frame, labels = split_target(sample, target)
+    note_unlabelled(sample.index.difference(frame.index).tolist(), labels.name)
+    y, encoder = check_classes(labels), fit_encoder(frame, roles)
+    results = evaluate(frame, y, encoder, n_folds, compare)
     if as_json:
         print(json.dumps(_as_json(results, y), indent=2))
     else:
         print_scores(results, y)
+    if report is not None:
+        write_report(report, source, frame, labels, encoder, results)
 
 
-def evaluate(frame: Any, y: Array, encoder: TableEncoder, n_folds: int) -> dict[str, Evaluation]:
+def evaluate(
+    frame: Any, y: Array, encoder: TableEncoder, n_folds: int, compare: bool = False
+) -> Results:
     """Each column's role is settled for the whole file. All else is learned within each fold."""
-    models = {LEARNED: MetricClassifier(), BASELINE: MetricClassifier(StandardScaler())}
-    models = {name: make_pipeline(encoder.with_fixed_roles(), m) for name, m in models.items()}
-    folds = assign_folds(np.unique(y, return_inverse=True)[1], n_folds)
+    metrics = {LEARNED: None, "Euclidean": StandardScaler()}
+    metrics |= {name: learner() for name, learner in _OTHERS.items() if compare}
+    models = {
+        name: make_pipeline(encoder.with_fixed_roles(), MetricClassifier(metric))
+        for name, metric in metrics.items()
+    }
     with show_progress():
-        return cross_validate(models, encoder.parse_numbers(frame), y, folds)
+        return cross_validate(models, encoder.parse_numbers(frame), y, assign_folds(y, n_folds))
 
 
-def score_table(results: dict[str, Evaluation]) -> tuple[list[str], list[list[str]]]:
-    """The header and rows of the table of scores."""
+def print_scores(results: Results, y: Array) -> None:
+    print(_summary(results, y))
+    print_table(*_score_table(results))
+
+
+def write_report(
+    path: Path, source: Source, frame: Any, labels: Any, encoder: TableEncoder, results: Results
+) -> None:
+    from nearkin.report.distance_report import distance_sections
+    from nearkin.report.page import Section, write_page
+    from nearkin.report.sections import Described
+
+    y = np.asarray(labels, object)
+    text = (
+        "The share of held-out rows that a vote of their neighbours gets wrong, and its standard "
+        "deviation over the folds. Euclidean distance is on standardised columns. The last column "
+        "is a corrected t-test at the 5% level."
+    )
+    scores = Section("Scores", text, None, *_score_table(results))
+    data, held = Described(frame, encoder, y, labels.name), assign_folds(y, 3) == 0
+    with show_progress():
+        sections = [scores, *distance_sections(data, results[LEARNED].predictions, held)]
+    write_page(path, f"Predicting {labels.name} in {source.name}", _summary(results, y), sections)
+
+
+def _summary(results: Results, y: Array) -> str:
+    n_folds = len(results[LEARNED].errors)
+    return f"{len(y):,} rows, {len(set(y)):,} classes, {n_folds}-fold cross-validation"
+
+
+def _score_table(results: Results) -> tuple[list[str], list[list[str]]]:
     rows = [
         [
             name,
             f"{result.errors.mean():.2%}",
             f"{result.errors.std(ddof=1):.2%}",
             f"{result.seconds:.1f} s",
-            "" if name == LEARNED else _against_learned(results, name),
+            _beside_learned(results, name) or "",
         ]
         for name, result in results.items()
     ]
     return ["distance", "error", "spread", "fit", f"beside {LEARNED}"], rows
 
 
-def print_scores(results: dict[str, Evaluation], y: Array) -> None:
-    n_folds = len(results[LEARNED].errors)
-    print(f"{len(y):,} rows, {len(set(y)):,} classes, {n_folds}-fold cross-validation")
-    print_table(*score_table(results))
-
-
-def _against_learned(results: dict[str, Evaluation], name: str) -> str:
+def _beside_learned(results: Results, name: str) -> str | None:
     errors = results[LEARNED].errors
-    return _VERDICTS[verdict(errors, results[name].errors, len(errors))]
+    return (
+        None if name == LEARNED else _VERDICTS[verdict(errors, results[name].errors, len(errors))]
+    )
 
 
-def _as_json(results: dict[str, Evaluation], y: Array) -> dict[str, Any]:
+def _as_json(results: Results, y: Array) -> dict[str, Any]:
     methods = {
         name: {
             "error": result.errors.mean(),
             "fold_errors": result.errors.tolist(),
-            "beside_kgmml": None if name == LEARNED else _against_learned(results, name),
+            "beside_kgmml": _beside_learned(results, name),
         }
         for name, result in results.items()
     }

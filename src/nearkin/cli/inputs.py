@@ -11,7 +11,7 @@ import pandas as pd
 
 from nearkin.cli.console import note
 from nearkin.cli.options import Roles, Source
-from nearkin.io.cells import as_labels, share_of_numbers
+from nearkin.io.cells import as_labels, count_kinds
 from nearkin.io.columns import NUMBER
 from nearkin.io.encoder import TableEncoder
 from nearkin.io.header import find_columns, listed
@@ -32,9 +32,6 @@ class Table:
     def blocks(self) -> Iterator[Any]:
         return read_blocks(self.path, self.options)
 
-    def whole(self) -> Any:
-        return join_blocks(self.blocks())
-
 
 @contextmanager
 def opened(source: Source) -> Iterator[Table]:
@@ -48,29 +45,32 @@ def opened(source: Source) -> Iterator[Table]:
 
 def read_whole(source: Source) -> Any:
     with opened(source) as table:
-        return table.whole()
+        return join_blocks(table.blocks())
 
 
 def split_target(frame: Any, target: str) -> tuple[Any, Any]:
     """The other columns, and the target's labels as a categorical. Both skip unlabelled rows."""
     (name,) = find_columns([target], frame.columns)
     codes, texts = as_labels(frame[name])
-    require_within(len(texts), MOST_CLASSES, f"classes in column {name!r}")
     labels = pd.Series(pd.Categorical.from_codes(codes, texts), frame.index, name=name)
     frame = frame.drop(columns=name)
     if texts[0] == "":
-        rows = frame.index[codes == 0].tolist()
-        note(f"Skipped, for having no {name!r}: row{'s' * (len(rows) > 1)} {listed(rows, 5)}.")
         return frame[codes > 0], labels[codes > 0].cat.remove_categories("")
     return frame, labels
+
+
+def note_unlabelled(rows: list[int], target: str) -> None:
+    if rows:
+        note(f"Skipped, for having no {target!r}: row{'s' * (len(rows) > 1)} {listed(rows, 5)}.")
 
 
 def check_classes(labels: Any) -> Array:
     """The labels as an array of text, if they are classes from which a distance can be learned."""
     classes, name = labels.cat.categories, labels.name
+    require_within(len(classes), MOST_CLASSES, f"classes in column {name!r}")
     if len(classes) < 2:
-        raise ValueError(f"Column {name!r} has only {len(classes)} class, and two are needed.")
-    is_numbers = share_of_numbers(classes.to_series()) == 1
+        raise ValueError(f"Column {name!r} has one class only, or none. Two are needed.")
+    is_numbers = count_kinds(classes.to_series())[1] == 0
     has_fractions = is_numbers and classes.str.contains(r"[.,]\d*[1-9]").any()
     if len(classes) == len(labels) or (
         is_numbers and len(classes) > max(20, len(labels) * (0.02 if has_fractions else 0.5))

@@ -32,6 +32,10 @@ class Source:
     header_row: Annotated[int | None, _reading("From 1. 0 if there is none.", "N", min=0)] = None
     sheet: Annotated[str | None, _reading("The sheet of a workbook.", "NAME")] = None
 
+    @property
+    def name(self) -> str:
+        return "standard input" if str(self.file) == "-" else self.file.name
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -43,6 +47,9 @@ class Roles:
     categories: Annotated[list[str] | None, _column("--category", "Codes, not amounts.")] = None
 
 
+Ids = Annotated[
+    list[str] | None, Option("--id", metavar="COLUMN", help="Copy this column to the output.")
+]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")
@@ -52,6 +59,26 @@ Save = Annotated[Path | None, Option(metavar="MODEL", help="Also save the model.
 Saved = Annotated[
     Path | None, Option("--model", metavar="MODEL", help="Use a saved model, and learn nothing.")
 ]
+
+
+def check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    """Refuse, before any work, a file that cannot be written or that would replace another."""
+    taken = [path for path in inputs if path is not None]
+    for path in (path for path in outputs if path is not None):
+        if str(path) == "-":
+            raise ValueError("Name a file to write. Results go to standard output without -o.")
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Name a file to write.")
+        if not path.parent.is_dir():
+            raise ValueError(f"{path} cannot be written: there is no folder {path.parent}.")
+        is_stream = path.exists() and not path.is_file()
+        if not is_stream and any(_is_same(path, other) for other in taken):
+            raise ValueError(f"{path} is named twice, and would be overwritten. Use another name.")
+        taken.append(path)
+
+
+def _is_same(a: Path, b: Path) -> bool:
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -78,18 +78,19 @@ class Numbers:
     bad: Array
 
 
-def share_of_numbers(column: Any) -> float:
-    """The share of the filled cells, in an even sample, that are numbers in some spelling."""
+def count_kinds(column: Any) -> tuple[int, int]:
+    """How many filled cells of an even sample are numbers in some spelling, and how many words."""
+    sample = column.iloc[:: max(len(column) // _SAMPLE, 1)]
     if is_numeric(column):
-        return 1.0
-    text = as_text(column.iloc[:: max(len(column) // _SAMPLE, 1)])
+        return len(sample), 0
+    text = as_text(sample)
+    text = text.filter(pc.invert(_is_missing(text)))
+    if not len(text) and len(sample) < len(column):  # filled too rarely for the sample
+        return count_kinds(column[~np.asarray(_is_missing(as_text(column)))])
     if _cast(text) is not None:
-        return 1.0
-    text = _plain(text.filter(pc.invert(_is_missing(text))))
-    if not len(text) and len(column) >= 2 * _SAMPLE:  # filled too rarely for the sample
-        filled = ~np.asarray(_is_missing(as_text(column)))
-        return share_of_numbers(column[filled]) if filled.any() else 1.0
-    return float(np.logical_or(*_spellings(text).values()).mean()) if len(text) else 1.0
+        return len(text), 0
+    numbers = int(np.logical_or(*_spellings(_plain(text)).values()).sum())
+    return numbers, len(text) - numbers
 
 
 class NumberReader:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.io.cells import NumberReader, as_labels, share_of_dates, share_of_numbers
+from nearkin.io.cells import NumberReader, as_labels, count_kinds, share_of_dates
 from nearkin.io.header import loose
 from nearkin.io.limits import MOST_CATEGORIES, require_within
 from nearkin.numerics.arrays import Array
@@ -41,7 +41,7 @@ class Column:
 
 def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
     """The role that a column's name and cells suggest. With `keep`, it is a feature regardless."""
-    if share_of_numbers(column) < 0.5 or column.dtype.kind in "mM":
+    if _is_text(column):
         return _text_column(name, column, keep)
     if not keep and _INDEX_NAME.fullmatch(loose(name)):
         values = reader.read(name).values
@@ -79,6 +79,14 @@ def as_categories(column: Any) -> tuple[Array, list[str]]:
         return codes, texts
     names, merged = np.unique(np.array(folded, object), return_inverse=True)
     return merged[codes], names.tolist()
+
+
+def _is_text(column: Any) -> bool:
+    """Mostly words, or a few codes of which many are words, such as 1, 2 and "3+"."""
+    if column.dtype.kind in "mM":
+        return True
+    numbers, words = count_kinds(column)
+    return words > numbers or (words >= max(5, numbers / 4) and column.nunique() <= 12)
 
 
 def _text_column(name: str, column: Any, keep: bool) -> Column:

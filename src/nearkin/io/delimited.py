@@ -45,7 +45,8 @@ class DelimitedFile:
             )
         self.delimiter = delimiter or _delimiter_of(lines)
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-        head = list(csv.reader(lines, delimiter=self.delimiter))
+        self._has_spaced_quotes = any(f'{self.delimiter} "' in line for line in lines)
+        head = list(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True))
         self._skip, self.names = find_header(head, header_row)
         above = csv.reader(lines, delimiter=self.delimiter)
         list(islice(above, self._skip))
@@ -76,7 +77,7 @@ class DelimitedFile:
                     numbers = np.setdiff1d(numbers, skipped, assume_unique=True)[: len(batch)]
                     last = numbers[-1] if len(batch) else last
                     self._refuse_open_quote(batch, numbers)
-                    yield pa.table(batch), numbers
+                    yield self._unquoted(pa.table(batch)), numbers
         except pa.ArrowInvalid as error:
             if "Empty CSV" not in str(error):
                 raise ValueError(misfits[0] if misfits else f"{error}") from None
@@ -99,6 +100,13 @@ class DelimitedFile:
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.large_string())),
         )
+
+    def _unquoted(self, table: Any) -> Any:
+        """Arrow takes a quote after a space as part of the cell."""
+        if not self._has_spaced_quotes:
+            return table
+        columns = [pc.replace_substring_regex(c, r'^ +"(.*)" *$', r"\1") for c in table.columns]
+        return pa.table(columns, self.names)
 
     def _refuse_open_quote(self, batch: Any, numbers: Array) -> None:
         """A quote that is never closed would swallow the rows below it."""

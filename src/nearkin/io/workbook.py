@@ -35,11 +35,10 @@ def read_sheet(path: Path, sheet: str | None, header_row: int | None) -> tuple[A
 
 def _choose_sheet(workbook: Any, name: str | None) -> Any:
     """The named sheet, or the only one that holds a table."""
-    if name is not None:
-        if name not in workbook.sheet_names:
-            raise ValueError(f"There is no sheet {name!r}, only {listed(workbook.sheet_names)}.")
-        return workbook.get_sheet_by_name(name)
-    sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+    if name is not None and name not in workbook.sheet_names:
+        raise ValueError(f"There is no sheet {name!r}, only {listed(workbook.sheet_names)}.")
+    wanted = workbook.sheet_names if name is None else [name]
+    sheets = [workbook.get_sheet_by_name(each, load_merged_cells=False) for each in wanted]
     tables = [sheet for sheet in sheets if sheet.height > 2 and sheet.width > 1]
     if len(tables) > 1:
         names = listed([sheet.name for sheet in tables])

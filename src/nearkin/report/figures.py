@@ -2,11 +2,12 @@
 
 import io
 import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from nearkin.report.plots import plot_rows
+from nearkin.report.plots import plot_bars, plot_rows
 
 
 def before_and_after(before: Any, after: Any, labels: Any, learned: str = "distance") -> Figure:
@@ -24,3 +25,14 @@ def as_png(figure: Figure) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # a label in another script
         figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
     return image.getvalue()
+
+
+def single(plot: Callable[..., Any], *args: Any, size: tuple[float, float] = (6, 5)) -> Figure:
+    """One plot in a figure of its own."""
+    figure = Figure(size, layout="constrained")
+    plot(*args, ax=figure.subplots())
+    return figure
+
+
+def bars(names: Sequence[str], values: Any) -> Figure:
+    return single(plot_bars, names, values, size=(7, 0.7 + 0.27 * min(len(names), 15)))

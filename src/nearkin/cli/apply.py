@@ -1,0 +1,97 @@
+"""`nearkin predict`, `transform` and `neighbors`: a saved model on a table, block by block."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.cli.inputs import opened
+from nearkin.cli.models import SavedModel, beside, id_columns
+from nearkin.cli.options import Source
+from nearkin.io.output import write_csv
+from nearkin.metric.base import MetricLearner
+from nearkin.metric.classifier import MetricClassifier
+from nearkin.numerics.approximate import search
+from nearkin.runtime.progress import show_progress, track
+
+Ids = list[str] | None
+
+
+def predict(path: Path, source: Source, ids: Ids, output: Path | None, proba: bool) -> None:
+    model = SavedModel(path)
+    model.require(hasattr(model.last, "predict"), "predict. Fit with --target")
+    model.require(not proba or hasattr(model.last, "predict_proba"), "give probabilities")
+
+    def results(X: Any) -> Any:
+        if not proba:
+            return pd.DataFrame({"prediction": model.last.predict(X)})
+        classes, shares = model.last.classes_, model.last.predict_proba(X)
+        table = pd.DataFrame(shares, columns=[f"p_{name}" for name in classes]).round(6)
+        table.insert(0, "prediction", classes[shares.argmax(axis=1)])
+        return table
+
+    each_block(model, source, ids, output, results)
+
+
+def transform(path: Path, source: Source, ids: Ids, output: Path | None) -> None:
+    model = SavedModel(path)
+    metric = _metric_of(model)
+    names = metric.get_feature_names_out()
+    each_block(
+        model, source, ids, output, lambda X: pd.DataFrame(metric.transform(X), columns=names)
+    )
+
+
+def neighbors(path: Path, source: Source, ids: Ids, output: Path | None, k: int) -> None:
+    model = SavedModel(path)
+    metric, references = _metric_of(model), getattr(model.last, "references_", None)
+    known = getattr(model.whole, "embedding_", None) if references is None else references.rows
+    model.require(known is not None, "list training rows. Use nearkin fit")
+    assert known is not None
+    k = min(k, len(known))
+    about = getattr(model.whole, "row_ids_", pd.DataFrame({"row": np.arange(len(known)) + 1}))
+    about = about.add_prefix("neighbor_").reset_index(drop=True)
+    if references is not None:
+        about = beside(
+            about, pd.DataFrame({"neighbor_label": model.last.classes_[references.codes]})
+        )
+
+    def results(X: Any) -> Any:
+        distances, found = search(np.asarray(metric.transform(X)), known, k, "Finding neighbours")
+        table = about.iloc[found.ravel()].assign(distance=distances.ravel().round(9))
+        table.insert(0, "rank", np.tile(np.arange(1, k + 1), len(found)))
+        return table
+
+    each_block(model, source, ids, output, results, repeat=k)
+
+
+def each_block(
+    model: SavedModel,
+    source: Source,
+    ids: Ids,
+    output: Path | None,
+    results: Callable[[Any], Any],
+    repeat: int | None = None,
+) -> None:
+    """Write each row's ids and its results, of which it has `repeat` if that is given."""
+
+    def answer(frame: Any) -> Any:
+        known = id_columns(frame, model.encoder, ids)
+        if repeat is not None:
+            known = known if known.shape[1] else frame.index.to_frame(name="row")
+            known = known.iloc[np.arange(len(frame)).repeat(repeat)]
+        others = (
+            frame.drop(columns=known.columns, errors="ignore") if model.encoder is None else frame
+        )
+        return beside(known, results(model.features(others)))
+
+    with opened(source) as table, show_progress(output is not None or not sys.stdout.isatty()):
+        write_csv(map(answer, track(table.blocks(), "Reading")), output)
+
+
+def _metric_of(model: SavedModel) -> Any:
+    model.require(isinstance(model.last, MetricLearner | MetricClassifier), "map rows to vectors")
+    return model.last.metric_ if isinstance(model.last, MetricClassifier) else model.last

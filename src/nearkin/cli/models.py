@@ -1,0 +1,58 @@
+"""Models as the commands save them, and the ids that go with their output."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from nearkin.io.cells import NumberReader
+from nearkin.io.columns import ID
+from nearkin.io.encoder import TableEncoder
+from nearkin.io.header import find_columns, loose
+from nearkin.io.model_file import load
+
+
+def table_model(encoder: TableEncoder, estimator: Any) -> Any:
+    """A Pipeline, so that `nearkin.load` gives a model that takes the same tables."""
+    return Pipeline([("table", encoder), ("model", estimator)])
+
+
+class SavedModel:
+    """A model file from a command or from Python, split into its preparation and its last step."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.whole = path, load(path)
+        steps = [step for _, step in getattr(self.whole, "steps", [(None, self.whole)])]
+        *self._preparation, self.last = steps
+        self.encoder = next((s for s in steps[:1] if isinstance(s, TableEncoder)), None)
+
+    def require(self, is_able: bool, job: str) -> None:
+        if not is_able:
+            raise ValueError(f"{self.path} holds a {type(self.last).__name__}, which cannot {job}.")
+
+    def features(self, frame: Any) -> Any:
+        """What the last step takes. Without an encoder, all columns must be numbers."""
+        if self.encoder is None:
+            names = getattr(self.whole, "feature_names_in_", None)
+            frame = frame if names is None else frame[find_columns(names, frame.columns)]
+            reader = NumberReader(frame)
+            numbers = pd.DataFrame({name: reader.strictly(name) for name in frame.columns})
+            frame = numbers.to_numpy() if names is None else numbers.set_axis(names, axis=1)
+        for step in self._preparation:
+            frame = step.transform(frame)
+        return frame
+
+
+def id_columns(frame: Any, encoder: TableEncoder | None, asked: list[str] | None = None) -> Any:
+    """The columns asked for, or else those that were ids in the fit and are in this table too."""
+    if asked:
+        return frame[find_columns(asked, frame.columns)]
+    known = {loose(c.name) for c in getattr(encoder, "columns_", []) if c.role == ID}
+    return frame[[name for name in frame.columns if loose(name) in known]]
+
+
+def beside(ids: Any, results: Any) -> Any:
+    """Results after their rows' ids. An id column gives way if it has a result's name."""
+    ids = ids.rename(columns=lambda name: f"input_{name}" if name in results.columns else name)
+    return pd.concat([ids.reset_index(drop=True), results.reset_index(drop=True)], axis=1)

@@ -1,0 +1,91 @@
+"""`nearkin recommend`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.cli.console import note
+from nearkin.cli.inputs import read_whole
+from nearkin.cli.models import SavedModel
+from nearkin.cli.options import Source
+from nearkin.io.cells import NumberReader, as_labels
+from nearkin.io.header import find_columns, listed, loose
+from nearkin.io.model_file import save
+from nearkin.io.output import write_csv
+from nearkin.recommend.interactions import number_ids
+from nearkin.recommend.recommender import SimilarityRecommender
+from nearkin.runtime.progress import show_progress
+
+_USUAL_NAMES = {
+    "user": ("user", "customer", "client", "member"),
+    "item": ("item", "product", "movie", "article", "book", "sku"),
+}
+
+
+def run(
+    source: Source,
+    n: int,
+    user: str | None,
+    item: str | None,
+    weight: str | None,
+    output: Path | None,
+    model_file: Path | None,
+) -> None:
+    frame = read_whole(source)
+    names = {"user": _column(frame, user, "user"), "item": _column(frame, item, "item")}
+    table = pd.DataFrame({name: _ids(frame[name]) for name in names.values()})
+    if weight is not None:
+        (weight,) = find_columns([weight], frame.columns)
+        table[weight] = NumberReader(frame).strictly(weight)
+    if names["user"] == names["item"]:
+        raise ValueError(f"Column {names['user']!r} cannot hold both the users and the items.")
+    counting = "Each pair counts once." if weight is None else f"Weights: {weight!r}."
+    note(f"Users: {names['user']!r}. Items: {names['item']!r}. {counting}")
+    with show_progress():
+        model = SimilarityRecommender(user=names["user"], item=names["item"], weight=weight).fit(
+            table
+        )
+    if model_file is not None:
+        save(model, model_file)
+    write_csv(model.recommend_in_parts(table[names["user"]].unique(), n), output)
+
+
+def run_saved(path: Path, source: Source, n: int, user: str | None, output: Path | None) -> None:
+    """Lists for the users in the file, from the histories that the model was fitted on."""
+    saved = SavedModel(path)
+    saved.require(isinstance(saved.last, SimilarityRecommender), "recommend")
+    model, frame = saved.last, read_whole(source)
+    if user is None and frame.shape[1] == 1:
+        user = frame.columns[0]
+    elif user is None and model.user in frame.columns:
+        user = model.user
+    column = _ids(frame[_column(frame, user, "user")])
+    number_ids(column)  # names a row without an id
+    texts = column.unique().astype(object)
+    places = model.users_.astype(str).get_indexer(texts)  # a model from Python may have numbers
+    users = np.where(places >= 0, model.users_.astype(object)[places], texts)
+    if (places < 0).any():
+        note(f"Unknown users get popular items: {listed(texts[places < 0].tolist(), 5)}.")
+    write_csv(model.recommend_in_parts(users, n), output)
+
+
+def _column(frame: Any, asked: str | None, role: str) -> str:
+    if asked is not None:
+        return find_columns([asked], frame.columns)[0]
+    for usual in _USUAL_NAMES[role]:
+        matches = [n for n in frame.columns if loose(n).replace(" ", "") in (usual, f"{usual}id")]
+        if len(matches) == 1:
+            return str(matches[0])
+        if matches:
+            break
+    raise ValueError(
+        f"Say which column holds the {role}s with --{role}: {listed(list(frame.columns))}."
+    )
+
+
+def _ids(column: Any) -> Any:
+    """Ids as typed."""
+    codes, texts = as_labels(column)
+    return pd.Series(pd.Categorical.from_codes(codes, texts), column.index, name=column.name)

@@ -1,0 +1,44 @@
+"""The report on a learned distance."""
+
+import numpy as np
+from sklearn.preprocessing import StandardScaler
+
+from nearkin.metric.kgmml import KGMML
+from nearkin.numerics.arrays import Array, thinned
+from nearkin.numerics.neighbors import nearest
+from nearkin.report.figures import before_and_after, single
+from nearkin.report.importance import column_importance
+from nearkin.report.page import Section
+from nearkin.report.plots import plot_confusion
+from nearkin.report.sections import KIN, SAMPLE_ROWS, Described
+
+
+def distance_sections(data: Described, predictions: Array, held: Array) -> list[Section]:
+    """`predictions` are cross-validated, and the pictures show only the rows that are `held` out.
+
+    Training rows would look better separated than new rows are.
+    """
+    X, y, train, test = data.encoder.transform(data.frame), data.labels, ~held, np.flatnonzero(held)
+    metric = KGMML().fit(X[train], y[train])
+    Z, before = metric.transform(X), StandardScaler().fit(X[train]).transform(X[test])
+    importance = column_importance(metric.transform, X[test], data.groups)
+    rows = thinned(test[np.argsort(y[test], kind="stable")], SAMPLE_ROWS)
+    distances, found = nearest(Z[rows], Z[train], min(KIN, train.sum()))
+    return [
+        Section(
+            "The rows before and after learning",
+            "Rows that were kept out of the learning, drawn so that neighbours stay neighbours "
+            "(t-SNE). The sizes of the gaps between groups mean little.",
+            before_and_after(before, Z[test], y[test]),
+        ),
+        Section(
+            "Which classes are confused",
+            "Each row was predicted by a model that had not seen it. Up to 20 classes are shown.",
+            single(plot_confusion, y, predictions),
+        ),
+        data.importance(
+            importance, "Each column's share of how far rows move when it is shuffled."
+        ),
+        data.kin(rows, np.flatnonzero(train)[found], distances, "distance", importance),
+        data.roles(),
+    ]

@@ -1,0 +1,45 @@
+"""One self-contained HTML page, without scripts."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from matplotlib.figure import Figure
+
+from nearkin.io.files import FilePath, replacing
+from nearkin.io.output import printable
+from nearkin.report.figures import as_png
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading and a sentence above a figure or a table. Every `group`-th row is stressed."""
+
+    title: str
+    text: str
+    figure: Figure | None = None
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[Any]] = ()
+    group: int = 0
+
+
+def write_page(path: FilePath, title: str, summary: str, sections: Sequence[Section]) -> None:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters |= {"image": _image, "cell": _cell}
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    page = template.render(title=printable(title), summary=printable(summary), sections=sections)
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _image(figure: Figure) -> dict[str, Any]:
+    source = "data:image/png;base64," + b64encode(as_png(figure)).decode()
+    return {"src": source, "width": round(90 * figure.get_figwidth())}
+
+
+def _cell(value: Any) -> str:
+    text = f"{value:.4g}" if isinstance(value, float) else printable(value)
+    return text if len(text) <= 60 else text[:59] + "…"

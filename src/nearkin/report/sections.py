@@ -1,0 +1,76 @@
+"""The sections that the reports share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nearkin.io.columns import ID
+from nearkin.io.encoder import TableEncoder
+from nearkin.numerics.arrays import Array
+from nearkin.report.figures import bars
+from nearkin.report.page import Section
+
+SAMPLE_ROWS, KIN = 6, 3
+_SHOWN_COLUMNS = 5
+_LISTED_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class Described:
+    """A table, the encoder fitted on it, and each row's class or cluster."""
+
+    frame: Any
+    encoder: TableEncoder
+    labels: Array
+    label_name: str
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that are features."""
+        return [column.name for column in self.encoder.columns_ if column.feature_names]
+
+    @property
+    def groups(self) -> list[slice]:
+        """The features of each of those columns."""
+        widths = [len(c.feature_names) for c in self.encoder.columns_ if c.feature_names]
+        return [slice(*ends) for ends in pairwise(np.cumsum([0, *widths]))]
+
+    def importance(self, values: Array, text: str) -> Section:
+        return Section("The columns that matter most", text, bars(self.names, values))
+
+    def kin(
+        self, rows: Array, found: Array, measures: Array, measure: str, importance: Array
+    ) -> Section:
+        """Sample `rows`, each above its kin, with the values of the most important columns."""
+        ids = [column.name for column in self.encoder.columns_ if column.role == ID][:2]
+        shown = ids + [self.names[i] for i in np.argsort(-importance)[:_SHOWN_COLUMNS]]
+
+        def line(place: int, value: Any) -> Sequence[Any]:
+            return [
+                self.frame.index[place],
+                self.labels[place],
+                value,
+                *self.frame[shown].iloc[place],
+            ]
+
+        lines = [
+            line(place, value)
+            for row, places, values in zip(rows, found, measures, strict=True)
+            for place, value in [(row, ""), *zip(places, values, strict=True)]
+        ]
+        text = "Each shaded row is followed by its nearest kin. Rows are numbered as in the file."
+        header = ["row", self.label_name, measure, *shown]
+        return Section("Sample rows and their kin", text, None, header, lines, found.shape[1] + 1)
+
+    def roles(self) -> Section:
+        columns = sorted(self.encoder.columns_, key=lambda column: not column.note)
+        text = "Ids and columns that are left out play no part in the result."
+        if len(columns) > _LISTED_COLUMNS:
+            text += f" These are {_LISTED_COLUMNS} of {len(columns):,}."
+        rows = [[c.name, c.role, c.note] for c in columns[:_LISTED_COLUMNS]]
+        return Section(
+            "What was done with each column", text, None, ["column", "role", "note"], rows
+        )

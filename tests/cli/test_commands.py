@@ -1,0 +1,191 @@
+import gzip
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import interactions
+from scipy.spatial.distance import cdist
+from sklearn.metrics import adjusted_rand_score
+
+from nearkin import MetricClassifier, load, save
+from nearkin.cli import spool
+
+COMMAND = [sys.executable, "-m", "nearkin"]
+FIT = ("fit", "cases.csv", "--target", "kind", "-o", "model")
+
+
+def test_evaluate(nearkin, cases):
+    result = nearkin(
+        "evaluate", "cases.csv", "--target", "KIND", "--json", "--compare", "--folds", 2
+    )
+    scores = json.loads(result.out)
+    assert (scores["rows"], scores["classes"], len(scores["methods"])) == (60, 3, 7)
+    assert all(method["error"] < 0.1 for method in scores["methods"].values())
+    assert "'id': id" in result.err
+    assert "1 missing" in result.err
+
+
+def test_evaluate_is_not_fooled_by_a_saved_row_number(nearkin, rng):
+    pd.DataFrame({"x": rng.random(120), "y": np.arange(120) // 40}).to_csv("sorted.csv")
+    scores = json.loads(nearkin("evaluate", "sorted.csv", "--target", "y", "--json").out)
+    assert scores["methods"]["KGMML"]["error"] > 0.5
+
+
+def test_demo(nearkin):
+    assert "Euclidean" in nearkin("demo").out
+    assert Path("nearkin-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_fit_and_use_a_model(nearkin, cases):
+    nearkin(*FIT)
+    new = cases[::-7].assign(shift="night", extra=1)[["extra", "c", "shift", "b", "a", "id"]]
+    new.rename(columns=str.upper).to_csv("new.csv", index=False, sep=";", decimal=",")
+    expected = {"ID": new["id"].tolist(), "prediction": cases["kind"][::-7].tolist()}
+    assert nearkin("predict", "model", "new.csv").table.to_dict("list") == expected
+    piped = nearkin(
+        "predict", "model", "-", "--proba", stdin=gzip.compress(Path("new.csv").read_bytes())
+    )
+    assert piped.table.columns.tolist() == ["ID", "prediction", "p_007", "p_NA", "p_other"]
+    assert load("model").predict(new).tolist() == expected["prediction"]
+
+    vectors = nearkin("transform", "model", "cases.csv").table.set_index("id").astype(float)
+    kin = nearkin("neighbors", "model", "cases.csv", "-k", 2).table
+    assert (
+        kin["neighbor_id"].tolist()
+        == vectors.index[cdist(vectors, vectors).argsort()[:, :2].ravel()].tolist()
+    )
+    assert kin["id"].tolist() == cases["id"].repeat(2).tolist()
+
+
+def test_a_table_too_large_for_memory_is_read_in_parts(nearkin, cases, monkeypatch):
+    nearkin(*FIT)
+    whole = nearkin("predict", "model", "cases.csv").table
+    monkeypatch.setattr(spool, "CELLS_IN_MEMORY", 200)
+    monkeypatch.setattr("nearkin.io.delimited.LONGEST_LINE", 512)
+    assert nearkin(*FIT).code == 0
+    assert len(load("model").row_ids_) == 60
+    pd.testing.assert_frame_equal(nearkin("predict", "model", "cases.csv").table, whole)
+
+
+def test_fit_from_pairs(nearkin, cases, rng):
+    first, second = (cases.iloc[rows].reset_index() for rows in rng.integers(60, size=(2, 150)))
+    marks = np.where(first["kind"] == second["kind"], "Yes", "no")
+    pd.DataFrame({"a": first["id"], "b": second["id"], "same": marks}).to_csv(
+        "pairs.csv", index=False
+    )
+    fit = ("fit", "cases.csv", "--pairs", "pairs.csv", "--drop", "kind", "-o", "model")
+    nearkin(*fit)
+    kin = nearkin("neighbors", "model", "cases.csv").table
+    assert (kin["id"].astype(int) // 20 == kin["neighbor_id"].astype(int) // 20).all()
+    assert "cannot predict" in nearkin("predict", "model", "cases.csv").err
+    Path("pairs.csv").write_text("a,b,same\n001,002,yes\n003,999,no\n")
+    assert "Row 3, column 'b': '999' is not in the id column" in nearkin(*fit).err
+
+
+def test_a_model_saved_from_python(nearkin, cases):
+    save(MetricClassifier().fit(cases[["b", "c"]], cases["kind"]), "model")
+    assert nearkin("predict", "model", "cases.csv").table["prediction"].equals(cases["kind"])
+
+
+@pytest.mark.parametrize("options", [(), ("--view", "a,b", "--view", "c*")])
+def test_cluster(options, nearkin, cases):
+    first = nearkin(
+        "cluster", "cases.csv", "--drop", "kind", "--clusters", 3, "--save", "m", *options
+    )
+    assert adjusted_rand_score(cases["kind"], first.table["cluster"]) > 0.9
+    assert first.table["id"].equals(cases["id"])
+    assert nearkin("cluster", "cases.csv", "--model", "m").out == first.out
+
+
+def test_recommend(nearkin):
+    frame = interactions().map("{:03d}".format).rename(columns={"user": "User ID"})[::-1]
+    frame.to_csv("used.csv", index=False)
+    lists = nearkin("recommend", "used.csv", "-n", 2, "--save", "m").table
+    assert lists.columns.tolist() == ["user", "item", "score", "rank", "source"]
+    assert lists["user"].tolist() == frame["User ID"].unique().repeat(2).tolist()
+    assert (lists["user"].astype(int) % 4 == lists["item"].astype(int) // 15).mean() > 0.95
+    later = nearkin("recommend", "-", "--model", "m", "-n", 2, stdin=b"who\n299\nnew\n").table
+    assert later[:2].equals(lists[:2])
+    assert later["source"].tolist()[2:] == ["popular"] * 2
+
+
+def test_text_cannot_become_a_formula_or_markup(nearkin, cases):
+    kinds = {"NA": "=1+1", "007": "-1", "other": "@[red]x"}
+    cases.replace({"kind": kinds}).rename(columns={"id": "+id", "a": "[/b]\x1b[2J"}).to_csv(
+        "cases.csv", index=False
+    )
+    notes = nearkin(*FIT).err
+    assert "[/b]" in notes
+    assert "\x1b" not in notes
+    table = nearkin("predict", "model", "cases.csv").table
+    assert table.columns[0] == "'+id"
+    assert set(table["prediction"]) == {"'=1+1", "-1", "'@[red]x"}
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (("evaluate", "absent.csv", "--target", "kind"), "absent.csv: No such file"),
+        (("evaluate", ".", "--target", "kind"), "Is a directory"),
+        (("evaluate", "cases.csv", "--target", "kinds"), "Did you mean 'kind'"),
+        (("evaluate", "cases.csv", "--target", "b"), "must hold classes"),
+        (("evaluate", "cases.csv", "--target", "shift"), "one class only"),
+        (("fit", "cases.csv", "-o", "model"), "--target COLUMN or --pairs"),
+        ((*FIT[:-1], "cases.csv"), "would be overwritten"),
+        ((*FIT[:-1], "no/model"), "no folder"),
+        (("predict", "cases.csv", "cases.csv"), "not a nearkin model"),
+        (("cluster", "cases.csv", "--clusters", 99), "99 clusters were asked of only 60"),
+        (("cluster", "cases.csv", "--model", "m", "--clusters", 2), "cannot go with --model"),
+        (("recommend", "cases.csv"), "--user"),
+    ],
+)
+def test_a_mistake_gives_one_message(args, message, nearkin, cases):
+    result = nearkin(*args)
+    assert (result.code, result.out, result.err.count("Error:")) == (1, "", 1)
+    assert message in result.err
+
+
+def test_a_failed_run_leaves_the_old_output(nearkin, cases):
+    nearkin(*FIT)
+    Path("out.csv").write_text("old")
+    assert (
+        "no column 'b'"
+        in nearkin("predict", "model", "-", "-o", "out.csv", stdin=b"a,c\n1,2\n").err
+    )
+    assert Path("out.csv").read_text() == "old"
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "nearkin", "fit", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--target" in result.stdout
+    assert not any(name in result.stderr for name in ("sklearn", "numba", "pandas"))
+
+
+def test_a_closed_pipe_ends_quietly(nearkin, cases):
+    nearkin(*FIT)
+    pd.concat([cases] * 50).to_csv("many.csv", index=False)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "transform", "model", "many.csv"], **pipes) as process:
+        assert process.stdout.readline().startswith(b"id,kgmml0")
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_ends_quietly_and_leaves_nothing(tmp_path):
+    def allow_interrupts():  # a background job inherits them ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "preexec_fn": allow_interrupts}
+    with subprocess.Popen([*COMMAND, "demo"], **options) as process:
+        assert b"Cross-validating" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode == 130
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+
+from nearkin import MetricClassifier, TableEncoder
+
+N = 120
+RNG = np.random.default_rng(0)
+SIZE = RNG.normal(size=N)
+
+
+def role_of(name, values, **options):
+    return TableEncoder(**options).fit(pd.DataFrame({name: values, "size": SIZE})).columns_[0].role
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "role"),
+    [
+        ("Unnamed: 0", np.arange(N) % 60, "id"),
+        ("x", np.arange(N), "id"),
+        ("x", RNG.permutation(N) + 1000, "id"),
+        ("x", np.sort(RNG.choice(10**6, N, replace=False)), "id"),
+        ("PatientID", RNG.integers(10**9, size=N), "id"),
+        ("Sample code number", RNG.integers(10**9, size=N), "id"),
+        ("x", [f"A-{i}" for i in range(N)], "id"),
+        ("store_id", RNG.integers(4, size=N), "category"),
+        ("x", ["NA", "EU", "1"] * 40, "category"),
+        ("x", ["1", "2", "3+"] * 40, "category"),
+        ("income", RNG.integers(10**6, size=N), "number"),
+        ("age", np.sort(RNG.integers(90, size=N)), "number"),
+        ("acid", RNG.integers(10**6, size=N), "number"),
+        ("index", RNG.random(N), "number"),
+        ("x", pd.array([1, None] * 60, "Int64"), "number"),
+        ("x", [None] * N, "left out"),
+        ("x", ["2024-01-31", "31/01/2024"] * 60, "left out"),
+        ("x", pd.date_range("2024", periods=N), "left out"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_roles(name, values, role):
+    assert role_of(name, values) == role
+
+
+def test_options_override_roles():
+    assert role_of("id", np.arange(N), keep=["ID"]) == "number"
+    assert role_of("x", SIZE, ids=["x"]) == "id"
+    assert role_of("x", SIZE, drop="x") == "left out"
+    assert role_of("x", [1, 2, 3] * 40, categories=["x"]) == "category"
+
+
+def test_new_rows_use_only_what_training_rows_gave():
+    encoder = TableEncoder().fit(
+        pd.DataFrame({"a": [1, 2, 9, None], "ok": [True, False, "", True]})
+    )
+    new = pd.DataFrame({"extra": 0, "OK": ["TRUE", "maybe"], "a": [None, 100]})
+    assert encoder.get_feature_names_out().tolist() == ["a", "ok=", "ok=false", "ok=true"]
+    assert encoder.transform(new).tolist() == [[2, 0, 0, 1], [100, 0, 0, 0]]
+    with pytest.raises(ValueError, match="no column 'a'"):
+        encoder.transform(new.drop(columns="a"))
+
+
+def test_names_that_differ_only_in_case_stay_apart():
+    frame = pd.DataFrame({"max": [1.5, 2], "Max": [3.5, 4]})
+    encoder = TableEncoder().fit(frame)
+    assert encoder.transform(frame[["Max", "max"]]).tolist() == [[1.5, 3.5], [2, 4]]
+    with pytest.raises(ValueError, match="no column 'max'"):
+        encoder.transform(frame[["Max"]])
+
+
+def test_a_row_number_does_not_give_away_a_sorted_class():
+    frame = pd.DataFrame({"n": range(N), "size": SIZE, "colour": RNG.choice(["r", "g", None], N)})
+    model = make_pipeline(TableEncoder(), MetricClassifier())
+    assert cross_val_score(model, frame, np.arange(N) // 40, cv=3).mean() < 0.55
