@@ -61,6 +61,13 @@ def test_new_rows_use_only_what_training_rows_gave():
         encoder.transform(new.drop(columns="a"))
 
 
+def test_a_category_in_another_case():
+    encoder = TableEncoder().fit(pd.DataFrame({"a": ["New York", "Aa", "aa", "aa"]}))
+    assert "'Aa' and 'aa' count as different" in encoder.columns_[0].note
+    new = pd.DataFrame({"a": ["new york", "aa", "AA"]})
+    assert encoder.transform(new).tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0]]
+
+
 def test_names_that_differ_only_in_case_stay_apart():
     frame = pd.DataFrame({"max": [1.5, 2], "Max": [3.5, 4]})
     encoder = TableEncoder().fit(frame)

@@ -112,6 +112,10 @@ def test_the_first_accent_may_come_late(encoding, read):
     assert read(content.encode(encoding))["a"].iloc[-1] == "é"
 
 
+def test_a_stray_nul_stays_in_its_cell(read):
+    assert read("a;b\nx\0y;1\nz;2\n")["a"].tolist() == ["x\0y", "z"]
+
+
 def test_rows_keep_their_numbers_in_the_file(read):
     assert read("title\n\na,b\n1,2\n\n  \n3,4\n").index.tolist() == [4, 7]
 

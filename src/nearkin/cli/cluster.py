@@ -64,7 +64,7 @@ def _table(labels: Any) -> Any:
 def _view(patterns: str, encoder: TableEncoder) -> list[int]:
     """The features of comma-separated column names, in which * stands for anything."""
     owners = [column.name for column in encoder.columns_ for _ in column.feature_names]
-    names, wanted = list(dict.fromkeys(owners)), set()
+    names, wanted = list(dict.fromkeys(owners)), set[str]()
     for pattern in map(str.strip, patterns.split(",")):
         matches = [name for name in names if "*" in pattern and fnmatchcase(name, pattern)]
         wanted.update(matches or find_columns([pattern], names))

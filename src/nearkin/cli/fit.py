@@ -37,8 +37,6 @@ def run(
     with opened(source) as table, show_progress():
         sample, is_whole = sample_of(table)
         frame, labels = (sample, None) if target is None else split_target(sample, target)
-        if labels is not None and is_whole:
-            check_classes(labels)
         encoder = fit_encoder(frame, roles)
         with encoded([sample] if is_whole else table.blocks(), encoder, target, is_whole) as rows:
             if pairs is not None:

@@ -1,5 +1,6 @@
 """From the user's file and options to rows, labels and ids, with a note on each decision."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pandas as pd
 from nearkin.cli.console import note
 from nearkin.cli.options import Roles, Source
 from nearkin.io.cells import as_labels, count_kinds
-from nearkin.io.columns import NUMBER
+from nearkin.io.columns import NUMBER, look_alikes
 from nearkin.io.encoder import TableEncoder
 from nearkin.io.header import find_columns, listed
 from nearkin.io.limits import MOST_CLASSES, require_within
@@ -79,6 +80,8 @@ def check_classes(labels: Any) -> Array:
             f"Column {name!r} has {len(classes):,} different values in {len(labels):,} rows. "
             "The target must hold classes, not ids or continuous amounts."
         )
+    if alike := look_alikes(classes):
+        warnings.warn(f"{alike[0]!r} and {alike[1]!r} count as different classes.", stacklevel=2)
     return np.asarray(labels, dtype=object)
 
 

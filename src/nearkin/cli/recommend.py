@@ -11,6 +11,7 @@ from nearkin.cli.inputs import read_whole
 from nearkin.cli.models import SavedModel
 from nearkin.cli.options import Source
 from nearkin.io.cells import NumberReader, as_labels
+from nearkin.io.columns import look_alikes
 from nearkin.io.header import find_columns, listed, loose
 from nearkin.io.model_file import save
 from nearkin.io.output import write_csv
@@ -88,4 +89,6 @@ def _column(frame: Any, asked: str | None, role: str) -> str:
 def _ids(column: Any) -> Any:
     """Ids as typed."""
     codes, texts = as_labels(column)
+    if alike := look_alikes(texts):
+        note(f"In column {column.name!r}, {alike[0]!r} and {alike[1]!r} count as different ids.")
     return pd.Series(pd.Categorical.from_codes(codes, texts), column.index, name=column.name)

@@ -50,7 +50,18 @@ def as_text(column: Any) -> Any:
             lambda v: str(int(v) if isinstance(v, float) and v.is_integer() else v), "ignore"
         )
     text = pa.array(column.astype("str"), pa.large_string())
-    return pc.utf8_trim_whitespace(text.fill_null("") if text.null_count else text)
+    return stripped(text.fill_null("") if text.null_count else text)
+
+
+def stripped(text: Any) -> Any:
+    """Arrow text without its outer spaces. Looking for any at all is much quicker than trimming."""
+    for chunk in getattr(text, "chunks", [text]):
+        _, offsets, data = chunk.buffers()
+        start, stop = np.frombuffer(offsets, np.int64)[[chunk.offset, chunk.offset + len(chunk)]]
+        # As signed bytes, spaces and all that is not ASCII are at most 32.
+        if stop > start and np.frombuffer(data, np.int8)[start:stop].min() <= 32:
+            return pc.utf8_trim_whitespace(text)
+    return text
 
 
 def as_labels(column: Any) -> tuple[Array, list[str]]:
@@ -103,8 +114,14 @@ class NumberReader:
         self._frame, self._usual = frame, usual_mark
         self._given = mark or frame.attrs.get("decimal")
         self.mark: str | None = self._given
+        self._known: dict[str, Numbers] = {}
 
     def read(self, name: str) -> Numbers:
+        if name not in self._known:
+            self._known[name] = self._parse(name)
+        return self._known[name]
+
+    def _parse(self, name: str) -> Numbers:
         column = self._frame[name]
         if is_numeric(column):
             values = column.to_numpy(np.float64, na_value=np.nan)
@@ -153,11 +170,11 @@ class NumberReader:
 
 def _cast(text: Any) -> Array | None:
     """The numbers, if every cell is empty or a plain one."""
-    empty = pc.equal(pc.binary_length(text), 0)
+    lengths = pc.binary_length(text)
+    if pc.min(lengths).as_py() == 0:
+        text = pc.if_else(pc.equal(lengths, 0), None, text)
     try:
-        numbers = pc.cast(
-            pc.if_else(empty, None, text) if pc.any(empty).as_py() else text, "double"
-        )
+        numbers = pc.cast(text, "double")
     except pa.ArrowInvalid:
         return None
     return np.asarray(numbers.to_numpy(zero_copy_only=False))
@@ -165,7 +182,7 @@ def _cast(text: Any) -> Array | None:
 
 def _may_be_grouped(text: Any) -> bool:
     """Whether every point might separate thousands, as in "1.250"."""
-    for part in (text[:_SAMPLE], text):  # the first cells nearly always settle it
+    for part in (text[:50], text):  # the first cells nearly always settle it
         pointed = part.filter(pc.match_substring(part, "."))
         if len(pointed) and not _spellings(pointed)[","].all():
             return False

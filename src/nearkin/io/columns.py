@@ -1,6 +1,7 @@
 """Deciding what each column of a table is."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 from nearkin.io.cells import NumberReader, as_labels, count_kinds, share_of_dates
 from nearkin.io.header import loose
 from nearkin.io.limits import MOST_CATEGORIES, require_within
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, thinned
 
 NUMBER, CATEGORY, ID, LEFT_OUT = "number", "category", "id", "left out"
 AS_CATEGORY = ", or pass the column to --category or --drop"
 
 _KEPT_CATEGORIES = 256
+_MEDIAN_ROWS = 100_000
 _INDEX_NAME = re.compile(
     r"id|index|idx|row|row ?(id|num|number|no|names?)|unnamed: 0(\.\d+)?|index level \d+|#"
 )
@@ -38,6 +40,14 @@ class Column:
             return [self.name]
         return [f"{self.name}={category}" for category in self.categories]
 
+    def places_of(self, texts: list[str]) -> Array:
+        """Each text's category, or -1. An unseen text may be a known one in another case."""
+        exact = {category: place for place, category in enumerate(self.categories)}
+        alike: dict[str, int] = {}
+        for category, place in exact.items():
+            alike[loose(category)] = -1 if loose(category) in alike else place
+        return np.array([exact.get(text, alike.get(loose(text), -1)) for text in texts], np.intp)
+
 
 def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
     """The role that a column's name and cells suggest. With `keep`, it is a feature regardless."""
@@ -56,7 +66,7 @@ def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
             return Column(name, ID, reason)
         if _ID_WORD.search(_words(name)):
             return category_column(name, column)
-    fill, gaps = float(np.median(known)), len(values) - len(known)
+    fill, gaps = float(np.median(thinned(known, _MEDIAN_ROWS))), len(values) - len(known)
     return Column(name, NUMBER, f"{gaps:,} missing, filled with {fill:g}" if gaps else "", fill)
 
 
@@ -68,7 +78,20 @@ def category_column(name: str, column: Any) -> Column:
     note = f"{len(texts):,} values" + (
         f", the commonest {len(kept)} used" * (len(kept) < len(texts))
     )
+    if alike := look_alikes(texts):
+        note += f"; {alike[0]!r} and {alike[1]!r} count as different"
     return Column(name, CATEGORY, note, categories=tuple(texts[i] for i in kept))
+
+
+def look_alikes(texts: Iterable[str]) -> tuple[str, str] | None:
+    """Two texts that differ only in case, spacing or a final stop, and so may be a typing slip."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        if (first := seen.setdefault(loose(text).rstrip("."), text)) != text and any(
+            map(str.isalpha, text)
+        ):
+            return first, text
+    return None
 
 
 def as_categories(column: Any) -> tuple[Array, list[str]]:

@@ -74,7 +74,7 @@ class DelimitedFile:
                 last = self._skip
                 for batch in self._reader(stream, on_misfit):
                     numbers = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
-                    numbers = np.setdiff1d(numbers, skipped, assume_unique=True)[: len(batch)]
+                    numbers = numbers[~np.isin(numbers, skipped)][: len(batch)]
                     last = numbers[-1] if len(batch) else last
                     self._refuse_open_quote(batch, numbers)
                     yield self._unquoted(pa.table(batch)), numbers
@@ -128,7 +128,8 @@ class DelimitedFile:
             while block := stream.read(_SCAN_BYTES):
                 if telling.isascii() and not block.isascii():
                     telling = block = block + _rest_of_character(stream, block)
-                size, quotes = size + len(block), quotes + block.count(b'"')
+                size += len(block)
+                quotes += block.count(b'"') if b'"' in block else 0  # looking beats counting
                 unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
                 if size > limit:
                     raise ValueError(f"The file unpacks to more than its limit of {limit:,} bytes.")
@@ -153,5 +154,6 @@ def _rest_of_character(stream: Any, block: bytes) -> bytes:
 def _delimiter_of(lines: list[str]) -> str:
     enough = np.searchsorted(np.cumsum([len(line) for line in lines]), _DIALECT_CHARACTERS) + 3
     sample = "\n".join(line[:_DIALECT_CHARACTERS].rstrip("\r\n") for line in lines[:enough])
+    sample = sample.replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
     return getattr(dialect, "delimiter", "") or ","

@@ -1,6 +1,6 @@
 """A messy table in, a matrix of numbers out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from nearkin.io.header import column_names, find_columns
 from nearkin.io.limits import MOST_COLUMNS, require_within
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.memory import require_memory
+from nearkin.runtime.threads import thread_map
 from nearkin.validation import check_option
 
 
@@ -79,8 +80,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Decide what each column is. `y` is ignored."""
-        check_option("decimal", self.decimal, None, ".", ",")
+        self._fit(_as_frame(X))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """`fit` and then `transform`, reading each number once."""
         frame = _as_frame(X)
+        return self._encode(frame, self._fit(frame))
+
+    def _fit(self, frame: Any) -> NumberReader:
+        check_option("decimal", self.decimal, None, ".", ",")
         require_within(frame.shape[1], MOST_COLUMNS, "columns")
         asked: dict[str, str] = {}
         for option in ("ids", "drop", "keep", "categories"):
@@ -90,7 +99,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     raise ValueError(f"Column {name!r} is in both {asked[name]} and {option}.")
 
         reader = NumberReader(frame, self.decimal)
-        columns = [_decide(name, frame[name], reader, asked.get(name)) for name in frame.columns]
+        columns = _each(lambda n: _decide(n, frame[n], reader, asked.get(n)), frame.columns, frame)
         width = sum(len(column.feature_names) for column in columns)
         require_within(width, MOST_COLUMNS, "features once categories become columns")
         if not width:
@@ -98,7 +107,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"No column is left to learn from ({reasons}). Name one with --keep.")
         self.columns_, self.decimal_, self.n_features_in_ = columns, reader.mark, frame.shape[1]
         self.feature_names_in_ = np.array(frame.columns, object)
-        return self
+        return reader
 
     def transform(self, X: Any) -> Any:
         """The (n, n_features) matrix of a table with the same columns."""
@@ -111,6 +120,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             )
         if not hasattr(X, "columns"):
             frame.columns = self.feature_names_in_
+        return self._encode(frame, NumberReader(frame, self.decimal, self.decimal_))
+
+    def _encode(self, frame: Any, reader: NumberReader) -> Array:
         used = [column for column in self.columns_ if column.role in (NUMBER, CATEGORY)]
         names = find_columns([column.name for column in used], frame.columns)
         starts = np.cumsum([0, *(len(column.feature_names) for column in used)])
@@ -118,15 +130,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         require_memory(len(frame) * starts[-1], job, "Drop columns with many categories.")
 
         out = np.zeros((len(frame), starts[-1]), order="F")
-        reader = NumberReader(frame, self.decimal, self.decimal_)
-        for column, name, start in zip(used, names, starts, strict=False):
+
+        def fill(place: int) -> None:
+            column, name, start = used[place], names[place], starts[place]
             if column.role == NUMBER:
                 out[:, start] = reader.strictly(name)
                 out[np.isnan(out[:, start]), start] = column.fill
             else:
                 codes, texts = as_categories(frame[name])
-                places = pd.Index(column.categories).get_indexer(texts)[codes]
+                places = column.places_of(texts)[codes]
                 out[np.flatnonzero(places >= 0), start + places[places >= 0]] = 1
+
+        _each(fill, range(len(used)), frame)
         return out
 
     def parse_numbers(self, X: Any) -> Any:
@@ -155,6 +170,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+
+def _each(function: Callable[[Any], Any], columns: Iterable[Any], frame: Any) -> list[Any]:
+    """Threads pay only on long columns."""
+    return thread_map(function, columns) if len(frame) > 20_000 else list(map(function, columns))
 
 
 def _as_frame(X: Any) -> Any:

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nearkin.io.cells import stripped
 from nearkin.io.delimited import DelimitedFile
 from nearkin.io.files import FilePath
 from nearkin.io.header import column_names, listed
@@ -135,7 +136,7 @@ def _frames(path: Path, options: ReadOptions) -> Iterator[Any]:
 
 
 def _text_frame(table: Any, numbers: Array) -> Any:
-    columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
+    columns = [stripped(column) for column in table.columns]
     empty = np.ones(len(table), bool)
     for column in columns:
         if empty.any():
