@@ -13,7 +13,7 @@ from nearkin.runtime.progress import track
 
 _HELD_SHARE = 0.15
 _FEWEST_HELD = 200
-_MOST_USERS = 30_000
+_MOST_WORK = 200_000  # items in the scored histories, times the share of all items that is ranked
 _MOST_ITEMS = 4000
 _LIST_LENGTH = 20
 _WORTH_A_STEP = 1.003
@@ -46,7 +46,9 @@ def tune(
     held.eliminate_zeros()
     if held.nnz < _FEWEST_HELD:
         return start
-    users = thinned(np.flatnonzero(np.diff(held.indptr)), _MOST_USERS)
+    users = np.flatnonzero(np.diff(held.indptr))
+    work = np.diff(train.indptr)[users].sum() * len(items) / X.shape[1]
+    users = thinned(users, max(int(len(users) * _MOST_WORK / max(work, 1)), _FEWEST_HELD))
     histories, held = train[users], held[users]
     n = max(round(_LIST_LENGTH * len(items) / X.shape[1]), 3)
     model = ItemModel(train, features)

@@ -1,0 +1,174 @@
+"""Time and memory as the data grows, on one and two threads. Each run is a fresh process."""
+
+import multiprocessing
+import resource
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from matplotlib.figure import Figure
+from sklearn.cluster import SpectralClustering
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import StandardScaler
+
+import nearkin
+from benchmarks import common
+from benchmarks.classification import Scaled
+from nearkin.numerics.approximate import search
+from nearkin.numerics.neighbors import nearest
+from nearkin.runtime.threads import blocks
+
+SIZES = {
+    "KGMML": (30_000, 100_000, 300_000, 1_000_000),
+    "clustering": (10_000, 30_000, 100_000),
+    "recommender": (1_000_000, 3_000_000, 10_000_000),
+}
+
+
+def blobs(n: int, spread: float) -> tuple[np.ndarray, np.ndarray]:
+    return make_blobs(n, 32, centers=10, cluster_std=spread, random_state=0)
+
+
+def interactions(n: int) -> pd.DataFrame:
+    """About 40 for each user, among n / 200 items with long-tailed popularity and 50 tastes."""
+    rng, n_items = np.random.default_rng(0), n // 200
+    activity = rng.lognormal(0, 1, n // 40)
+    user = rng.choice(len(activity), n, p=activity / activity.sum())
+    taste = np.where(rng.random(n) < 0.7, user % 50, rng.integers(50, size=n))
+    return pd.DataFrame(
+        {"user": user, "item": (n_items // 50 * rng.random(n) ** 2.5).astype(int) * 50 + taste}
+    )
+
+
+def measure(job: str, n: int, n_jobs: int | None) -> dict[str, float]:
+    def prepare(n: int) -> Callable[[], Any]:
+        if job == "KGMML":
+            return partial(nearkin.KGMML(n_landmarks=2000, n_jobs=n_jobs).fit, *blobs(n, 12))
+        if job == "clustering":
+            return partial(nearkin.SimilarityClustering(10, n_jobs=n_jobs).fit, blobs(n, 1)[0])
+        return partial(nearkin.SimilarityRecommender(n_jobs=n_jobs).fit, interactions(n))
+
+    prepare(20_000 if job == "recommender" else 500)()  # loads the compiled loops
+    fit = prepare(n)
+    before = psutil.Process().memory_info().rss
+    seconds, _ = common.timed(fit)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return {
+        "seconds": seconds,
+        "peak, GB": peak / 1e9,
+        "beyond the input, GB": (peak - before) / 1e9,
+    }
+
+
+def alone(function: Callable[..., Any], *args: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def growth(job: str) -> pd.DataFrame:
+    table = pd.DataFrame({n: alone(measure, job, n, 2) for n in SIZES[job]}).T.rename_axis(job)
+    print(common.markdown(table))
+    largest = SIZES[job][-1]
+    seconds, tenth = table["seconds"][largest], table["seconds"][largest // 10]
+    print(f"Ten times the data takes {seconds / tenth:.1f} times as long.")
+    one_thread = alone(measure, job, largest, 1)["seconds"]
+    print(f"Two threads are {one_thread / seconds:.2f} times as fast as one.")
+    if job == "KGMML":
+        print(f"The fit takes {seconds / bare_grams(largest):.2f} times the bare Gram products.")
+    if job == "clustering":
+        X, y = blobs(largest, 1)
+        peer = SpectralClustering(
+            10, affinity="nearest_neighbors", eigen_solver="lobpcg", n_jobs=2, random_state=0
+        )
+        for model in (nearkin.SimilarityClustering(10), peer):
+            took, labels = common.timed(partial(model.fit_predict, X))
+            print(f"{type(model).__name__}: {took:.1f} s, ARI {adjusted_rand_score(y, labels):.3f}")
+    print(flush=True)
+    return table
+
+
+def bare_grams(n: int) -> float:
+    block = np.random.default_rng(0).random((10_000, 2000))
+    return common.timed(lambda: [(block.T @ block).shape for _ in blocks(n, len(block))])[0]
+
+
+def draw(tables: dict[str, pd.DataFrame], path: Path) -> None:
+    figure = Figure((9, 3.6), layout="constrained")
+    time, memory = figure.subplots(1, 2)
+    for job, table in tables.items():
+        time.loglog(table["seconds"], "o-", label=job)
+        memory.semilogx(table["peak, GB"], "o-")
+    time.set(xlabel="rows or interactions", ylabel="seconds to fit")
+    memory.set(xlabel="rows or interactions", ylabel="peak memory of the process, GB", ylim=0)
+    time.legend()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=100)
+
+
+def real_sets(folder: Path) -> None:
+    rows = {}
+    for name in ("letter", "shuttle"):
+        X, y = common.labelled_set(folder, name)
+        models = {
+            "nearkin": nearkin.MetricClassifier(),
+            "tuned SVM": Scaled(StandardScaler(), common.TunedSVM()),
+        }
+        for method, model in models.items():
+            runs = [common.error_and_time(model, X, y, fold) for fold in common.folds(y)]
+            rows[f"{name}, {method}"] = pd.DataFrame(runs).mean()
+    print(common.markdown(pd.DataFrame(rows).T, 3))
+
+
+def recall() -> None:
+    """On other rows than those from which the index sets its effort."""
+    X = blobs(100_000, 1)[0]
+    seconds, (_, found) = common.timed(lambda: search(X, X, 10))
+    exact_seconds, (_, true) = common.timed(lambda: nearest(X, X, 10))
+    share = (found[:, :, None] == true[:, None, :]).any(axis=2).mean()
+    print(f"Recall of 10 neighbours: {share:.3f} in {seconds:.1f} s; exact {exact_seconds:.1f} s")
+
+
+def reading() -> None:
+    rng, rows = np.random.default_rng(0), {}
+    for n in (100_000, 1_000_000):
+        frame = pd.DataFrame(rng.normal(size=(n, 10)).round(5)).add_prefix("x")
+        frame["colour"], frame["label"] = rng.choice(["red", "green", "blue"], (2, n))
+        with tempfile.TemporaryDirectory() as folder:
+            frame.to_csv(path := Path(folder, "table.csv"), index=False)
+            ways = {
+                "pandas.read_csv": partial(pd.read_csv, path),
+                "read_table": partial(nearkin.read_table, path),
+                "and TableEncoder": lambda p=path: nearkin.TableEncoder().fit_transform(
+                    nearkin.read_table(p)
+                ),
+            }
+            rows[n] = {name: common.timed(read, 3)[0] for name, read in ways.items()}
+    print(common.markdown(pd.DataFrame(rows).T.rename_axis("rows"), 3))
+
+
+def main() -> None:
+    parser = common.arguments(__doc__)
+    parts = [*SIZES, "real", "recall", "reading"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--picture", type=Path, default=Path("results/growth.png"))
+    args = parser.parse_args()
+    if tables := {job: growth(job) for job in SIZES if job in args.parts}:
+        draw(tables, args.picture)
+    for part, run in {
+        "real": partial(real_sets, args.data),
+        "recall": recall,
+        "reading": reading,
+    }.items():
+        if part in args.parts:
+            run()
+
+
+if __name__ == "__main__":
+    main()

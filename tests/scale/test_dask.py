@@ -1,0 +1,97 @@
+import os
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, get_task_stream
+from helpers import blobs, interactions
+from scipy.spatial.distance import pdist
+from sklearn.base import clone
+
+from nearkin import GMML, KGMML, SKLM, SimilarityClustering, SimilarityRecommender
+
+X, y = blobs([300, 500, 200])
+LAZY = da.from_array(X, chunks=(130, 2))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(processes=True, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+def assert_same_distances(metric, other):
+    np.testing.assert_allclose(
+        pdist(metric.transform(X[::40])), pdist(other.transform(X[::40])), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "make", [GMML, lambda: KGMML(n_landmarks=100), lambda: KGMML(pairs=900, n_landmarks=100)]
+)
+def test_a_dask_array_gives_the_in_memory_fit(make):
+    metric = make().fit(LAZY, da.from_array(y, chunks=400))
+    assert_same_distances(metric, make().fit(X, y))
+    mapped = metric.transform(LAZY)
+    assert isinstance(mapped, da.Array)
+    np.testing.assert_allclose(mapped.compute(), metric.transform(X), atol=1e-9)
+
+
+def test_a_dask_frame_keeps_its_names_and_its_missing_values_are_located():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    lazy = dd.from_pandas(frame.assign(label=y.astype(str)), npartitions=5)
+    metric = GMML().fit(lazy.drop(columns="label"), lazy["label"])
+    np.testing.assert_allclose(
+        metric.transform(lazy[list("abcd")]).compute(), GMML().fit_transform(frame, y)
+    )
+    with pytest.raises(ValueError, match="same order"):
+        metric.transform(lazy[list("bacd")])
+    frame.loc[700, "c"] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 700, column 'c'"):
+        metric.fit(dd.from_pandas(frame, npartitions=5), y)
+
+
+def test_the_rows_are_not_collected(monkeypatch):
+    compute, heights = da.Array.compute, []
+    monkeypatch.setattr(
+        da.Array, "compute", lambda self: heights.append(len(self)) or compute(self)
+    )
+    rows = da.random.default_rng(0).random((60_000, 3), chunks=(10_000, 3))
+    GMML().fit(rows, np.arange(60_000) % 2)
+    assert heights == [10_000]
+
+
+def test_the_solver_runs_on_the_workers():
+    with get_task_stream() as stream:
+        graph = SKLM("rbf", n_candidates=20).fit(LAZY)
+    assert any("apply" in str(task["key"]) for task in stream.data)
+    assert abs(graph.similarity_ - SKLM("rbf", n_candidates=20).fit(X).similarity_).max() < 1e-9
+    clustering = SimilarityClustering(3, SKLM(n_candidates=20))
+    np.testing.assert_array_equal(clustering.fit_predict(LAZY), clustering.fit_predict(X))
+    frame = interactions()
+    lists = SimilarityRecommender().fit(dd.from_pandas(frame, npartitions=3)).recommend()
+    pd.testing.assert_frame_equal(lists, SimilarityRecommender().fit(frame).recommend())
+
+
+def test_a_fit_survives_the_loss_of_a_worker(tmp_path):
+    home, lost = os.getpid(), tmp_path / "lost"
+
+    def kernel(A, B):
+        """Ends the first worker that sums the last, short block."""
+        if os.getpid() != home and len(A) == 90 and not lost.exists():
+            lost.touch()
+            os._exit(1)
+        return (A @ B.T / 20 + 1) ** 2
+
+    metric = KGMML(kernel, ridge=1e-3, landmarks=X[::20])
+    in_memory = clone(metric).fit(X, y)
+    assert_same_distances(metric.fit(LAZY, y), in_memory)
+    assert lost.exists()
