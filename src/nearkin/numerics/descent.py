@@ -7,11 +7,11 @@ the gradient. At the optimum the pull is 0 where a > 0, and at most 0 elsewhere.
 import numpy as np
 
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.neighbors import keep_smallest
+from nearkin.numerics.neighbors import offer
 from nearkin.runtime.jit import compiled
 
 _WHOLE_PROBLEM = 256  # up to this size, a working set costs more than it saves
-_LEAST_GROWTH = 32
+_LEAST_GROWTH = 128
 
 
 @compiled
@@ -65,7 +65,7 @@ def _solve(
             parts[0, p], parts[1, p], parts[2, p] = pull[j], a[j], units[j]
             for q in range(size):
                 inner[p, q] = G[j, members[q]]
-        accuracy = max(tol / 2, violation / 30)
+        accuracy = max(tol / 2, violation / 100)
         sweeps += _descend(inner, parts[0], parts[1], parts[2], l2, accuracy, most - sweeps)
         for p, j in enumerate(members):
             a[j] = parts[1, p]
@@ -103,16 +103,16 @@ def _positive(a: Array, out: Array) -> int:
 @compiled
 def _working_set(pull: Array, a: Array, units: Array, tol: float) -> Array:
     """The positive weights, and some of the others: those that pull hardest."""
-    members, costs = np.empty(len(a), np.uint32), np.empty((1, len(a)))
+    members = np.empty(len(a), np.uint32)
     count = _positive(a, members)
+    room = max(count, _LEAST_GROWTH)
+    strengths, found = np.full(room, tol), np.full(room, -1, np.int32)
     for j in range(len(a)):
-        costs[0, j] = -pull[j] * units[j] if a[j] == 0 and pull[j] > 0 else 0.0
-    room = max(count // 2, _LEAST_GROWTH)
-    lowest, found = np.full((1, room), -tol), np.empty((1, room), np.intp)
-    keep_smallest(costs, 0, lowest, found)
+        if a[j] == 0 and pull[j] > 0 and pull[j] * units[j] > strengths[0]:
+            offer(strengths, found, pull[j] * units[j], j)
     for place in range(room):
-        if lowest[0, place] < -tol:
-            members[count] = found[0, place]
+        if found[place] >= 0:
+            members[count] = found[place]
             count += 1
     return members[:count]
 
@@ -123,22 +123,29 @@ def _descend(
 ) -> int:
     """Sweeps of coordinate descent, and how many it took.
 
-    Descent soon finds which weights are positive, but crawls when rows are alike. So whenever the
-    sweeps have cost as much as a factorisation, a Newton step is taken on those weights.
+    The order is shuffled, since a fixed one is many times slower when all rows are alike. With a
+    small ridge descent still crawls. So whenever the sweeps have cost as much as a factorisation,
+    a Newton step is taken on the positive weights.
     """
-    since_newton = 0
+    order, state, since_newton = np.arange(len(a)).astype(np.uint32), 1, 0
     for sweep in range(1, most + 1):
         n_active = 0
-        for j in range(len(a)):
+        for place in range(len(a)):
+            state = (state * 1103515245 + 12345) & 0x7FFFFFFF  # the same shuffles in every run
+            other = place + (state * (len(a) - place) >> 31)
+            j, order[other] = order[other], order[place]
+            order[place] = j
             if (a[j] > 0 or pull[j] > 0) and abs(pull[j]) * units[j] > tol / 2:
                 step = max(pull[j] * units[j] * units[j], -a[j])
                 a[j] += step
-                _shift(G, pull, j, step, l2)
+                for k in range(len(a)):  # `_shift`, without the cost of a call
+                    pull[k] -= step * G[j, k]
+                pull[j] -= step * l2
             n_active += a[j] > 0
         if not _violation(pull, a, units) > tol:
             return sweep
         since_newton += 1
-        if since_newton >= 4 + n_active // 4:
+        if since_newton >= 4 + n_active // 2:
             since_newton = 0
             for _ in range(8):
                 if _newton_step(G, pull, a, l2):

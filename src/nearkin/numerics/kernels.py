@@ -75,7 +75,7 @@ class Kernel:
         if callable(name):
             return lambda X: _checked(name(X, Y), (X.shape[0], Y.shape[0]))
         if name == "precomputed":
-            return lambda X: dense(X[:, Y])
+            return lambda X: X.take(Y, axis=1) if isinstance(X, np.ndarray) else dense(X[:, Y])
         if name in RADIAL:
             distances = RADIAL[name](Y)
             return lambda X: decay(distances(same_format(X, Y)), self.gamma)

@@ -34,7 +34,7 @@ def smallest(
             tile = np.ascontiguousarray(function(block))
             if tile.shape != (block.shape[0], min(m - start, _TILE)):
                 raise ValueError("The costs do not match the rows.")
-            keep_smallest(tile, start, costs[rows], found[rows])
+            _keep_smallest(tile, start, costs[rows], found[rows])
 
     if k:
         thread_map(search, blocks(n, 2 * CACHE_BLOCK // min(m, _TILE)), task)
@@ -116,7 +116,7 @@ def class_neighbors(X: Rows, codes: Array, k: int, same: bool) -> Array:
 
 
 @compiled
-def keep_smallest(block: Array, start: int, costs: Array, found: Array) -> None:
+def _keep_smallest(block: Array, start: int, costs: Array, found: Array) -> None:
     """Merge a block of costs, whose columns are numbered from `start`, into sorted lists."""
     last = costs.shape[1] - 1
     for i in range(len(block)):

@@ -1,7 +1,9 @@
 """Spectral clustering of a graph that may have stray rows, or more pieces than clusters."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -14,15 +16,17 @@ from nearkin.numerics.arrays import (
     Sparse,
     compact,
     indicators,
+    reciprocal,
     scale_rows,
     thinned,
     unit_rows,
 )
 from nearkin.numerics.neighbors import nearest
-from nearkin.numerics.spectral import CLEAR_GAP, Spectrum, pieces_of, spectrum
+from nearkin.numerics.spectral import CLEAR_GAP, Spectrum, affinity, pieces_of, spectrum
 
 MOST_AUTO_CLUSTERS = 50
 _CLEAR_JUMP = 6
+_PROPOSALS = 10
 _SPARE_VECTORS = 5
 _KMEANS_ROWS = 20_000
 
@@ -81,11 +85,12 @@ def broad_spectrum(W: Sparse, k: int) -> Spectrum:
     return Spectrum(found.values[kept], found.vectors[:, kept])
 
 
-def partition(W: Sparse, X: Rows, n_clusters: int, seed: int) -> Array:
+def partition(weights: Sparse, n_links: int, X: Rows, n_clusters: int, seed: int) -> Array:
     """Exactly `n_clusters` clusters of distinct rows X.
 
     Stray rows join the cluster of their nearest row in X.
     """
+    W = affinity(weights, n_links)
     core = core_rows(W, n_clusters)
     if len(core) < max(n_clusters, X.shape[0] // 2):  # the graph says too little
         return k_means(X, n_clusters, seed)
@@ -96,8 +101,10 @@ def partition(W: Sparse, X: Rows, n_clusters: int, seed: int) -> Array:
         centres = scale_rows(members @ X[core], 1 / members.sum(axis=1))
         found = k_means(centres, n_clusters, seed, members.sum(axis=1))[piece]
     else:
-        embedding = diffusion_embedding(broad_spectrum(W, 2 * n_clusters), n_clusters)
-        found = k_means(embedding, n_clusters, seed)
+        # Few links keep clusters apart, and more links are the better judge of a partition.
+        judge = affinity(weights, 2 * n_links + 1)[core][:, core]
+        proposals = _proposals(broad_spectrum(W, 2 * n_clusters), n_clusters, seed)
+        found = min(proposals, key=partial(normalised_cut, judge))
     labels = np.full(X.shape[0], -1)
     labels[core] = found
     if len(strays := np.flatnonzero(labels < 0)):
@@ -105,18 +112,28 @@ def partition(W: Sparse, X: Rows, n_clusters: int, seed: int) -> Array:
     return labels
 
 
-def diffusion_embedding(found: Spectrum, k: int) -> Array:
-    """Rows of length 1 in which k-means should find k clusters.
+def normalised_cut(W: Sparse, labels: Array) -> float:
+    """The sum over the clusters of the share of their links' weight that leaves them."""
+    members = indicators(labels, labels.max() + 1)
+    flows = (members.T @ W @ members).tocsr()
+    return float((1 - flows.diagonal() * reciprocal(flows.sum(axis=1))).sum())
+
+
+def _proposals(found: Spectrum, k: int, seed: int) -> Iterator[Array]:
+    """k-means on the eigenvectors, with rows of length 1.
 
     After a clear gap, the first k eigenvectors are all that counts. Without one, the next ones
     hold as much about the clusters, so all are kept and fade as in a diffusion.
     """
     if k >= len(found.values) or found.relative_gap(k) > CLEAR_GAP:
-        return np.asarray(unit_rows(found.vectors[:, :k]))
-    return np.asarray(unit_rows(found.vectors * np.exp(-found.values / found.values[k])))
+        yield k_means(unit_rows(found.vectors[:, :k]), k, seed)
+        return
+    for time in (1, 0.5):
+        embedding = unit_rows(found.vectors * np.exp(-time * found.values / found.values[k]))
+        yield from (k_means(embedding, k, seed + i, n_starts=2) for i in range(_PROPOSALS))
 
 
-def k_means(X: Rows, k: int, seed: int, weights: Array | None = None) -> Array:
+def k_means(X: Rows, k: int, seed: int, weights: Array | None = None, n_starts: int = 10) -> Array:
     """k clusters, none of them empty."""
     n = X.shape[0]
     if n == k:
@@ -127,7 +144,9 @@ def k_means(X: Rows, k: int, seed: int, weights: Array | None = None) -> Array:
     # On one OpenMP thread, since a fork hangs after more have been started.
     with threadpool_limits(1, "openmp"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # of empty clusters, filled below
-        model = KMeans(k, n_init=20, random_state=seed).fit(X[rows], sample_weight=weights[rows])
+        model = KMeans(k, n_init=n_starts, random_state=seed).fit(
+            X[rows], sample_weight=weights[rows]
+        )
         labels: Array = model.predict(X)
     for empty in np.setdiff1d(np.arange(k), labels):
         labels[np.flatnonzero(labels == np.bincount(labels).argmax())[-1]] = empty

@@ -94,6 +94,8 @@ class GraphLearner(
         return penalty, rebuild.rebuild_listed(mix, lists, values, penalty, spread)
 
     def _penalty_for(self, K: Array, is_positive: bool) -> Penalty:
+        if not (is_auto(self.l1) or is_auto(self.l2)):
+            return self._penalty(0, 0)
         l1, l2 = rebuild.matrix_penalties(K)
         if is_auto(self.l2) and not is_positive:
             l2 = rebuild.convex_ridge(K, l2)

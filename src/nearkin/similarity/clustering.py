@@ -74,7 +74,13 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
             W = self._fit_graph(X, given)
             self.n_clusters_ = given or best_split(W, None).n_clusters
             seed = seeded(self.random_state).integers(2**31)
-            found = partition(W, self._coordinates(), self.n_clusters_, int(seed))
+            found = partition(
+                self.graph_.similarity_,
+                self.n_links,
+                self._coordinates(),
+                self.n_clusters_,
+                int(seed),
+            )
             labels = found[self.node_of_row_]
             _, first_row, sizes = np.unique(labels, return_index=True, return_counts=True)
             self.labels_ = np.argsort(np.lexsort((first_row, -sizes)))[labels]
