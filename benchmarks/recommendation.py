@@ -143,14 +143,17 @@ def authors_protocol(frame: pd.DataFrame) -> dict[str, str]:
 def main() -> None:
     parser = common.arguments(__doc__)
     parser.add_argument("--peer-python", help="a Python with benchmarks/peers/slim.txt installed")
+    parts = ["peers", "protocol"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
     paths: list[Path] = sorted(args.data.glob("*.csv.gz"))
     frames = {path.name.removesuffix(".csv.gz"): pd.read_csv(path) for path in paths}
-    for name, frame in frames.items():
+    for name, frame in frames.items() if "peers" in args.parts else ():
         table = beside_peers(frame, args.peer_python).rename_axis(name)
         print(common.markdown(table, 4), flush=True)
-    print("Hit rate / ARHR at 10, leaving one out\n")
-    print(common.markdown(pd.DataFrame({name: authors_protocol(f) for name, f in frames.items()})))
+    if "protocol" in args.parts:
+        scores = pd.DataFrame({name: authors_protocol(frame) for name, frame in frames.items()})
+        print(common.markdown(scores.rename_axis("hit rate / ARHR at 10")))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from nearkin.numerics.neighbors import largest_in_rows
-from nearkin.numerics.self_expression import Penalty, solve_all, solve_listed, sparse_grams
+from nearkin.numerics.self_expression import Penalty, SparseGrams, solve_all, solve_listed
 from nearkin.numerics.spectral import spectrum
 
 
@@ -42,8 +42,8 @@ def test_candidates_from_a_sparse_kernel_agree_with_nnls(rng):
     K = (X @ X.T).tocsr()
     lists, values = largest_in_rows(K, 12)
     values[lists == np.arange(80)[:, None]] = -np.inf
-    first = solve_listed(sparse_grams(K), lists, values, 80, Penalty(0.01, 0.1), block=16)
-    again = solve_listed(sparse_grams(K), lists, values, 80, Penalty(0.01, 0.1), first.weights)
+    first = solve_listed(SparseGrams(K), lists, values, 80, Penalty(0.01, 0.1), block=16)
+    again = solve_listed(SparseGrams(K), lists, values, 80, Penalty(0.01, 0.1), first.weights)
     assert again.most_sweeps == 1 < first.most_sweeps
     for j in np.flatnonzero((values > 0).any(axis=1)):
         expected = by_nnls(K.toarray(), j, lists[j, values[j] > 0], 0.01, 0.1)

@@ -22,26 +22,40 @@ def cooccurrence(X: Sparse, row_weights: Array, most_entries: int) -> Sparse:
     # The products that each row of the result takes, which bound its entries.
     work = (columns > 0) @ np.diff(X.indptr).astype(np.float64)
 
-    def cosines(block: Sparse, rows: Array | slice) -> Array:
-        scales = inverse_norms[rows].repeat(np.diff(block.indptr)) * inverse_norms[block.indices]
-        return np.asarray(block.data * scales)
-
     least = 0.0
     if np.minimum(work, len(work)).sum() > most_entries:
         rows = thinned(np.argsort(work, kind="stable"), _SAMPLE + 2)[1:-1]
-        sample = cosines(columns[rows] @ X, rows)
+        sample = rescaled(columns[rows] @ X, inverse_norms[rows], inverse_norms).data
         kept_share = most_entries * len(rows) / (max(len(sample), 1) * len(work))
         least = min(np.quantile(sample, 1 - kept_share), 0.5) if kept_share < 1 else 0.0
 
     def product(rows: slice) -> Sparse:
         block = columns[rows] @ X
         if least:
-            block.data *= cosines(block, rows) > least
-            block.eliminate_zeros()
-        return block.copy() if least else block
+            floors = least * reciprocal(inverse_norms[rows])
+            _drop_below(block.indptr, block.indices, block.data, floors, inverse_norms)
+            kept = slice(block.indptr[-1])
+            entries = block.data[kept].copy(), block.indices[kept].copy(), block.indptr
+            return sparse.csr_array(entries, block.shape)
+        return block
 
     parts = thread_map(product, even_work(work, _BLOCK_WORK), "Counting pairs")
-    return sparse.vstack(parts, format="csr")
+    return _stacked(parts)
+
+
+def _stacked(parts: list[Sparse]) -> Sparse:
+    """`sparse.vstack`, on threads: most of its time goes into touching fresh memory."""
+    starts = np.cumsum([0, *(part.nnz for part in parts)])
+    data, indices = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
+
+    def copy(i: int) -> None:
+        place = slice(starts[i], starts[i + 1])
+        data[place], indices[place] = parts[i].data, parts[i].indices
+
+    thread_map(copy, range(len(parts)))
+    ends = [part.indptr[1:] + start for part, start in zip(parts, starts, strict=False)]
+    indptr = np.concatenate([[0], *ends]).astype(np.int32)
+    return sparse.csr_array((data, indices, indptr), (len(indptr) - 1, parts[0].shape[1]))
 
 
 def even_work(work: Array, each: float) -> list[slice]:
@@ -68,6 +82,17 @@ def tanimoto(C: Sparse) -> Sparse:
     union += sizes[C.indices]
     union -= C.data
     return sparse.csr_array((np.divide(C.data, union, out=union), C.indices, C.indptr), C.shape)
+
+
+@compiled
+def _drop_below(indptr: Array, indices: Array, data: Array, floors: Array, scales: Array) -> None:
+    """Keep, at the front of the arrays, the entries with data * scales[column] > floors[row]."""
+    kept, start = 0, 0
+    for i in range(len(floors)):
+        for p in range(start, indptr[i + 1]):
+            indices[kept], data[kept] = indices[p], data[p]
+            kept += data[p] * scales[indices[p]] > floors[i]
+        start, indptr[i + 1] = indptr[i + 1], kept
 
 
 @compiled

@@ -44,7 +44,7 @@ def _solve(
     G: Array, b: Array, a: Array, units: Array, l2: float, tol: float, most: int
 ) -> tuple[float, int]:
     """Descend on a working set, and grow it by the largest violations until there are none."""
-    pull, sweeps = np.empty(len(a)), 0
+    pull, sweeps = np.empty(len(a), G.dtype), 0
     while True:
         for j in range(len(a)):
             pull[j] = b[j]
@@ -60,15 +60,16 @@ def _solve(
 
         members = _working_set(pull, a, units, tol)
         size = len(members)
-        inner, parts = np.empty((size, size), G.dtype), np.empty((3, size))
+        inner, inner_pull = np.empty((size, size), G.dtype), np.empty(size, G.dtype)
+        inner_a, inner_units = np.empty(size), np.empty(size)
         for p, j in enumerate(members):
-            parts[0, p], parts[1, p], parts[2, p] = pull[j], a[j], units[j]
+            inner_pull[p], inner_a[p], inner_units[p] = pull[j], a[j], units[j]
             for q in range(size):
                 inner[p, q] = G[j, members[q]]
         accuracy = max(tol / 2, violation / 100)
-        sweeps += _descend(inner, parts[0], parts[1], parts[2], l2, accuracy, most - sweeps)
+        sweeps += _descend(inner, inner_pull, inner_a, inner_units, l2, accuracy, most - sweeps)
         for p, j in enumerate(members):
-            a[j] = parts[1, p]
+            a[j] = inner_a[p]
 
 
 @compiled
@@ -138,8 +139,9 @@ def _descend(
             if (a[j] > 0 or pull[j] > 0) and abs(pull[j]) * units[j] > tol / 2:
                 step = max(pull[j] * units[j] * units[j], -a[j])
                 a[j] += step
+                narrow = G.dtype.type(step)  # so that a float32 matrix gets float32 arithmetic
                 for k in range(len(a)):  # `_shift`, without the cost of a call
-                    pull[k] -= step * G[j, k]
+                    pull[k] -= narrow * G[j, k]
                 pull[j] -= step * l2
             n_active += a[j] > 0
         if not _violation(pull, a, units) > tol:

@@ -10,6 +10,7 @@ from nearkin.runtime.jit import compiled
 from nearkin.runtime.memory import CACHE_BLOCK, require_memory
 from nearkin.runtime.threads import blocks, thread_map
 
+_BISECTIONS = 8
 _TILE = 1024  # reference rows compared at a time
 
 
@@ -147,11 +148,29 @@ def _listed_distances(X: Array, Y: Array, found: Array) -> Array:
 
 @compiled
 def _largest_in_rows(indptr: Array, indices: Array, data: Array, found: Array, out: Array) -> None:
+    """Counting vectorises and a heap does not, so bisection settles all but the closest cases."""
+    k = out.shape[1]
     for i in range(len(out)):
-        heap, numbers = out[i], found[i]
-        for p in range(indptr[i], indptr[i + 1]):
-            if data[p] >= heap[0]:
-                offer(heap, numbers, data[p], indices[p])
+        columns, values = indices[indptr[i] : indptr[i + 1]], data[indptr[i] : indptr[i + 1]]
+        low, high = -np.inf, np.inf
+        if len(values) > k:
+            low, high = float(values.min()), float(values.max())
+            for _ in range(_BISECTIONS):
+                middle, above = np.sqrt(low * high) if low > 0 else (low + high) / 2, 0
+                for p in range(len(values)):
+                    above += values[p] > middle
+                low, high = (middle, high) if above >= k else (low, middle)
+        elif len(values) < k:
+            high = -np.inf
+        room = k
+        for p in range(len(values)):
+            if values[p] > high and room > 1:
+                room -= 1
+                out[i, room], found[i, room] = values[p], columns[p]
+        heap, numbers = out[i, :room], found[i, :room]
+        for p in range(len(values)):
+            if low <= values[p] <= high and values[p] >= heap[0]:
+                offer(heap, numbers, values[p], columns[p])
 
 
 @compiled

@@ -7,6 +7,7 @@ For each target, with b its kernel values with the points,
 SKLM, MKLM and the recommender all solve this. Row i of a result holds target i's weights.
 """
 
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -122,26 +123,36 @@ def _solve_part_in_blocks(
 
 def _solve_part(grams: LocalGrams, n_points: int, penalty: Penalty, part: _Part) -> Solution:
     lists, b, start = part
-    owners = np.arange(len(b), dtype=np.int32).repeat(b.shape[1]).reshape(b.shape)
     weights = np.zeros(b.shape)
     if start is not None:
-        weights += start[owners.ravel(), lists.ravel()].reshape(b.shape)
+        weights += start[np.arange(len(b)).repeat(b.shape[1]), lists.ravel()].reshape(b.shape)
     violations, sweeps = _descend(np.ascontiguousarray(grams(lists)), b, weights, penalty)
     used = weights != 0
-    entries = weights[used], (owners[used], lists[used].astype(np.int32))
+    ends = np.r_[0, used.sum(axis=1).cumsum()].astype(np.int32)
+    entries = weights[used], lists[used].astype(np.int32), ends
     return Solution(sparse.csr_array(entries, shape=(len(b), n_points)), violations, sweeps)
 
 
-def sparse_grams(K: Sparse) -> LocalGrams:
-    """Local Gram matrices gathered from a sparse symmetric K. Larger blocks share more work."""
-    return partial(_sparse_grams, K)
+class SparseGrams:
+    """Local Gram matrices gathered from a sparse symmetric K. Larger blocks share more work.
 
+    A result lasts until the same thread's next call: fresh memory would cost more than the gather.
+    """
 
-def _sparse_grams(K: Sparse, lists: Array) -> Array:
-    n, c = lists.shape
-    uses, out = indicators(lists.ravel(), K.shape[0]).tocsc(), np.empty((n, c, c), K.dtype)
-    _gather(K.indptr, K.indices, K.data, lists.astype(np.uint32), uses.indptr, uses.indices, out)
-    return out
+    def __init__(self, K: Sparse) -> None:
+        self._K, self._local = K, threading.local()
+
+    def __call__(self, lists: Array) -> Array:
+        K, (n, c) = self._K, lists.shape
+        if len(getattr(self._local, "buffer", ())) < n * c * c:
+            self._local.buffer = np.empty(n * c * c, K.dtype)
+        out: Array = self._local.buffer[: n * c * c].reshape(n, c, c)
+        uses, numbers = indicators(lists.ravel(), K.shape[0]).tocsc(), lists.astype(np.uint32)
+        _gather(K.indptr, K.indices, K.data, numbers, uses.indptr, uses.indices, out)
+        return out
+
+    def __reduce__(self) -> tuple[type, tuple[Sparse]]:
+        return SparseGrams, (self._K,)
 
 
 def _descend(grams: Array, b: Array, weights: Array, penalty: Penalty) -> tuple[Array, int]:
@@ -166,8 +177,8 @@ def _gather(
         for p in range(len(columns)):
             spread[np.uint32(columns[p])] = values[p]
         for use in uses[first[point] : first[point + 1]]:
-            members, row = lists[use // c], out[use // c, use % c]
+            i, place = use // c, use % c
             for q in range(c):
-                row[q] = spread[members[q]]
+                out[i, place, q] = spread[lists[i, q]]
         for p in range(len(columns)):
             spread[np.uint32(columns[p])] = 0

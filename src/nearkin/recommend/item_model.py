@@ -11,7 +11,7 @@ from nearkin.numerics.arrays import Array, Rows, Sparse, compact, squared_norms,
 from nearkin.numerics.cooccurrence import cooccurrence, rescaled, tanimoto
 from nearkin.numerics.kernel_weights import on_constraint, published_weights
 from nearkin.numerics.neighbors import largest_in_rows
-from nearkin.numerics.self_expression import Penalty, solve_listed, sparse_grams
+from nearkin.numerics.self_expression import Penalty, SparseGrams, solve_listed
 from nearkin.runtime.threads import BlockMap, blocks
 
 KERNELS = ("degree", "linear", "cosine", "tanimoto")
@@ -117,8 +117,10 @@ class ItemModel:
         values[is_own] = -np.inf
         l2 = settings.ridge * self._size(K) if settings.l2 is None else settings.l2
         penalty = Penalty(settings.l1, l2, settings.tol, settings.max_iter)
+        order = _by_neighbourhood(targets, lists, values, self._counts)
+        targets, lists, values = targets[order], lists[order], values[order]
         block = _GATHERED_NUMBERS // count**2
-        solution = solve_listed(sparse_grams(K), lists, values, n, penalty, None, block, spread)
+        solution = solve_listed(SparseGrams(K), lists, values, n, penalty, None, block, spread)
         by_source = compact(solution.checked(settings.tol)).T.tocsr()
         entries = by_source.data, targets.astype(np.int32)[by_source.indices], by_source.indptr
         return sparse.csr_array(entries, shape=(n, n)), l2
@@ -135,6 +137,22 @@ class ItemModel:
             rows = A.T.tocsr()[items]
             weights = published_weights(np.array([_error_share(K, rows, items) for K in kernels]))
         return weights
+
+
+def _by_neighbourhood(targets: Array, lists: Array, values: Array, counts: Array) -> Array:
+    """An order in which near targets share candidates, so that a block reads few rows of K.
+
+    Each item leads to a similar and more popular one, that to another, and so on up.
+    """
+    appeal = values * np.where(
+        counts[lists] > counts[targets, None], np.float32(1), np.float32(1e-9)
+    )
+    parent = np.arange(len(counts))
+    parent[targets] = lists[np.arange(len(lists)), appeal.argmax(axis=1)]
+    keys = [parent[targets]]
+    for _ in range(4):
+        keys.append(parent[keys[-1]])
+    return np.lexsort(keys)
 
 
 def _mix(kernels: list[Sparse], weights: Array) -> Sparse:
