@@ -20,7 +20,7 @@ from benchmarks.shapes import shapes
 from nearkin import MKLM, SKLM, SimilarityClustering, SimilarityPropagation
 
 SETS = ("yale", "orl", "coil20", "ba", "tr11", "tr41", "tr45", "warppie10p")
-SEEDS = range(5)
+SEEDS = range(10)
 
 warnings.filterwarnings("ignore", "Graph is not fully connected")
 
@@ -87,7 +87,7 @@ def views(folder: Path) -> None:
         extras = {
             "five views": [],
             "and noise": [np.random.default_rng(seed).normal(size=(len(y), 100))],
-            "and coarse features": [given[0][:, 3 * seed : 3 * seed + 3].round()],
+            "and coarse features": [given[0][:, 2 * seed : 2 * seed + 3].round()],
         }
         for case, extra in extras.items():
             X, ends = np.hstack(given + extra), np.cumsum([view.shape[1] for view in given + extra])

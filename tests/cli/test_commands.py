@@ -87,6 +87,12 @@ def test_fit_from_pairs(nearkin, cases, rng):
     assert "Row 3, column 'b': '999' is not in the id column" in nearkin(*fit).err
 
 
+def test_labels_that_differ_only_in_case_get_a_warning(nearkin, cases):
+    cases.loc[59, "kind"] = "Other"
+    cases.to_csv("cases.csv", index=False)
+    assert "Warning: 'Other' and 'other' count as different classes" in nearkin(*FIT).err
+
+
 def test_a_model_saved_from_python(nearkin, cases):
     save(MetricClassifier().fit(cases[["b", "c"]], cases["kind"]), "model")
     assert nearkin("predict", "model", "cases.csv").table["prediction"].equals(cases["kind"])

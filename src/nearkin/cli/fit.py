@@ -38,7 +38,7 @@ def run(
         sample, is_whole = sample_of(table)
         frame, labels = (sample, None) if target is None else split_target(sample, target)
         encoder = fit_encoder(frame, roles)
-        with encoded([sample] if is_whole else table.blocks(), encoder, target, is_whole) as rows:
+        with encoded([sample] if is_whole else table.blocks(), encoder, target) as rows:
             if pairs is not None:
                 metric = KGMML().fit_pairs(rows.X, *read_pairs(pairs, rows.ids))
                 model = table_model(encoder, metric)

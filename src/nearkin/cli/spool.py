@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BytesIO
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -47,12 +46,12 @@ def sample_of(table: Table) -> tuple[Any, bool]:
 
 @contextmanager
 def encoded(
-    frames: Iterable[Any], encoder: TableEncoder, target: str | None, is_small: bool
+    frames: Iterable[Any], encoder: TableEncoder, target: str | None
 ) -> Iterator[EncodedRows]:
-    """The rows that have a label, with their features in memory or mapped from a temporary file."""
+    """The rows that have a label, with their features mapped from a temporary file."""
     width = len(encoder.get_feature_names_out())
     ids, labels, skipped = [], [], []
-    with BytesIO() if is_small else TemporaryFile() as file:
+    with TemporaryFile() as file:
         for frame in track(frames, "Preparing rows"):
             if target is not None:
                 all_rows = frame.index
@@ -62,12 +61,10 @@ def encoded(
             ids.append(id_columns(frame, encoder))
             for rows in blocks(len(frame), STREAM_BLOCK // width):
                 file.write(encoder.transform(frame.iloc[rows]).tobytes())
+        if not file.tell():
+            raise ValueError(f"Column {target!r} is empty.")
         file.flush()
-        X = (
-            np.frombuffer(file.getvalue())
-            if isinstance(file, BytesIO)
-            else np.memmap(file, float, "r")
-        )
+        X = np.memmap(file, float, "r")
         table, y = pd.concat(ids), None
         if labels:
             y = pd.Series(union_categoricals(labels), name=labels[0].name)

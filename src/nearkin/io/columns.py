@@ -75,9 +75,9 @@ def category_column(name: str, column: Any) -> Column:
     codes, texts = as_categories(column)
     require_within(len(texts), MOST_CATEGORIES, f"categories in column {name!r}")
     kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_KEPT_CATEGORIES])
-    note = f"{len(texts):,} values" + (
-        f", the commonest {len(kept)} used" * (len(kept) < len(texts))
-    )
+    note = f"{len(texts):,} values"
+    if len(kept) < len(texts):
+        note += f", the commonest {len(kept)} used"
     if alike := look_alikes(texts):
         note += f"; {alike[0]!r} and {alike[1]!r} count as different"
     return Column(name, CATEGORY, note, categories=tuple(texts[i] for i in kept))
@@ -87,9 +87,8 @@ def look_alikes(texts: Iterable[str]) -> tuple[str, str] | None:
     """Two texts that differ only in case, spacing or a final stop, and so may be a typing slip."""
     seen: dict[str, str] = {}
     for text in texts:
-        if (first := seen.setdefault(loose(text).rstrip("."), text)) != text and any(
-            map(str.isalpha, text)
-        ):
+        first = seen.setdefault(loose(text).rstrip("."), text)
+        if first != text and any(map(str.isalpha, text)):
             return first, text
     return None
 
@@ -128,11 +127,11 @@ def _text_column(name: str, column: Any, keep: bool) -> Column:
 def _why_an_id(name: str, values: Array) -> str | None:
     """Why whole numbers look like ids, which in a file sorted by class would give it away."""
     n, words = len(values), _words(name)
-    is_named = _ID_WORD.search(words) or _SERIAL_WORD.search(words)
-    if not is_named and len(np.unique(values[:1000])) < min(n, 1000):
+    is_id, is_serial = _ID_WORD.search(words), _SERIAL_WORD.search(words)
+    if not (is_id or is_serial) and len(np.unique(values[:1000])) < min(n, 1000):
         return None
     distinct, steps = len(np.unique(values)), np.diff(values)
-    if distinct > (0.5 * n if _ID_WORD.search(words) else 0.9 * n if is_named and n >= 8 else n):
+    if (is_id and distinct > 0.5 * n) or (is_serial and distinct > 0.9 * n and n >= 8):
         return "by its name"
     if n >= 5 and (steps == 1).all():
         return "a row number"

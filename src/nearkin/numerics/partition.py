@@ -1,14 +1,11 @@
 """Spectral clustering of a graph that may have stray rows, or more pieces than clusters."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 
 from nearkin.numerics.arrays import (
     Array,
@@ -18,15 +15,19 @@ from nearkin.numerics.arrays import (
     indicators,
     reciprocal,
     scale_rows,
+    squared_norms,
     thinned,
     unit_rows,
 )
 from nearkin.numerics.neighbors import nearest
 from nearkin.numerics.spectral import CLEAR_GAP, Spectrum, affinity, pieces_of, spectrum
+from nearkin.runtime.threads import serial_openmp
 
 MOST_AUTO_CLUSTERS = 50
 _CLEAR_JUMP = 6
-_PROPOSALS = 10
+_JUDGE_LINKS = 50
+_INERTIA_POWER = 0.15
+_PROPOSED_LABELS = 1_000_000  # rows times clusters times starts; small graphs get more starts
 _SPARE_VECTORS = 5
 _KMEANS_ROWS = 20_000
 
@@ -101,10 +102,8 @@ def partition(weights: Sparse, n_links: int, X: Rows, n_clusters: int, seed: int
         centres = scale_rows(members @ X[core], 1 / members.sum(axis=1))
         found = k_means(centres, n_clusters, seed, members.sum(axis=1))[piece]
     else:
-        # Few links keep clusters apart, and more links are the better judge of a partition.
-        judge = affinity(weights, 2 * n_links + 1)[core][:, core]
-        proposals = _proposals(broad_spectrum(W, 2 * n_clusters), n_clusters, seed)
-        found = min(proposals, key=partial(normalised_cut, judge))
+        judge = affinity(weights, max(n_links, _JUDGE_LINKS))[core][:, core]
+        found = _cut(broad_spectrum(W, 2 * n_clusters), judge, n_clusters, seed)
     labels = np.full(X.shape[0], -1)
     labels[core] = found
     if len(strays := np.flatnonzero(labels < 0)):
@@ -119,18 +118,27 @@ def normalised_cut(W: Sparse, labels: Array) -> float:
     return float((1 - flows.diagonal() * reciprocal(flows.sum(axis=1))).sum())
 
 
-def _proposals(found: Spectrum, k: int, seed: int) -> Iterator[Array]:
+def _cut(found: Spectrum, judge: Sparse, k: int, seed: int) -> Array:
     """k-means on the eigenvectors, with rows of length 1.
 
     After a clear gap, the first k eigenvectors are all that counts. Without one, the next ones
-    hold as much about the clusters, so all are kept and fade as in a diffusion.
+    hold as much about the clusters, so all are kept and fade as in a diffusion. k-means then has
+    many optima of nearly one inertia, and their cut in the denser graph `judge` tells them apart.
     """
     if k >= len(found.values) or found.relative_gap(k) > CLEAR_GAP:
-        yield k_means(unit_rows(found.vectors[:, :k]), k, seed)
-        return
-    for time in (1, 0.5):
-        embedding = unit_rows(found.vectors * np.exp(-time * found.values / found.values[k]))
-        yield from (k_means(embedding, k, seed + i, n_starts=2) for i in range(_PROPOSALS))
+        return k_means(unit_rows(found.vectors[:, :k]), k, seed)
+    fading = np.exp(-found.values / found.values[k])
+    embeddings = unit_rows(found.vectors * fading), unit_rows(found.vectors * np.sqrt(fading))
+
+    def badness(labels: Array) -> float:
+        sums = indicators(labels, k).T @ embeddings[0]
+        inertia = max(len(labels) - squared_norms(sums) @ (1 / np.bincount(labels)), 0)
+        return float(normalised_cut(judge, labels) * inertia**_INERTIA_POWER)
+
+    n_starts = int(np.clip(_PROPOSED_LABELS // (k * len(found.vectors)), 10, 60))
+    return min(
+        (k_means(embeddings[i % 2], k, seed + i, n_starts=1) for i in range(n_starts)), key=badness
+    )
 
 
 def k_means(X: Rows, k: int, seed: int, weights: Array | None = None, n_starts: int = 10) -> Array:
@@ -141,8 +149,7 @@ def k_means(X: Rows, k: int, seed: int, weights: Array | None = None, n_starts: 
     X = X if isinstance(X, np.ndarray) else compact(X)
     weights = np.ones(n) if weights is None else weights
     rows = thinned(np.arange(n), max(_KMEANS_ROWS, 20 * k))
-    # On one OpenMP thread, since a fork hangs after more have been started.
-    with threadpool_limits(1, "openmp"), warnings.catch_warnings():
+    with serial_openmp(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # of empty clusters, filled below
         model = KMeans(k, n_init=n_starts, random_state=seed).fit(
             X[rows], sample_weight=weights[rows]

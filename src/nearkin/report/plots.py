@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from scipy import sparse
 from sklearn.manifold import TSNE
-from threadpoolctl import threadpool_limits
 
 from nearkin.io.output import printable
 from nearkin.numerics.arrays import dense, indicators
 from nearkin.numerics.sampling import sample_classes
+from nearkin.runtime.threads import serial_openmp
 
 _MOST_POINTS = 900
 _MOST_CLASSES = 20
@@ -117,6 +117,6 @@ def _short(names: Any) -> list[str]:
 def _flatten(X: Any) -> Any:
     if X.shape[1] <= 2 or len(X) < 5 or not np.ptp(X, axis=0).any():
         return np.pad(X, ((0, 0), (0, 1)))[:, :2]
-    with threadpool_limits(1):
+    with serial_openmp():
         layout = TSNE(perplexity=min(30, (len(X) - 1) / 3), max_iter=500, random_state=0)
         return layout.fit_transform((X - X.mean(axis=0)) / X.std(axis=0).max())

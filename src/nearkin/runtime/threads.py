@@ -34,6 +34,11 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _openmp() -> Any:
+    return ThreadpoolController().select(user_api="openmp")
+
+
 class _BlasLimit:
     """BLAS has one setting for the process, so overlapping fits must restore it together."""
 
@@ -103,6 +108,11 @@ def serial_blas(when: bool = True) -> Iterator[None]:
             yield
     finally:
         _budget.reset(token)
+
+
+def serial_openmp() -> Any:
+    """A context in which scikit-learn, which must be imported already, starts no threads."""
+    return _openmp().limit(limits=1)
 
 
 def thread_map(

@@ -73,7 +73,7 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
             given = None if is_auto(self.n_clusters) else int(self.n_clusters)
             W = self._fit_graph(X, given)
             self.n_clusters_ = given or best_split(W, None).n_clusters
-            seed = seeded(self.random_state).integers(2**31)
+            seed = seeded(self.random_state).integers(2**30)
             found = partition(
                 self.graph_.similarity_,
                 self.n_links,

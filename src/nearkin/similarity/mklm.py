@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from nearkin.numerics.arrays import Array, Rows
-from nearkin.numerics.kernel_mix import KernelMix, View
+from nearkin.numerics.kernel_mix import KernelMix
 from nearkin.numerics.kernel_weights import (
     agreement_weights,
     on_constraint,
     published_weights,
     reconstruction_error,
 )
+from nearkin.numerics.kernels import has_gamma, natural_gamma
 from nearkin.numerics.sampling import sample_rows
 from nearkin.numerics.scaling import Scaling
 from nearkin.numerics.self_expression import Penalty, Solution, solve_all
@@ -23,7 +24,7 @@ from nearkin.runtime.progress import track
 from nearkin.runtime.threads import thread_map
 from nearkin.similarity.base import ALL_ROWS, GraphLearner
 from nearkin.similarity.views import GRAPH_KERNELS, Columns, resolve_views
-from nearkin.validation import check_kernel, check_number, check_option, is_auto
+from nearkin.validation import check_kernel, check_number, check_option
 
 _WEIGHT_ROWS = 1500
 _SETTLED = 0.005
@@ -57,7 +58,8 @@ class MKLM(GraphLearner):
     similarity_ : sparse array of shape (n, n)
     kernel_weights_ : array
         One for each view and kernel, with the views outermost.
-    kernel_names_ : list of str
+    kernels_, kernel_names_ : list
+        Each weight's kernel with its parameters, and a label for it.
     view_weights_ : array
         Each view's share of the weights.
     objective_history_ : array
@@ -107,14 +109,18 @@ class MKLM(GraphLearner):
         n, names = X.shape[0], getattr(self, "feature_names_in_", None)
         groups: Any = [None] if self.views is None else resolve_views(self.views, X.shape[1], names)
         parts = [Columns(X, columns, self.scaling) for columns in groups]
-        banks = [self._bank(part) for part in parts]
-        self.scaling_ = [part.scaling for part in parts]
-        self.kernel_names_ = [
-            name if self.views is None else f"view {number}: {name}"
-            for number, bank in enumerate(banks)
-            for name, _ in bank
-        ]
-        mix = KernelMix.of([view for bank in banks for _, view in bank], X)
+        self.scaling_ = parts[0].scaling if self.views is None else [p.scaling for p in parts]
+        self.kernels_, self.kernel_names_, views = [], [], []
+        for number, part in enumerate(parts):
+            for label, kernel in self._bank(part):
+                name, given = _check_listed(kernel)
+                views.append(view := part.view(name, normalise=True, **given))
+                self.kernels_.append(
+                    (name, given | ({"gamma": view.kernel.gamma} if has_gamma(name) else {}))
+                )
+                prefix = "" if self.views is None else f"view {number}: "
+                self.kernel_names_.append(prefix + (label or getattr(name, "__name__", str(name))))
+        mix = KernelMix.of(views, X)
         rows = sample_rows(n, n if n <= ALL_ROWS else _WEIGHT_ROWS, np.random.default_rng(0))
         weights, solved = self._alternate(mix if len(rows) == n else mix.on_rows(rows))
         self.kernel_weights_ = weights
@@ -122,20 +128,20 @@ class MKLM(GraphLearner):
         is_final = len(rows) == n and self.n_candidates_ is None
         return replace(mix, weights=weights), solved if is_final else None
 
-    def _bank(self, part: Columns) -> list[tuple[str, View]]:
-        if isinstance(self.kernels, str):
-            check_option("kernels", self.kernels, "auto", "paper")
+    def _bank(self, part: Columns) -> list[tuple[str | None, Any]]:
+        """One view's kernels as `kernels` would list them, each after its label if it has one."""
+        if not isinstance(self.kernels, str):
+            if not len(self.kernels):
+                raise ValueError("kernels is empty.")
+            return [(None, kernel) for kernel in self.kernels]
+        check_option("kernels", self.kernels, "auto", "paper")
         if self.kernels == "paper":
-            return part.paper_bank()
-        if is_auto(self.kernels):
-            cosine = "centered_cosine", part.view("centered_cosine")
-            wide = "wide rbf", part.view("rbf", "global")
-            if self.views is None:
-                return [cosine, ("local rbf", part.view("rbf")), wide]
-            return [cosine if part.rows.shape[1] > 2 else wide]
-        if not len(self.kernels):
-            raise ValueError("kernels is empty.")
-        return [_listed_view(part, kernel) for kernel in self.kernels]
+            return list(part.paper_bank().items())
+        cosine = None, "centered_cosine"
+        wide = "wide rbf", ("rbf", {"gamma": natural_gamma("rbf", part.rows)})
+        if self.views is None:
+            return [cosine, ("local rbf", "rbf"), wide]
+        return [cosine if part.rows.shape[1] > 2 else wide]
 
     def _alternate(self, mix: KernelMix) -> tuple[Array, tuple[Penalty, Solution]]:
         """The weights, and the graph under them."""
@@ -164,16 +170,14 @@ class MKLM(GraphLearner):
         return weights, (penalty, solution)
 
 
-def _listed_view(part: Columns, kernel: Any) -> tuple[str, View]:
+def _check_listed(kernel: Any) -> tuple[Any, dict[str, Any]]:
+    """A listed kernel's name or function, and its parameters."""
     name, given = kernel if isinstance(kernel, tuple | list) and len(kernel) == 2 else (kernel, {})
-    settings = {"gamma": "auto", "degree": 3, "coef0": 1.0}
-    if name in ("auto", "precomputed") or not isinstance(given, dict) or set(given) - set(settings):
+    usual: dict[str, Any] = {"gamma": "auto", "degree": 3, "coef0": 1.0}
+    is_name = callable(name) or (isinstance(name, str) and name not in ("auto", "precomputed"))
+    if not (is_name and isinstance(given, dict) and set(given) <= set(usual)):
         raise ValueError(
-            f"kernels cannot hold {kernel!r}. Name a kernel, with gamma, degree or coef0."
+            f"kernels cannot hold {kernel!r:.60}. Name a kernel, with gamma, degree or coef0."
         )
-    chosen: dict[str, Any] = settings | given
-    check_kernel(name, scaling=None, more=GRAPH_KERNELS, **chosen)
-    label = ", ".join(
-        [getattr(name, "__name__", str(name)), *(f"{k}={v}" for k, v in given.items())]
-    )
-    return label, part.view(name, normalise=True, **chosen)
+    check_kernel(name, scaling=None, more=GRAPH_KERNELS, **usual | given)
+    return name, given

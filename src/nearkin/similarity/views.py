@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.numerics.arrays import Array, Rows, thinned
 from nearkin.numerics.distances import fill_blocks
 from nearkin.numerics.kernel_mix import View
-from nearkin.numerics.kernels import POLYNOMIAL, RADIAL, Kernel, KernelName, natural_gamma
+from nearkin.numerics.kernels import RADIAL, Kernel, KernelName, natural_gamma
 from nearkin.numerics.neighbors import smallest
 from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler, has_mixed_units
 from nearkin.validation import is_auto
@@ -19,6 +19,7 @@ GRAPH_KERNELS = ("centered_cosine", "squared_cosine", "centered_squared_cosine")
 """The kernels that graphs have beyond those of KGMML."""
 
 _SAMPLE = 10_000
+_DIAMETER_ROWS = 3000
 _PAPER_WIDTHS = (0.01, 0.05, 0.1, 1, 10, 50, 100)
 
 
@@ -48,7 +49,7 @@ class Columns:
         coef0: float = 1.0,
         normalise: bool = False,
     ) -> View:
-        """A named kernel on these columns. A gamma of "auto" is local, and "global" is not."""
+        """A named kernel on these columns."""
         if name == "precomputed":
             return View(None, None, Kernel(name))
         if name in ("cosine", *GRAPH_KERNELS):
@@ -60,26 +61,22 @@ class Columns:
             return View(self.columns, self._scaler, linear, self.rows.mean(axis=0), True, power)
         if gamma is None:
             gamma = 1 / self.rows.shape[1]
-        elif isinstance(gamma, str):
-            is_local = is_auto(gamma) and name in RADIAL
-            gamma = self._local_gamma(str(name)) if is_local else natural_gamma(name, self.rows)
+        elif is_auto(gamma):
+            gamma = self._local_gamma(name) if name in RADIAL else natural_gamma(name, self.rows)
         kernel = Kernel(name, float(gamma), degree, coef0)
         return View(self.columns, self._scaler, kernel, None, normalise and name not in RADIAL)
 
-    def paper_bank(self) -> list[tuple[str, View]]:
-        """The authors' 12 kernels, with their names."""
-        distances = RADIAL["rbf"](rows := thinned(self.rows, 3000))
-        widest = fill_blocks(
-            lambda block: distances(block).max(axis=1, keepdims=True), rows, 1, 3000
-        )
-        squared_diameter = float(widest.max()) or 1.0
-        bank = [
-            (f"rbf, s={s:g}", self.view("rbf", 1 / (2 * s**2 * squared_diameter)))
+    def paper_bank(self) -> dict[str, Any]:
+        """The authors' 12 kernels, by label."""
+        rows = thinned(self.rows, _DIAMETER_ROWS)
+        squared_diameter = float(fill_blocks(RADIAL["rbf"](rows), rows, rows.shape[0]).max()) or 1.0
+        bank: dict[str, Any] = {
+            f"rbf, s={s:g}": ("rbf", {"gamma": 1 / (2 * s**2 * squared_diameter)})
             for s in _PAPER_WIDTHS
-        ]
-        bank.append(("linear", self.view("cosine")))
+        }
+        bank["linear"] = "linear"
         for a, b in ((0, 2), (0, 4), (1, 2), (1, 4)):
-            bank.append((f"({a} + x'y)^{b}", self.view(POLYNOMIAL[0], 1.0, b, a, normalise=True)))
+            bank[f"({a} + x'y)^{b}"] = "poly", {"gamma": 1.0, "degree": b, "coef0": a}
         return bank
 
     @cached_property
@@ -98,7 +95,7 @@ class Columns:
     def _centring_scaler(self) -> Scaler:
         return self._scaler.centred_at(self.rows.mean(axis=0))
 
-    def _local_gamma(self, name: str) -> float:
+    def _local_gamma(self, name: Any) -> float:
         """One over the usual distance to the tenth neighbour, with the furthest tenth capped."""
         Y, n = self.rows, self.rows.shape[0]
         found = smallest(lambda part: RADIAL[name](Y[part]), thinned(Y, 500), n, min(11, n))[0]
