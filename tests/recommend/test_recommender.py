@@ -101,6 +101,15 @@ def test_similar_items_and_exported_weights(model):
         model.similar_items(999)
 
 
+def test_editing_the_exported_weights_leaves_the_similarities():
+    model = SimilarityRecommender().fit(FRAME)
+    before = model.similar_items(0)
+    assert model.weights_.has_sorted_indices
+    model.weights_.data[::2] = 0
+    model.weights_.eliminate_zeros()
+    pd.testing.assert_frame_equal(model.similar_items(0), before)
+
+
 def test_features_let_an_unused_item_be_recommended():
     features = pd.DataFrame(np.eye(4)[np.r_[np.arange(60) // 15, 2]], index=[*range(60), 777])
     model = SimilarityRecommender().fit(FRAME, item_features=features)

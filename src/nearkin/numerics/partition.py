@@ -132,7 +132,7 @@ def _cut(found: Spectrum, judge: Sparse, k: int, seed: int) -> Array:
 
     def badness(labels: Array) -> float:
         sums = indicators(labels, k).T @ embeddings[0]
-        inertia = max(len(labels) - squared_norms(sums) @ (1 / np.bincount(labels)), 0)
+        inertia = abs(len(labels) - float(squared_norms(sums) @ (1 / np.bincount(labels))))
         return float(normalised_cut(judge, labels) * inertia**_INERTIA_POWER)
 
     n_starts = int(np.clip(_PROPOSED_LABELS // (k * len(found.vectors)), 10, 60))

@@ -43,6 +43,10 @@ class Settings:
     tol: float = 1e-4
     max_iter: int = 1000
 
+    def power_of(self, kernel: str) -> float:
+        """The exponent by which a kernel divides out the items' degrees."""
+        return {"degree": self.item_power, "cosine": 0.5}.get(kernel, 0)
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -67,20 +71,16 @@ class ItemModel:
     def fit(
         self, settings: Settings, items: Array | None = None, spread: BlockMap | None = None
     ) -> Fit:
-        """Solve for the columns `items`, or for all. The others stay empty."""
+        """Solve for the columns `items`, which ascend, or for all. The others stay empty."""
         kernels = [self._kernel(name, settings) for name in settings.kernels]
-        powers = [
-            {"degree": settings.item_power, "cosine": 0.5}.get(k, 0) for k in settings.kernels
-        ]
+        powers = [settings.power_of(name) for name in settings.kernels]
         K, weights = kernels[0], np.ones(1)
         if len(kernels) > 1:
             kernels = [kernel * np.float32(1 / self._size(kernel)) for kernel in kernels]
             weights = self._mixing_weights(kernels, settings)
             K = _mix(kernels, weights)
         if self._feature_kernel is not None:
-            K = _mix(
-                [K, self._feature_kernel], np.array([1, settings.feature_weight * self._size(K)])
-            )
+            K = K + self._feature_kernel * np.float32(settings.feature_weight * self._size(K))
         A, l2 = self._solve(K, settings, items, spread)
         return Fit(A, float(weights @ powers / weights.sum()), l2, weights)
 
@@ -98,7 +98,7 @@ class ItemModel:
         C = self._products[user_power]
         if name in ("linear", "tanimoto"):
             return C if name == "linear" else tanimoto(C)
-        scales = self._degrees ** -(settings.item_power if name == "degree" else 0.5)
+        scales = self._degrees ** -settings.power_of(name)
         return rescaled(C, scales, scales)
 
     def _size(self, K: Sparse) -> float:
@@ -118,10 +118,10 @@ class ItemModel:
         l2 = settings.ridge * self._size(K) if settings.l2 is None else settings.l2
         penalty = Penalty(settings.l1, l2, settings.tol, settings.max_iter)
         order = _by_neighbourhood(targets, lists, values, self._counts)
-        targets, lists, values = targets[order], lists[order], values[order]
+        lists, values = lists[order], values[order]
         block = _GATHERED_NUMBERS // count**2
         solution = solve_listed(SparseGrams(K), lists, values, n, penalty, None, block, spread)
-        by_source = compact(solution.checked(settings.tol)).T.tocsr()
+        by_source = compact(solution.checked(settings.tol))[np.argsort(order)].T.tocsr()
         entries = by_source.data, targets.astype(np.int32)[by_source.indices], by_source.indptr
         return sparse.csr_array(entries, shape=(n, n)), l2
 
@@ -144,9 +144,7 @@ def _by_neighbourhood(targets: Array, lists: Array, values: Array, counts: Array
 
     Each item leads to a similar and more popular one, that to another, and so on up.
     """
-    appeal = values * np.where(
-        counts[lists] > counts[targets, None], np.float32(1), np.float32(1e-9)
-    )
+    appeal = np.where(counts[lists] > counts[targets, None], values, values * 1e-9)
     parent = np.arange(len(counts))
     parent[targets] = lists[np.arange(len(lists)), appeal.argmax(axis=1)]
     keys = [parent[targets]]

@@ -150,7 +150,7 @@ class SimilarityRecommender(ItemLists):
             fit = model.fit(settings, spread=spread)
             power = settings.popularity_power
             self.popularity_power_ = 0.75 * fit.item_power if power is None else power
-            self.weights_ = model.scoring_weights(fit, self.popularity_power_)
+            self.weights_ = model.scoring_weights(fit, self.popularity_power_).copy()
             self.similarity_, self.kernel_weights_, self.l2_ = fit.A.T, fit.kernel_weights, fit.l2
             self.item_power_, self.user_power_ = settings.item_power, settings.user_power
             self.feature_weight_ = settings.feature_weight
