@@ -59,6 +59,16 @@ def test_a_warm_start_reaches_the_same_solution(rng):
     assert abs(cold - warm).max() < 1e-4
 
 
+def test_a_nearly_flat_kernel_converges_from_a_dense_start(rng):
+    X = rng.normal(size=(200, 400)) * rng.lognormal(size=(200, 1))
+    K = rbf_kernel(X, gamma=1e-9)
+    start = sparse.csr_array(np.full(K.shape, 1 / 200))
+    weights = solve_all(K, None, Penalty(1e-3, 0, 1e-9, 500), start).checked(1e-9).toarray()
+    for j in range(0, 200, 40):
+        expected = by_nnls(K, j, np.delete(np.arange(200), j), 1e-3, 0)
+        np.testing.assert_allclose(weights[j], expected, atol=2e-3)
+
+
 def test_running_out_of_sweeps_warns(rng):
     solution = solve_all(rbf_kernel(rng.normal(size=(50, 3))), None, Penalty(0, 0.01, max_sweeps=1))
     with pytest.warns(ConvergenceWarning, match="rows did not converge"):

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.neighbors import offer
+from nearkin.numerics.newton import newton_weights
 from nearkin.runtime.jit import compiled
 
 _WHOLE_PROBLEM = 256  # up to this size, a working set costs more than it saves
@@ -149,44 +150,14 @@ def _descend(
         since_newton += 1
         if since_newton >= 4 + n_active // 2:
             since_newton = 0
-            for _ in range(8):
-                if _newton_step(G, pull, a, l2):
-                    break
+            _newton_step(G, pull, a, l2)
     return most
 
 
 @compiled
-def _newton_step(G: Array, pull: Array, a: Array, l2: float) -> bool:
-    """Move towards the optimum over the positive weights. False if one of them hit 0 first."""
-    active = np.empty(len(a), np.uint32)
-    n = _positive(a, active)
-    L, direction = np.empty((n, n)), np.empty(n)
-    for p in range(n):
-        direction[p] = pull[active[p]]
-        for q in range(p + 1):
-            value = float(G[active[p], active[q]])
-            if p == q:
-                value = value * (1 + 1e-11) + l2  # a little damping lets a singular matrix factor
-            for r in range(q):
-                value -= L[p, r] * L[q, r]
-            if p == q and not value > 0:
-                return True
-            L[p, q] = np.sqrt(value) if p == q else value / L[q, q]
-        for q in range(p):
-            direction[p] -= L[p, q] * direction[q]
-        direction[p] /= L[p, p]
-    for p in range(n - 1, -1, -1):
-        direction[p] /= L[p, p]
-        for q in range(p):
-            direction[q] -= L[p, q] * direction[p]
-
-    length, blocking = 1.0, -1
-    for p in range(n):
-        if a[active[p]] + length * direction[p] < 0:
-            length, blocking = -a[active[p]] / direction[p], p
-    for p in range(n):
-        j = active[p]
-        step = -a[j] if p == blocking else max(length * direction[p], -a[j])
-        a[j] += step
-        _shift(G, pull, j, step, l2)
-    return blocking < 0
+def _newton_step(G: Array, pull: Array, a: Array, l2: float) -> None:
+    members = np.empty(len(a), np.uint32)
+    members = members[: _positive(a, members)]
+    for p, weight in enumerate(newton_weights(G, l2, members, pull, a)):
+        _shift(G, pull, members[p], weight - a[members[p]], l2)
+        a[members[p]] = weight
