@@ -38,6 +38,20 @@ def test_parts_sorted_by_class_equal_one_fit(metric):
     )
 
 
+@pytest.mark.parametrize(
+    ("gamma", "ridge", "stages"), [(0.2, 1e-3, "sums"), (0.01, 1e-7, "both"), (0.01, 0, "rows")]
+)
+def test_whitening_in_stages_equals_whitening_each_row(gamma, ridge, stages, monkeypatch):
+    metric = KGMML("rbf", gamma, ridge=ridge, **GIVEN).fit(X, y)
+    first = metric.tally_.summed.weights
+    assert stages == ("sums" if first is None else "both" if len(first) < len(first.T) else "rows")
+    monkeypatch.setattr("nearkin.metric.tally.first_stage", lambda space, *_: space)
+    direct = clone(metric).fit(X, y)
+    np.testing.assert_allclose(
+        pdist(metric.transform(X[::40])), pdist(direct.transform(X[::40])), rtol=1e-6
+    )
+
+
 def test_partial_fit_continues_a_fit_or_is_not_offered():
     metric = GMML(0.5, 0.01, None).fit(X[::2], y[::2]).partial_fit(X[1::2], y[1::2])
     np.testing.assert_allclose(metric.components_, GMML(0.5, 0.01, None).fit(X, y).components_)

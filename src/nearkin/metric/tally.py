@@ -8,9 +8,10 @@ import numpy as np
 
 from nearkin.lazy import is_lazy, sum_blocks, take_rows
 from nearkin.metric.supervision import Labels, Pairs, Supervision
-from nearkin.numerics.arrays import EPS, Array, Rows
+from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.features import FeatureMap
 from nearkin.numerics.scatter import ClassSums, Scatter, class_groups
+from nearkin.numerics.whitening import first_stage, second_stage
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
@@ -20,7 +21,7 @@ _SMALL_SUMS = 1 << 22  # numbers; 34 MB
 
 @dataclass(frozen=True)
 class Tally:
-    """Class sums of the features `space`, or of `summed` if whitening is left until afterwards."""
+    """Class sums of the features `space`, kept as those of `summed`, its first stage."""
 
     space: FeatureMap
     summed: FeatureMap
@@ -30,9 +31,7 @@ class Tally:
     @classmethod
     def start(cls, space: FeatureMap, sample: Rows, ridge: float, pooled: bool) -> "Tally":
         """No rows yet. `sample` gives the centre about which they will be summed."""
-        summed = (space.unweighted() if _can_whiten_later(space, ridge) else space).centred_on(
-            sample
-        )
+        summed = first_stage(space, sample, ridge).centred_on(sample)
         return cls(space, summed, ClassSums.empty(np.zeros(0, int), summed.n_outputs), pooled)
 
     @property
@@ -63,9 +62,8 @@ class Tally:
 
     def feature_sums(self) -> ClassSums:
         """The sums in the coordinates of `space`."""
-        if self.summed.weights is None and self.space.weights is not None:
-            return self.sums.mapped(self.space.weights)
-        return self.sums
+        rest = second_stage(self.space, self.summed)
+        return self.sums if rest is None else self.sums.mapped(rest)
 
     def _sum(self, X: Rows, codes: Array, groups: Array) -> ClassSums:
         width = self.summed.n_outputs
@@ -81,17 +79,6 @@ def _class_sums(features: FeatureMap, groups: Array, X: Rows, codes: Array) -> C
     for rows, block in features.stream(X, "Summing rows"):
         sums.add(block, codes[rows])
     return sums
-
-
-def _can_whiten_later(space: FeatureMap, ridge: float) -> bool:
-    """Whitening the sums, and not each row, halves the work but squares the condition number.
-
-    It is done only where the rounding error that this magnifies stays far below the ridge.
-    """
-    if space.weights is None or not space.triangular:
-        return False
-    condition = np.linalg.norm(space.weights) ** 2 / space.weights[0, 0] ** 2
-    return bool(EPS * condition < 1e-3 * ridge)
 
 
 def listed_scatter(

@@ -23,7 +23,8 @@ class FeatureMap:
     """x -> k(scaler(x), landmarks) @ weights - offset.
 
     Without a kernel, the scaled row itself takes the place of its kernel values. `weights` of
-    None is the identity, and `triangular` says that they are upper triangular.
+    None is the identity. With `triangular` they are the first rows of an upper triangular matrix,
+    whose other rows are the identity's.
     """
 
     scaler: Scaler
@@ -67,7 +68,7 @@ class FeatureMap:
             block = self.scaler(X[rows])
             if kernel is None:
                 block = self._weigh(block)
-            elif self.triangular:
+            elif self.triangular and np.shape(self.weights)[0] == self.n_inputs:
                 block = fill_blocks(kernel, block, self.n_inputs)
                 block = blas.dtrmm(1.0, self.weights, block.T, trans_a=True, overwrite_b=True).T
             else:  # weigh each small block of kernel values while it is still in cache
@@ -77,10 +78,17 @@ class FeatureMap:
             yield rows, block
 
     def _weigh(self, block: Rows) -> Array:
-        return dense(block if self.weights is None else block @ self.weights)
+        if self.weights is None:
+            return dense(block)
+        if not self.triangular:
+            return dense(block @ self.weights)
+        r = len(self.weights)
+        out: Array = block[:, :r] @ self.weights
+        out[:, r:] += block[:, r:]
+        return out
 
     def then(self, matrix: Array) -> "FeatureMap":
-        """This map, followed by `matrix`."""
+        """This map, which must hold all rows of its weights, followed by `matrix`."""
         weights = matrix if self.weights is None else self.weights @ matrix
         offset = None if self.offset is None else self.offset @ matrix
         return replace(self, weights=weights, offset=offset, triangular=False)
@@ -97,10 +105,6 @@ class FeatureMap:
         """The same map, moved so that a few hundred evenly spaced rows of X have mean 0."""
         plain = replace(self, offset=None)
         return replace(self, offset=plain(thinned(X, 256)).mean(axis=0))
-
-    def unweighted(self) -> "FeatureMap":
-        """The map to the vectors that `weights` multiply."""
-        return FeatureMap(self.scaler, self.kernel, self.landmarks)
 
 
 def kernel_values(scaler: Scaler, kernel: Kernel, rows: Rows, positions: Array) -> FeatureMap:
