@@ -73,12 +73,16 @@ def alone(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def growth(job: str) -> pd.DataFrame:
-    table = pd.DataFrame({n: alone(measure, job, n, 2) for n in SIZES[job]}).T.rename_axis(job)
+    def median_run(n: int, n_jobs: int) -> pd.Series:
+        runs = [alone(measure, job, n, n_jobs) for _ in range(3 if job == "clustering" else 1)]
+        return pd.DataFrame(runs).median()
+
+    table = pd.DataFrame({n: median_run(n, 2) for n in SIZES[job]}).T.rename_axis(job)
     print(common.markdown(table))
     largest = SIZES[job][-1]
     seconds, tenth = table["seconds"][largest], table["seconds"][largest // 10]
     print(f"Ten times the data takes {seconds / tenth:.1f} times as long.")
-    one_thread = alone(measure, job, largest, 1)["seconds"]
+    one_thread = median_run(largest, 1)["seconds"]
     print(f"Two threads are {one_thread / seconds:.2f} times as fast as one.")
     if job == "KGMML":
         print(f"The fit takes {seconds / bare_grams(largest):.2f} times the bare Gram products.")

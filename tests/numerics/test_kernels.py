@@ -22,6 +22,16 @@ def test_kernels_equal_scikit_learns(name, form, rng):
     np.testing.assert_allclose(actual, expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 6, 3), (5, 5, 9)])
+@pytest.mark.parametrize("name", ["rbf", "laplacian", "poly"])
+def test_batches_are_parts_of_the_whole_matrix(name, shape, rng):
+    p, q, d = shape
+    A, B = rng.normal(size=(2, 20, d))
+    a, b, kernel = rng.integers(20, size=(4, p)), rng.integers(20, size=(4, q)), Kernel(name, 0.3)
+    expected = kernel(A, B)[a[:, :, None], b[:, None, :]]
+    np.testing.assert_allclose(kernel.batched(A, a, B, b), expected, atol=1e-12)
+
+
 @given(st.integers(1, 5), st.integers(1, 300), st.integers(1, 9))
 def test_l1_distance_at_every_remainder_of_its_tiles(n, m, d):
     X, Y = (np.random.default_rng(k).normal(size=(k, d)) for k in (n, m))

@@ -13,8 +13,8 @@ from nearkin.runtime.threads import blocks, thread_map
 TARGET_RECALL = 0.95
 _EXACT_PAIRS = 1e9
 _FEWEST_QUERIES = 5000  # an index costs about as much to build as this many exact searches
-_PROBE_ROWS = 300
-_QUERIES_AT_A_TIME = 2048
+_PROBE_ROWS = 500
+_QUERIES_AT_A_TIME = 1024
 
 
 def search(X: Rows, Y: Rows | None, k: int, task: str | None = None) -> tuple[Array, Array]:
@@ -38,12 +38,17 @@ class Searcher:
             return nearest(X, self._Y, self._k, task)
         if self._index is None:
             self._build(X)
+        # Queries from one cell read the same rows, which then stay in the core's cache.
+        parts = blocks(len(X), _QUERIES_AT_A_TIME)
+        order = np.concatenate(thread_map(lambda rows: self._cells(X[rows]), parts)).argsort()
+        distances, found = np.empty((len(X), self._k)), np.empty((len(X), self._k), np.intp)
 
-        def find(rows: slice) -> tuple[Array, Array]:
-            return self._find(X[rows])
+        def find(part: slice) -> None:
+            rows = order[part]
+            distances[rows], found[rows] = self._find(X[rows])
 
-        parts = thread_map(find, blocks(len(X), _QUERIES_AT_A_TIME), task)
-        return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
+        thread_map(find, parts, task)
+        return distances, found
 
     def _build(self, X: Array) -> None:
         """Visit more and more cells until a sample of the queries finds its true neighbours."""
@@ -62,6 +67,10 @@ class Searcher:
             if np.mean(self._find(probes)[0] <= furthest) >= (1 + TARGET_RECALL) / 2:
                 break
             self._index.nprobe = min(self._index.nprobe * 3 // 2, n_cells)
+
+    def _cells(self, X: Array) -> Array:
+        with _serial_faiss():
+            return np.asarray(self._index.quantizer.assign(self._single(X), 1)[:, 0])
 
     def _find(self, X: Array) -> tuple[Array, Array]:
         with _serial_faiss():

@@ -55,15 +55,13 @@ def squared_distances_to(Y: Rows) -> BlockFunction:
     return block
 
 
-def batched_squared_distances(A: Array, B: Array) -> Array:
-    """|a - b|^2 between the rows of A[i] and B[i], for each i. Overwrites A and B."""
-    origin = B[:, :1].copy()
-    A -= origin
-    B -= origin
-    out: Array = A @ B.transpose(0, 2, 1)
-    out *= -2
-    out += np.einsum("ijk,ijk->ij", A, A)[:, :, None]
-    out += np.einsum("ijk,ijk->ij", B, B)[:, None, :]
+def batched_squared_distances(A: Array, a: Array, B: Array, b: Array) -> Array:
+    """Entry i holds |x - y|^2 between the rows `a[i]` of A and the rows `b[i]` of B."""
+    is_inside = 0 <= a.min() <= a.max() < len(A) and 0 <= b.min() <= b.max() < len(B)
+    if not is_inside or len(a) != len(b) or A.shape[1] != B.shape[1]:
+        raise ValueError("The lists do not match the rows.")
+    out = np.empty((len(a), a.shape[1], b.shape[1]))
+    _batched_squared_distances(A, a, B, b, out)
     return out
 
 
@@ -109,6 +107,28 @@ def _products_to_distances(out: Array, x_norms: Array, y_norms: Array) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             out[i, j] = max(x_norms[i] + y_norms[j] - 2.0 * out[i, j], 0.0)
+
+
+@compiled
+def _batched_squared_distances(A: Array, a: Array, B: Array, b: Array, out: Array) -> None:
+    """Each list is moved to one of its own rows, so that the products do not cancel."""
+    left, right = np.empty((a.shape[1], A.shape[1])), np.empty((b.shape[1], B.shape[1]))
+    left_norms, right_norms = np.empty(len(left)), np.empty(len(right))
+    for i in range(len(out)):
+        _gather_moved(A, a[i], B[b[i, 0]], left, left_norms)
+        _gather_moved(B, b[i], B[b[i, 0]], right, right_norms)
+        np.dot(left, right.T, out[i])
+        _products_to_distances(out[i], left_norms, right_norms)
+
+
+@compiled
+def _gather_moved(X: Array, rows: Array, origin: Array, out: Array, norms: Array) -> None:
+    for p in range(len(rows)):
+        row, total = X[rows[p]], 0.0
+        for k in range(len(origin)):
+            out[p, k] = row[k] - origin[k]
+            total += out[p, k] ** 2
+        norms[p] = total
 
 
 @compiled

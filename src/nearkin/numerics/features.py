@@ -43,6 +43,11 @@ class FeatureMap:
     def n_outputs(self) -> int:
         return self.n_inputs if self.weights is None else int(self.weights.shape[1])
 
+    @property
+    def n_weighed(self) -> int:
+        """The rows of `weights` that are stored."""
+        return 0 if self.weights is None else len(self.weights)
+
     def __call__(self, X: Rows, task: str | None = None) -> Array:
         """Map all rows: (n, n_outputs)."""
         n = X.shape[0]
@@ -68,7 +73,7 @@ class FeatureMap:
             block = self.scaler(X[rows])
             if kernel is None:
                 block = self._weigh(block)
-            elif self.triangular and np.shape(self.weights)[0] == self.n_inputs:
+            elif self.triangular and self.n_weighed == self.n_inputs:
                 block = fill_blocks(kernel, block, self.n_inputs)
                 block = blas.dtrmm(1.0, self.weights, block.T, trans_a=True, overwrite_b=True).T
             else:  # weigh each small block of kernel values while it is still in cache
@@ -82,7 +87,7 @@ class FeatureMap:
             return dense(block)
         if not self.triangular:
             return dense(block @ self.weights)
-        r = len(self.weights)
+        r = self.n_weighed
         out: Array = block[:, :r] @ self.weights
         out[:, r:] += block[:, r:]
         return out

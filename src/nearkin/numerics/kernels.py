@@ -94,16 +94,17 @@ class Kernel:
             return dense(A[rows.ravel(), columns.ravel()]).reshape(rows.shape)
         if self.name not in ("rbf", "linear", *POLYNOMIAL) or not isinstance(B, np.ndarray):
             return np.stack([self.to(B[j])(A[i]) for i, j in zip(a, b, strict=True)])
-        left, right = A[a], B[b]
         if self.name == "rbf":
-            return decay(batched_squared_distances(left, right), self.gamma)
-        products = left @ right.transpose(0, 2, 1)
+            return decay(batched_squared_distances(dense(A), a, B, b), self.gamma)
+        products = A[a] @ B[b].transpose(0, 2, 1)
         return products if self.name == "linear" else self._polynomial(products)
 
     def diagonal(self, X: Rows) -> Array:
         """k(x, x) for each row. A precomputed X must be the square matrix."""
         if self.name == "precomputed":
             return np.asarray(X.diagonal())
+        if self.name in RADIAL:
+            return np.ones(X.shape[0])
         return np.concatenate([self.to(X[r])(X[r]).diagonal() for r in blocks(X.shape[0], 64)])
 
     def _polynomial(self, products: Array) -> Array:

@@ -39,7 +39,7 @@ def first_stage(space: FeatureMap, sample: Rows, ridge: float) -> FeatureMap:
 
 def second_stage(space: FeatureMap, first: FeatureMap) -> Array | None:
     """The upper triangular matrix that leads on from `first` to `space`, if any is needed."""
-    r = 0 if first.weights is None else len(first.weights)
-    if space.weights is None or r == len(space.weights):
+    r = first.n_weighed
+    if space.weights is None or r == space.n_weighed:
         return None
     return np.asarray(linalg.block_diag(np.eye(r), space.weights[r:, r:]))

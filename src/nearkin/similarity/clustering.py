@@ -71,8 +71,8 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
         with self._fitting(), serial_blas():
             check_number("n_clusters", self.n_clusters, "auto", low=1, whole=True)
             given = None if is_auto(self.n_clusters) else int(self.n_clusters)
-            W = self._fit_graph(X, given)
-            self.n_clusters_ = given or best_split(W, None).n_clusters
+            self._fit_graph(X, given)
+            self.n_clusters_ = given or best_split(self._affinity(), None).n_clusters
             seed = seeded(self.random_state).integers(2**30)
             found = partition(
                 self.graph_.similarity_,

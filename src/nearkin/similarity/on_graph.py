@@ -33,8 +33,7 @@ class OnGraph(Estimator):
     similarity: Any
     n_links: int
 
-    def _fit_graph(self, X: Any, n_clusters: int | None) -> Sparse:
-        """Fit `graph_`, and return its symmetric affinity."""
+    def _fit_graph(self, X: Any, n_clusters: int | None) -> None:
         check_number("n_links", self.n_links, low=1, whole=True)
         graph = SKLM() if self.similarity is None else clone(self.similarity)
         if not isinstance(graph, GraphLearner):
@@ -50,7 +49,9 @@ class OnGraph(Estimator):
             graph.set_params(n_clusters=n_clusters)
         self.graph_ = graph
         graph._fit_rows(_safe_indexing(self._for_graph(X, rows), first), spread)
-        return affinity(graph.similarity_, self.n_links)
+
+    def _affinity(self) -> Sparse:
+        return affinity(self.graph_.similarity_, self.n_links)
 
     def _check_distinct(self, count: int) -> None:
         if count < 2:

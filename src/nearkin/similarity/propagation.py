@@ -80,7 +80,8 @@ class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
             require_memory(
                 4 * len(y) * c, f"Scoring {len(y):,} rows for {c:,} classes", "Use fewer."
             )
-            W = self._fit_graph(X, c if c > 1 else None)
+            self._fit_graph(X, c if c > 1 else None)
+            W = self._affinity()
             seeds = indicators(self.node_of_row_[known], W.shape[0]).T @ indicators(codes, c)
             self.label_distributions_ = self._shares(W, seeds.toarray())[self.node_of_row_]
             self.label_distributions_[known] = indicators(codes, c).toarray()
