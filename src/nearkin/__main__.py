@@ -1,4 +1,26 @@
+"""Where the command's process starts and ends."""
+
+import os
+import sys
+from contextlib import suppress
+
 from nearkin.cli import main
 
+
+def run() -> None:
+    """Run the command, and leave at once if it stopped early.
+
+    Arrow's threads may then still be reading ahead, and they abort a Python that shuts down.
+    """
+    try:
+        main()
+    except SystemExit as stop:
+        if isinstance(stop.code, int) and stop.code:
+            with suppress(OSError):
+                sys.stdout.flush()
+            os._exit(stop.code)
+        raise
+
+
 if __name__ == "__main__":
-    main()
+    run()

@@ -14,6 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from nearkin import MetricClassifier, load, save
 from nearkin.cli import spool
+from nearkin.cli.pairs import read_pairs
 
 COMMAND = [sys.executable, "-m", "nearkin"]
 FIT = ("fit", "cases.csv", "--target", "kind", "-o", "model")
@@ -87,6 +88,28 @@ def test_fit_from_pairs(nearkin, cases, rng):
     assert "Row 3, column 'b': '999' is not in the id column" in nearkin(*fit).err
 
 
+@pytest.mark.parametrize("by_id", [True, False])
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("a,b,same\n", "{0},{1},{2}"),
+        ("", "{0},{1},{2}"),
+        ("Checked pairs\n\na;b;same\n", "{0};{1};{2}"),
+        ("x,y,verdict,remarks\n", "{0},{1},{2},seen twice"),
+        ("Label,a,b\n", "{2},{0},{1}"),
+        (",a,b,z\n", "7,{0},{1},{2}"),
+    ],
+)
+def test_every_form_of_a_pairs_file(header, line, by_id, tmp_path):
+    ids = pd.DataFrame({"id": list("pqrst")}).iloc[:, : int(by_id)]
+    names = "pqrst" if by_id else "12345"
+    pairs, marks = [[0, 1], [0, 3], [2, 4], [3, 4]], [1, 0, 0, 1]
+    rows = [line.format(names[a], names[b], m) for (a, b), m in zip(pairs, marks, strict=True)]
+    (tmp_path / "pairs").write_text(header + "\n".join(rows))
+    found = read_pairs(tmp_path / "pairs", None, ids)
+    assert (found[0].tolist(), found[1].tolist()) == (pairs, marks)
+
+
 def test_labels_that_differ_only_in_case_get_a_warning(nearkin, cases):
     cases.loc[59, "kind"] = "Other"
     cases.to_csv("cases.csv", index=False)
@@ -118,6 +141,8 @@ def test_recommend(nearkin):
     later = nearkin("recommend", "-", "--model", "m", "-n", 2, stdin=b"who\n299\nnew\n").table
     assert later[:2].equals(lists[:2])
     assert later["source"].tolist()[2:] == ["popular"] * 2
+    for form in (b"299\nnew\n", b"Mailing list\n\nuser_id\n299\nnew\n", b"n,user\n1,299\n2,new\n"):
+        assert nearkin("recommend", "-", "--model", "m", "-n", 2, stdin=form).table.equals(later)
 
 
 def test_text_cannot_become_a_formula_or_markup(nearkin, cases):
@@ -154,6 +179,14 @@ def test_a_mistake_gives_one_message(args, message, nearkin, cases):
     result = nearkin(*args)
     assert (result.code, result.out, result.err.count("Error:")) == (1, "", 1)
     assert message in result.err
+
+
+def test_a_mistake_reaches_the_shell(tmp_path):
+    (tmp_path / "bad.csv").write_text("a,b\n1,2\n3,4\nend\n")
+    command = [*COMMAND, "cluster", tmp_path / "bad.csv"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert result.stderr.startswith("Error: Row 4 has 1 cell, not 2: 'end'")
 
 
 def test_a_failed_run_leaves_the_old_output(nearkin, cases):

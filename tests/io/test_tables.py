@@ -101,6 +101,27 @@ def test_every_form_gives_the_clean_result(form, read):
     np.testing.assert_array_equal(trained_on_clean.transform(frame), EXPECTED)
 
 
+@pytest.mark.parametrize("block", [1 << 20, 64])
+@pytest.mark.parametrize("total", [",17737.75,,", "3.375,,,"])
+def test_a_last_row_of_totals_is_skipped(total, block, read, monkeypatch):
+    monkeypatch.setattr("nearkin.io.delimited.LONGEST_LINE", block)
+    named = text([[f"n{i}", *row] for i, row in enumerate([HEADER, *ROWS])])
+    with pytest.warns(UserWarning, match="Row 7 holds totals"):
+        assert len(read(f"{named}Total:,{total}\n")) == 5
+
+
+def test_a_row_that_is_only_called_total_stays(read):
+    assert read("firm,size\nShell,40\nBP,25\nTotal,30\n")["firm"].iloc[-1] == "Total"
+
+
+def test_a_spreadsheet_error_reads_as_in_a_csv_export(read):
+    frame = pd.DataFrame({"a": [1, "#N/A", 2, "#DIV/0!", 3], "b": ['x t="e"'] * 5})
+    table = read(written(lambda file: frame.to_excel(file, index=False)))
+    assert table.to_dict("list") == read(frame.to_csv(index=False)).to_dict("list")
+    with pytest.raises(ValueError, match="Row 5, column 'a': '#DIV/0!'"):
+        TableEncoder().fit(table)
+
+
 def test_npy(read):
     frame = read(written(lambda file: np.save(file, EXPECTED)))
     np.testing.assert_array_equal(TableEncoder().fit_transform(frame), EXPECTED)

@@ -40,7 +40,7 @@ def run(
         encoder = fit_encoder(frame, roles)
         with encoded([sample] if is_whole else table.blocks(), encoder, target) as rows:
             if pairs is not None:
-                metric = KGMML().fit_pairs(rows.X, *read_pairs(pairs, rows.ids))
+                metric = KGMML().fit_pairs(rows.X, *read_pairs(pairs, source.encoding, rows.ids))
                 model = table_model(encoder, metric)
                 model.embedding_ = metric.transform(rows.X)
             else:

@@ -1,9 +1,9 @@
 """From the user's file and options to rows, labels and ids, with a note on each decision."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,18 @@ class Table:
     def blocks(self) -> Iterator[Any]:
         return read_blocks(self.path, self.options)
 
+    def whole(self, is_data: Callable[[Any], bool] | None = None) -> Any:
+        """All rows. There is no header if `is_data` says so of the first row's cells."""
+        bare = replace(self.options, header_row=0)
+        if is_data is not None and self.options.header_row is None:
+            try:
+                first = next(read_blocks(self.path, bare)).iloc[0]
+            except ValueError:  # as under a title, which has fewer cells than the rows
+                first = None
+            if first is not None and is_data(first):
+                return join_blocks(read_blocks(self.path, bare))
+        return join_blocks(self.blocks())
+
 
 @contextmanager
 def opened(source: Source) -> Iterator[Table]:
@@ -46,7 +58,7 @@ def opened(source: Source) -> Iterator[Table]:
 
 def read_whole(source: Source) -> Any:
     with opened(source) as table:
-        return join_blocks(table.blocks())
+        return table.whole()
 
 
 def split_target(frame: Any, target: str) -> tuple[Any, Any]:

@@ -1,56 +1,97 @@
 """A file of pairs: two rows and whether they are alike."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nearkin.cli.console import note
+from nearkin.cli.inputs import opened
+from nearkin.cli.options import Source
 from nearkin.io.cells import as_labels
 from nearkin.io.header import listed, loose
-from nearkin.io.tables import read_table
 from nearkin.numerics.arrays import Array
 
-_MARKS = dict.fromkeys(
-    ("1", "+1", "1.0", "true", "yes", "y", "same", "similar"), True
-) | dict.fromkeys(("0", "-1", "0.0", "-1.0", "false", "no", "n", "different", "dissimilar"), False)
+_ALIKE = ("1", "+1", "1.0", "true", "yes", "y", "same", "similar")
+_UNLIKE = ("0", "-1", "0.0", "-1.0", "false", "no", "n", "different", "dissimilar")
+_MARK_COLUMNS = ("similar", "same", "alike", "match", "label")
 
 
-def read_pairs(path: Path, ids: Any) -> tuple[Array, Array]:
+@dataclass(frozen=True)
+class Choices:
+    """The texts that a column may hold, and what to call them."""
+
+    texts: Any
+    meaning: str
+    any_case: bool = False
+
+    def find(self, cells: Any) -> Array:
+        """Each cell's place among the texts, or -1."""
+        codes, texts = as_labels(cells)
+        places = self.texts.get_indexer([t.lower() for t in texts] if self.any_case else texts)
+        return np.asarray(places[codes])
+
+    def fill_most_of(self, column: Any) -> bool:
+        return bool(np.mean(self.find(column) >= 0) > 0.5)
+
+    def require(self, column: Any) -> Array:
+        places = self.find(column)
+        for place in np.flatnonzero(places < 0)[:1]:
+            row, text = column.index[place], str(column.iloc[place])
+            raise ValueError(f"Row {row}, column {column.name!r}: {text!r} is not {self.meaning}.")
+        return places
+
+
+_MARKS = Choices(pd.Index(_ALIKE + _UNLIKE), "yes or no, true or false, or 1, 0 or -1", True)
+
+
+def read_pairs(path: Path, encoding: str | None, ids: Any) -> tuple[Array, Array]:
     """Row numbers and marks. Pairs name rows by id or, if there is none, count them from 1."""
+    rows = _row_names(ids)
+
+    def is_pair(cells: Any) -> bool:
+        return len(cells) > 2 and _MARKS.find(cells)[2] >= 0 and rows.find(cells)[:2].max() >= 0
+
     try:
-        return _pairs(read_table(path), ids)
+        with opened(Source(path, encoding)) as file:
+            table = file.whole(is_data=is_pair)
+        *ends, mark = _roles(table, rows)
+        pairs = np.column_stack([rows.require(table[name]) for name in ends])
+        similar = _MARKS.require(table[mark]) < len(_ALIKE)
     except ValueError as error:
         raise ValueError(f"In {path}: {error}") from None
+    note(f"{len(pairs):,} pairs, {similar.sum():,} of them alike. Each end is {rows.meaning}.")
+    return pairs, similar
 
 
-def _pairs(table: Any, ids: Any) -> tuple[Array, Array]:
-    names = [name for name in table.columns if not name.startswith("Unnamed: ")]
-    if len(names) != 3:
-        raise ValueError(f"Expected three columns: two rows and their mark. Found {listed(names)}.")
-    mark = next((n for n in names if loose(n) in ("similar", "same", "match", "label")), names[2])
-    real_ids = [name for name in ids.columns if not name.startswith("Unnamed: ")] or list(
-        ids.columns
-    )
-    if real_ids:
-        codes, texts = as_labels(ids[real_ids[0]])
-        known, meaning = pd.Index(texts)[codes], f"in the id column {real_ids[0]!r}"
-        if known.has_duplicates:
-            raise ValueError(f"{known[known.duplicated()][0]!r} stands twice {meaning}. Pass --id.")
-    else:
-        known = pd.RangeIndex(1, len(ids) + 1).astype(str)
-        meaning = f"a row number from 1 to {len(ids)}, as the table has no id column"
+def _row_names(ids: Any) -> Choices:
+    if ids.columns.empty:
+        meaning = f"a row number from 1 to {len(ids)}, with 1 the first row of data"
+        return Choices(pd.RangeIndex(1, len(ids) + 1).astype(str), meaning)
+    name = min(ids.columns, key=_is_unnamed)
+    codes, texts = as_labels(ids[name])
+    known, meaning = pd.Index(texts)[codes], f"in the id column {name!r}"
+    if known.has_duplicates:
+        raise ValueError(f"{known[known.duplicated()][0]!r} stands twice {meaning}. Pass --id.")
+    return Choices(known, meaning)
 
-    def looked_up(name: str, options: Any, expected: str) -> Array:
-        codes, texts = as_labels(table[name])
-        places = options.get_indexer([text.lower() for text in texts] if name == mark else texts)[
-            codes
-        ]
-        for place in np.flatnonzero(places < 0)[:1]:
-            row, text = table.index[place], texts[codes[place]]
-            raise ValueError(f"Row {row}, column {name!r}: {text!r} is not {expected}.")
-        return np.asarray(places)
 
-    pairs = np.column_stack([looked_up(name, known, meaning) for name in names if name != mark])
-    marks = looked_up(mark, pd.Index(list(_MARKS)), "yes or no, true or false, or 1, 0 or -1")
-    return pairs, np.array(list(_MARKS.values()))[marks]
+def _roles(table: Any, rows: Choices) -> list[str]:
+    """The columns of the two ends and of the mark. Any others, such as remarks, are ignored."""
+    names = [name for name in table.columns if not _is_unnamed(name)]
+    marks = [name for name in names if loose(name) in _MARK_COLUMNS]
+    marks = marks or [name for name in names if _MARKS.fill_most_of(table[name])] or names[2:3]
+    ends = [name for name in names if name not in marks]
+    if len(ends) > 2:
+        ends = [name for name in ends if rows.fill_most_of(table[name])]
+    if (len(ends), len(marks)) == (2, 1):
+        return ends + marks
+    if len(names) == 3:
+        return names
+    raise ValueError(f"Expected two columns of rows and one of marks. Found {listed(names)}.")
+
+
+def _is_unnamed(name: str) -> bool:
+    return name.startswith("Unnamed: ")

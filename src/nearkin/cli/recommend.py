@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from nearkin.cli.console import note
-from nearkin.cli.inputs import read_whole
+from nearkin.cli.inputs import opened, read_whole
 from nearkin.cli.models import SavedModel
 from nearkin.cli.options import Source
 from nearkin.io.cells import NumberReader, as_labels
 from nearkin.io.columns import look_alikes
-from nearkin.io.header import find_columns, listed, loose
+from nearkin.io.header import HEAD_ROWS, find_columns, listed, loose
 from nearkin.io.model_file import save
 from nearkin.io.output import write_csv
 from nearkin.recommend.interactions import number_ids
@@ -50,33 +50,55 @@ def run(
         )
     if model_file is not None:
         save(model, model_file)
-    write_csv(model.recommend_in_parts(table[names["user"]].unique(), n), output)
+    _write_lists(model, table[names["user"]].unique(), n, output)
 
 
 def run_saved(path: Path, source: Source, n: int, user: str | None, output: Path | None) -> None:
     """Lists for the users in the file, from the histories that the model was fitted on."""
     saved = SavedModel(path)
     saved.require(isinstance(saved.last, SimilarityRecommender), "recommend")
-    model, frame = saved.last, read_whole(source)
-    if user is None and frame.shape[1] == 1:
-        user = frame.columns[0]
-    elif user is None and model.user in frame.columns:
-        user = model.user
-    column = _ids(frame[_column(frame, user, "user")])
+    model, known = saved.last, saved.last.users_.astype(str)  # from Python, they may be numbers
+    with opened(source) as table:
+        frame = table.whole(is_data=lambda cells: len(cells) == 1 and str(cells.iloc[0]) in known)
+    column = _ids(_listed_users(frame, user, str(model.user), known))
+    note(f"Users: {column.name!r}.")
     number_ids(column)  # names a row without an id
     texts = column.unique().astype(object)
-    places = model.users_.astype(str).get_indexer(texts)  # a model from Python may have numbers
+    places = known.get_indexer(texts)
     users = np.where(places >= 0, model.users_.astype(object)[places], texts)
     if (places < 0).any():
         note(f"Unknown users get popular items: {listed(texts[places < 0].tolist(), 5)}.")
-    write_csv(model.recommend_in_parts(users, n), output)
+    _write_lists(model, users, n, output)
+
+
+def _listed_users(frame: Any, asked: str | None, fitted: str, known: Any) -> Any:
+    if frame.shape[1] > 1:
+        return frame[_column(frame, asked or (fitted if fitted in frame else None), "user")]
+    # In one column a title looks like a header, and the real header then like a user.
+    column = frame.iloc[:, 0]
+    for place, cell in enumerate(map(str, column.iloc[: min(HEAD_ROWS, len(column) - 1)])):
+        if cell in known:
+            break
+        if loose(cell) == loose(asked or fitted) or any(_is(cell, n) for n in _USUAL_NAMES["user"]):
+            return column.iloc[place + 1 :].rename(cell)
+    return frame[_column(frame, asked or column.name, "user")]
+
+
+def _write_lists(model: SimilarityRecommender, users: Any, n: int, output: Path | None) -> None:
+    """Scores are made of single-precision weights, so more digits would be noise."""
+    lists = model.recommend_in_parts(users, n)
+    write_csv((part.astype({"score": np.float32}) for part in lists), output)
+
+
+def _is(name: str, usual: str) -> bool:
+    return loose(name).replace(" ", "") in (usual, f"{usual}id")
 
 
 def _column(frame: Any, asked: str | None, role: str) -> str:
     if asked is not None:
         return find_columns([asked], frame.columns)[0]
     for usual in _USUAL_NAMES[role]:
-        matches = [n for n in frame.columns if loose(n).replace(" ", "") in (usual, f"{usual}id")]
+        matches = [name for name in frame.columns if _is(name, usual)]
         if len(matches) == 1:
             return str(matches[0])
         if matches:

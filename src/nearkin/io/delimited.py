@@ -63,9 +63,9 @@ class DelimitedFile:
                 skipped.append(number)
                 return "skip"
             misfits.append(
-                f"Row {number} has {row.actual_columns} cells, and the table has "
-                f"{row.expected_columns} columns: {row.text[:80]!r}. Mend or delete that row, or "
-                "check --delimiter and --header-row."
+                f"Row {number} has {row.actual_columns} cell{'s' * (row.actual_columns > 1)}, not "
+                f"{row.expected_columns}: {row.text[:80]!r}. Mend or delete that row, or check "
+                "--delimiter and --header-row."
             )
             return "error"
 

@@ -22,6 +22,7 @@ from nearkin.io.delimited import DelimitedFile
 from nearkin.io.files import FilePath
 from nearkin.io.header import column_names, listed
 from nearkin.io.limits import MOST_COLUMNS, most_unpacked, require_within
+from nearkin.io.totals import without_total
 from nearkin.io.workbook import read_sheet
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
@@ -46,7 +47,7 @@ def read_table(path: FilePath, **options: Any) -> Any:
 
     Cells of text files and sheets stay text, so that "007" and "NA" are as typed, and an empty
     cell is "". `TableEncoder` decides what each column is. The index holds each row's number in
-    the file, and empty rows are left out.
+    the file, and empty rows and a last row of totals are left out.
 
     Parameters
     ----------
@@ -123,25 +124,24 @@ def _frames(path: Path, options: ReadOptions) -> Iterator[Any]:
         raise ValueError("This is an .xls or a locked workbook. Save it as .xlsx or CSV.")
     elif not start.startswith(b"PK\x03\x04"):
         text = DelimitedFile(path, options.encoding, options.delimiter, options.header_row)
-        for table, numbers in text.blocks():
-            frame = _text_frame(table, numbers)
-            frame.attrs = {"decimal": options.decimal, "delimiter": text.delimiter}
-            yield frame
+        facts = {"decimal": options.decimal, "delimiter": text.delimiter}
+        yield from without_total(_text_frame(*block, facts) for block in text.blocks())
     elif arrays := _arrays_in(path):
         yield from _array_frames(arrays)
     else:
-        frame = _text_frame(*read_sheet(path, options.sheet, options.header_row))
-        frame.attrs = {"decimal": options.decimal}
-        yield frame
+        sheet = read_sheet(path, options.sheet, options.header_row)
+        yield from without_total([_text_frame(*sheet, {"decimal": options.decimal})])
 
 
-def _text_frame(table: Any, numbers: Array) -> Any:
+def _text_frame(table: Any, numbers: Array, facts: dict[str, str | None]) -> Any:
+    """The rows that are not empty, with what `NumberReader` needs to know of the file."""
     columns = [stripped(column) for column in table.columns]
     empty = np.ones(len(table), bool)
     for column in columns:
         if empty.any():
             empty &= pc.binary_length(column).to_numpy() == 0
     frame = pa.table(columns, table.column_names).to_pandas().set_axis(numbers[: len(table)])
+    frame.attrs = facts
     return frame[~empty] if empty.any() else frame
 
 

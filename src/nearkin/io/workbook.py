@@ -1,10 +1,11 @@
 """One sheet of a spreadsheet, as text cells."""
 
+import io
 import re
 import zipfile
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +16,14 @@ from nearkin.io.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, require_within
 from nearkin.numerics.arrays import Array
 
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\b[^<>]*\st=)"e"')
 
 
 def read_sheet(path: Path, sheet: str | None, header_row: int | None) -> tuple[Any, Array]:
     """An Arrow table of text, and its rows' numbers in the sheet."""
     _check_size(path)
     try:
-        with path.open("rb") as file:
+        with _with_errors_as_text(path) as file:
             workbook = CalamineWorkbook.from_filelike(file)
             cells = _choose_sheet(workbook, sheet).to_python(skip_empty_area=False)
     except CalamineError as error:
@@ -50,11 +52,31 @@ def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         parts = archive.infolist()
         require_within(sum(p.file_size for p in parts), LARGEST_WORKBOOK, "bytes once unpacked")
-        for part in (part for part in parts if "worksheets/" in part.filename):
+        for part in filter(_is_sheet, parts):
             with archive.open(part) as xml:
                 for letters, height in _EXTENT.findall(xml.read(4096)):
                     width = reduce(lambda total, letter: 26 * total + letter - 64, letters, 0)
                     require_within(width * int(height), MOST_SHEET_CELLS, "cells in a sheet")
+
+
+def _with_errors_as_text(path: Path) -> BinaryIO:
+    """Calamine reads #DIV/0! as an empty cell. Typed as text, it reads as in a CSV export."""
+    with zipfile.ZipFile(path) as archive:
+        if not any(
+            b't="e"' in archive.read(part) for part in archive.infolist() if _is_sheet(part)
+        ):
+            return path.open("rb")
+        with zipfile.ZipFile(
+            copy := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as out:
+            for name in archive.namelist():
+                out.writestr(name, _ERROR_CELL.sub(rb'\1"str"', archive.read(name)))
+    copy.seek(0)
+    return copy
+
+
+def _is_sheet(part: zipfile.ZipInfo) -> bool:
+    return "worksheets/" in part.filename
 
 
 def _as_text(cell: Any) -> str:

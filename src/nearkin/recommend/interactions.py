@@ -31,9 +31,10 @@ class Interactions:
         column = column_of(frame, weight, "weight")
         values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         for place in np.flatnonzero(~is_weight(values))[:1]:
+            cell = column.iloc[place]
             raise ValueError(
                 f"Row {frame.index[place]}, column {weight!r}: a weight must be a number of at "
-                f"least 0; got {str(column.iloc[place])!r}."
+                f"least 0; got {'none' if pd.isna(cell) else repr(str(cell))}."
             )
         order = np.argsort(values)  # so that sums do not depend on the order of the rows
         matrix = sparse.csr_array((values[order], (users[order], items[order])), shape)
