@@ -122,6 +122,10 @@ def test_a_spreadsheet_error_reads_as_in_a_csv_export(read):
         TableEncoder().fit(table)
 
 
+def test_the_margin_of_a_sheet_is_not_an_id(read):
+    assert TableEncoder().fit(read(FORMS["xlsx"])).columns_[0].note == "empty"
+
+
 def test_npy(read):
     frame = read(written(lambda file: np.save(file, EXPECTED)))
     np.testing.assert_array_equal(TableEncoder().fit_transform(frame), EXPECTED)

@@ -55,7 +55,7 @@ def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
         return _text_column(name, column, keep)
     if not keep and _INDEX_NAME.fullmatch(loose(name)):
         values = reader.read(name).values
-        if not (values[np.isfinite(values)] % 1).any():
+        if np.isfinite(values).any() and not (values[np.isfinite(values)] % 1).any():
             return Column(name, ID, "by its name")
     values = reader.strictly(name, AS_CATEGORY)
     known = values[~np.isnan(values)]
