@@ -13,7 +13,7 @@ from benchmarks import common
 from nearkin import SimilarityRecommender
 from nearkin.base import settled
 from nearkin.numerics.arrays import compact, unit_rows
-from nearkin.numerics.neighbors import largest_in_rows
+from nearkin.numerics.top_k import largest_in_rows
 from nearkin.recommend import evaluate, leave_one_out, random_split
 from nearkin.recommend.interactions import Interactions
 from nearkin.recommend.lists import ItemLists

@@ -24,10 +24,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             yield
 
     @contextmanager
-    def _fitting(self) -> Iterator[None]:
-        """Run a fresh fit. If it fails or is interrupted, the estimator stays as it was."""
+    def _fitting(self, afresh: bool = True) -> Iterator[None]:
+        """Run a fit. If it fails or is interrupted, the estimator stays as it was."""
         before = vars(self).copy()
-        for name in before:
+        for name in before if afresh else ():
             if name.endswith("_") and not name.startswith("_"):
                 delattr(self, name)
         try:

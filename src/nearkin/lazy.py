@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from nearkin.numerics.arrays import Array, Rows
+from nearkin.runtime.threads import BlockMap
 from nearkin.validation import check_finite
 
 Result = TypeVar("Result")
@@ -18,6 +19,11 @@ Result = TypeVar("Result")
 def is_lazy(X: object) -> bool:
     """Whether X is a Dask array, DataFrame or Series."""
     return hasattr(X, "__dask_graph__")
+
+
+def gathered(X: Any) -> tuple[Any, BlockMap | None]:
+    """X in memory and, if it came from Dask, a way to send work back to its cluster."""
+    return (X.compute(), _cluster_map) if is_lazy(X) else (X, None)
 
 
 def check_lazy_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -74,7 +80,7 @@ def sum_blocks(function: Callable[[Rows, Array], Result], X: Any, codes: Array) 
     return total
 
 
-def cluster_map(function: Callable[[Any], Result], items: list[Any]) -> list[Result]:
+def _cluster_map(function: Callable[[Any], Result], items: list[Any]) -> list[Result]:
     """Apply `function` to each item on Dask's current scheduler."""
     import dask
 

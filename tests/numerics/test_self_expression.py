@@ -4,9 +4,9 @@ from scipy import linalg, optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
-from nearkin.numerics.neighbors import largest_in_rows
 from nearkin.numerics.self_expression import Penalty, SparseGrams, solve_all, solve_listed
 from nearkin.numerics.spectral import spectrum
+from nearkin.numerics.top_k import largest_in_rows
 
 
 def by_nnls(K, j, others, l1, l2):

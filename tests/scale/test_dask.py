@@ -10,7 +10,15 @@ from helpers import blobs, interactions
 from scipy.spatial.distance import pdist
 from sklearn.base import clone
 
-from nearkin import GMML, KGMML, SKLM, SimilarityClustering, SimilarityRecommender
+from nearkin import (
+    GMML,
+    KGMML,
+    SKLM,
+    MetricClassifier,
+    SimilarityClustering,
+    SimilarityPropagation,
+    SimilarityRecommender,
+)
 
 X, y = blobs([300, 500, 200])
 LAZY = da.from_array(X, chunks=(130, 2))
@@ -69,16 +77,31 @@ def test_the_rows_are_not_collected(monkeypatch):
     assert heights == [10_000]
 
 
-def test_the_solver_runs_on_the_workers():
+@pytest.mark.parametrize("count", ["auto", 20])
+def test_the_solver_runs_on_the_workers(count):
     with get_task_stream() as stream:
-        graph = SKLM("rbf", n_candidates=20).fit(LAZY)
+        graph = SKLM("rbf", n_candidates=count).fit(LAZY)
     assert any("apply" in str(task["key"]) for task in stream.data)
-    assert abs(graph.similarity_ - SKLM("rbf", n_candidates=20).fit(X).similarity_).max() < 1e-9
+    assert abs(graph.similarity_ - clone(graph).fit(X).similarity_).max() < 1e-9
+
+
+def test_clusters_and_lists_equal_those_from_memory():
     clustering = SimilarityClustering(3, SKLM(n_candidates=20))
     np.testing.assert_array_equal(clustering.fit_predict(LAZY), clustering.fit_predict(X))
     frame = interactions()
     lists = SimilarityRecommender().fit(dd.from_pandas(frame, npartitions=3)).recommend()
     pd.testing.assert_frame_equal(lists, SimilarityRecommender().fit(frame).recommend())
+
+
+def test_estimators_that_gather_take_a_dask_frame():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(y=np.where(np.arange(1000) % 9, -1, y))
+    lazy = dd.from_pandas(frame, npartitions=3)
+    for model in (SimilarityPropagation(), MetricClassifier(GMML())):
+        expected = clone(model).fit(frame[list("abcd")], frame["y"]).predict(frame[list("abcd")])
+        model.fit(lazy[list("abcd")], lazy["y"])
+        np.testing.assert_array_equal(model.predict(lazy[list("abcd")]), expected)
+        with pytest.raises(ValueError, match="same order"):
+            model.predict(lazy[list("bacd")])
 
 
 def test_a_fit_survives_the_loss_of_a_worker(tmp_path):

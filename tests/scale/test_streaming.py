@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from helpers import blobs, peak_memory
@@ -58,6 +60,16 @@ def test_partial_fit_continues_a_fit_or_is_not_offered():
     assert not hasattr(KGMML().fit(X[::9], y[::9]), "partial_fit")
 
 
+def test_an_interrupted_part_is_not_counted(monkeypatch):
+    metric = GMML(0.5, 0.01, None).partial_fit(X[::2], y[::2])
+    with monkeypatch.context() as patch:
+        patch.setattr(GMML, "_solve", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            metric.partial_fit(X[1::2], y[1::2])
+    metric.partial_fit(X[1::2], y[1::2])
+    np.testing.assert_allclose(metric.components_, GMML(0.5, 0.01, None).fit(X, y).components_)
+
+
 def test_choosing_on_a_first_part_of_one_class_is_refused():
     with pytest.raises(ValueError, match="Shuffle the rows"):
         KGMML().partial_fit(X[:100], y[:100])
@@ -79,7 +91,7 @@ def test_the_approximate_search_meets_its_recall(monkeypatch, rng):
     monkeypatch.setattr(approximate, "_EXACT_PAIRS", 0)
     rows = rng.normal(size=(20_000, 8)) * 1e-30
     found, true = approximate.search(rows, None, 5)[1], nearest(rows, None, 5)[1]
-    assert approximate.TARGET_RECALL <= (found[:, :, None] == true[:, None, :]).any(2).mean() < 1
+    assert 0.95 <= (found[:, :, None] == true[:, None, :]).any(2).mean() < 1
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "centered_cosine", "squared_cosine"])

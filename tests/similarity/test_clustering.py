@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import make_blobs
@@ -51,8 +52,48 @@ def test_outliers_take_no_cluster(strays, similarity):
     assert adjusted_rand_score(y, labels[:150]) == 1
 
 
+@pytest.mark.parametrize("size", [12, 25])
+def test_a_small_remote_group_is_a_cluster(size):
+    X, y = make_blobs([500, 500, size], centers=[[0, 0], [30, 0], [0, 100]], random_state=0)
+    assert accuracy(y, SimilarityClustering(3).fit_predict(X)) == 100
+    assert accuracy(y[y < 2], SimilarityClustering(2).fit_predict(X)[y < 2]) == 100
+    assert SimilarityClustering().fit(X).n_clusters_ == (3 if size > 20 else 2)
+
+
+def test_many_copies_of_a_remote_row_are_a_cluster():
+    labels = SimilarityClustering(4).fit_predict(np.r_[X, [[90, 90]] * 200])
+    assert accuracy(np.r_[y, [3] * 200], labels) == 100
+
+
+def test_a_column_that_is_wide_by_separation_is_not_shrunk():
+    X, y = make_blobs(300, centers=np.outer([0, 30], np.eye(48)[0]), random_state=0)
+    assert accuracy(y, SimilarityClustering(2).fit_predict(X)) == 100
+
+
+@pytest.mark.parametrize("similarity", [None, MKLM(views=[range(10), range(10, 20)])], ids=repr)
+def test_groups_along_one_direction(similarity):
+    X, y = make_blobs(400, centers=np.outer(range(4), np.full(20, 1.2)), random_state=0)
+    assert accuracy(y, SimilarityClustering(4, similarity).fit_predict(X)) >= 90
+
+
+def test_a_category_counts_only_if_it_goes_with_other_columns(rng):
+    y, other = np.arange(300) % 3, rng.integers(4, size=300)
+    amounts, noise = rng.normal(100 + 35 * y[:, None], 10, (300, 3)), rng.normal(size=(300, 2))
+    symptoms = rng.random((300, 12)) < np.where(np.arange(12) % 3 == y[:, None], 0.95, 0.05)
+    for X in (np.c_[amounts, np.eye(4)[other], rng.integers(2, size=300)], np.c_[noise, symptoms]):
+        assert accuracy(y, SimilarityClustering(3).fit_predict(X)) >= 95
+
+
+def test_a_long_thin_curve_is_cut_once():
+    t = np.linspace(0, 5, 8000)
+    labels = SimilarityClustering(2).fit_predict(np.c_[np.cos(t), np.sin(t)])
+    assert np.count_nonzero(np.diff(labels)) == 1
+
+
 def test_an_empty_document_takes_no_cluster(rng):
-    words = sparse.block_diag([rng.random((30, 80)) < 0.2] * 3, format="csr", dtype=float)
+    words = sparse.block_diag(
+        [sparse.csr_array(rng.random((30, 80)) < 0.2)] * 3, format="csr", dtype=float
+    )
     labels = SimilarityClustering(3).fit_predict(sparse.vstack([words, sparse.csr_array((1, 240))]))
     assert adjusted_rand_score(np.arange(90) // 30, labels[:90]) == 1
 
@@ -113,6 +154,22 @@ def test_propagation_keeps_given_labels_and_reaches_every_piece():
     model = SimilarityPropagation().fit(X, few)
     np.testing.assert_array_equal(model.transduction_[few >= 0], few[few >= 0])
     np.testing.assert_allclose(model.label_distributions_.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series, pd.Categorical])
+def test_minus_one_among_text_is_no_label(form):
+    few = [str(label) if i < 9 else "-1" for i, label in enumerate(y)]
+    assert SimilarityPropagation().fit(X, form(few)).transduction_.tolist() == list(map(str, y))
+
+
+def test_labels_with_gaps_keep_their_type():
+    few = pd.Series(y, dtype="Int64").where(np.arange(150) < 9)
+    assert SimilarityPropagation().fit(X, few).transduction_.dtype.kind == "i"
+
+
+def test_copies_with_different_labels_predict_their_shares():
+    model = SimilarityPropagation().fit(np.r_[X, X[[0, 0, 0]]], [0, *[-1] * 149, 1, 1, 1])
+    np.testing.assert_allclose(model.predict_proba(X[:1]), [[0.25, 0.75]])
 
 
 def test_propagation_needs_a_label():

@@ -117,7 +117,7 @@ def test_the_default_weights_avoid_flat_and_narrow_kernels(digits):
 
 
 @pytest.mark.parametrize("n_good", [1, 2])
-@pytest.mark.parametrize("width", [30, 200])
+@pytest.mark.parametrize("width", [3, 30, 200])
 def test_a_view_of_noise_gets_the_least_weight(n_good, width, digits, rng):
     rows = np.hstack([digits[0][:300], rng.normal(size=(300, width))])
     views = [*np.split(np.arange(64), n_good), slice(64, None)]

@@ -11,6 +11,7 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator, settled
+from nearkin.lazy import gathered
 from nearkin.metric.kgmml import KGMML
 from nearkin.metric.supervision import Labels, encode_labels
 from nearkin.numerics.approximate import Searcher, search
@@ -105,7 +106,7 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         with self._fitting():
             check_number("n_neighbors", self.n_neighbors, "auto", low=1, whole=True)
             X = self._check(X, reset=True)
-            self.classes_, codes = encode_labels(y, X.shape[0])
+            self.classes_, codes = encode_labels(gathered(y)[0], X.shape[0])
             if not is_auto(self.n_neighbors):
                 _check_count(self.n_neighbors, len(codes))
             metric = KGMML() if self.metric is None else clone(self.metric)
@@ -146,6 +147,7 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _check(self, X: Any, reset: bool = False) -> Any:
         """Checked rows. A DataFrame stays one, so that the metric knows its columns' names."""
+        X = gathered(X)[0]
         rows = check_rows(self, X, reset=reset, min_rows=2 if reset else 1)
         return X if hasattr(X, "columns") and not get_tags(self).input_tags.pairwise else rows
 

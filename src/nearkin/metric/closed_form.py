@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from nearkin.lazy import check_lazy_rows, is_lazy, take_rows
+from nearkin.lazy import check_lazy_rows, gathered, is_lazy, take_rows
 from nearkin.metric.base import REFERENCE_ROWS, MetricLearner
 from nearkin.metric.supervision import Labels, Supervision, check_pairs
 from nearkin.metric.tally import Tally, listed_scatter
@@ -44,7 +44,7 @@ class ClosedFormLearner(MetricLearner):
         y : array of shape (n,)
             Class labels of any type. No value, not even -1, means "unlabelled".
         """
-        return super().fit(X, y.compute() if is_lazy(y) else y)
+        return super().fit(X, gathered(y)[0])
 
     def fit_pairs(self, X: Any, pairs: Any, similar: Any) -> Self:
         """Learn a distance under which the similar pairs are near and the others are far.
@@ -71,7 +71,7 @@ class ClosedFormLearner(MetricLearner):
         represent the data. New classes may come at any time, and `classes` is not needed.
         """
         first = not hasattr(self, "tally_")
-        with self._fitting() if first else self._running():
+        with self._fitting(afresh=first):
             self._check_parameters()
             X = check_rows(self, X, reset=first)
             y = check_labels(y, X.shape[0])
@@ -81,7 +81,7 @@ class ClosedFormLearner(MetricLearner):
                 self.tally_ = Tally.start(space, sample, self.ridge_, labels.rule == "pooled")
                 self.classes_ = y[:0]
             elif (y.dtype.kind in "OU") != (self.classes_.dtype.kind in "OU"):
-                raise ValueError("y mixes text and numbers. Make all labels one or the other.")
+                raise ValueError("The labels are text in one part and numbers in another.")
             seen = np.union1d(self.classes_, y)
             known = seen.searchsorted(self.classes_)
             self.tally_ = self.tally_.with_more_rows(X, seen.searchsorted(y), len(seen), known)

@@ -10,7 +10,7 @@ from nearkin.numerics.arrays import Array, Rows, thinned
 from nearkin.numerics.neighbors import nearest, sorted_by_distance, without_self
 from nearkin.runtime.threads import blocks, thread_map
 
-TARGET_RECALL = 0.95
+_PROBED_RECALL = 0.975
 _EXACT_PAIRS = 1e9
 _FEWEST_QUERIES = 5000  # an index costs about as much to build as this many exact searches
 _PROBE_ROWS = 500
@@ -64,7 +64,7 @@ class Searcher:
         furthest = nearest(probes, Y, self._k)[0][:, -1:] * (1 + 1e-6)
         self._index.nprobe = 2
         while self._index.nprobe < n_cells:
-            if np.mean(self._find(probes)[0] <= furthest) >= (1 + TARGET_RECALL) / 2:
+            if np.mean(self._find(probes)[0] <= furthest) >= _PROBED_RECALL:
                 break
             self._index.nprobe = min(self._index.nprobe * 3 // 2, n_cells)
 

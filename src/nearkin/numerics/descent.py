@@ -7,8 +7,8 @@ the gradient. At the optimum the pull is 0 where a > 0, and at most 0 elsewhere.
 import numpy as np
 
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.neighbors import offer
 from nearkin.numerics.newton import newton_weights
+from nearkin.numerics.top_k import offer
 from nearkin.runtime.jit import compiled
 
 _WHOLE_PROBLEM = 256  # up to this size, a working set costs more than it saves

@@ -1,7 +1,7 @@
 """A weighted sum of kernels, each on its own view of the rows, bound to the training rows."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
 
@@ -119,9 +119,6 @@ class KernelMix:
 
     def only(self, view: int) -> "KernelMix":
         return KernelMix(self.views[view : view + 1], self.training[view : view + 1], np.ones(1))
-
-    def on_rows(self, rows: Array) -> "KernelMix":
-        return replace(self, training=tuple(points[rows] for points in self.training))
 
     def coordinates(self, queries: Queries) -> Rows:
         """Vectors in which a row without any similar row can still find its nearest."""

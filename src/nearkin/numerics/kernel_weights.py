@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, Sparse
-from nearkin.numerics.neighbors import smallest, without_self
+from nearkin.numerics.arrays import Array, Rows, Sparse, thinned
+from nearkin.numerics.neighbors import nearest, smallest, without_self
 from nearkin.numerics.spectral import strongest_links
 
 _NEIGHBOURS = 10
 _LEAST_VARIANCE = 0.003  # or a kernel that is nearly the identity would win by having none
 _OWN_EVIDENCE = 0.01
+_STRUCTURE_ROWS = 500
+_LEAST_STRUCTURE = 0.01
 
 
 def on_constraint(weights: Array) -> Array:
@@ -31,17 +33,20 @@ def published_weights(errors: Array) -> Array:
     return np.asarray((errors * (1 / errors).sum()) ** -2.0)
 
 
-def agreement_weights(kernels: Sequence[Array], mix: Array, w: Array, weights: Sparse) -> Array:
+def agreement_weights(
+    kernels: Sequence[Array], mix: Array, w: Array, weights: Sparse, structure: Array
+) -> Array:
     """Weigh each kernel as Fisher's discriminant weighs a feature: its signal over its variance.
 
     The signal is how far the kernel rises above chance on the neighbours that the *other* kernels
     pick, so being easy to rebuild earns nothing. Where no kernels agree, the rise on the learned
-    graph decides. Both are in units of the kernel's own rise from a random pair to a row with
-    itself, and that rise scales the weight too, so that a flat kernel gets next to none.
+    graph decides, times the `structure` of the kernel's view. Both are in units of the kernel's own
+    rise from a random pair to a row with itself, and that rise scales the weight too, so that a
+    flat kernel gets next to none.
     """
     n, k = len(mix), min(_NEIGHBOURS, len(mix) - 1)
     links, rows, scores = strongest_links(weights, k), np.arange(n)[:, None], []
-    for K, weight in zip(kernels, w, strict=True):
+    for K, weight, trust in zip(kernels, w, structure / structure.max(), strict=True):
         chance = (K.sum(axis=1) - K.diagonal()) / (n - 1)
         rise = float((K.diagonal() - chance).mean())
         if rise <= 1e-12:
@@ -52,10 +57,23 @@ def agreement_weights(kernels: Sequence[Array], mix: Array, w: Array, weights: S
         variance = float((residuals**2).mean())
         neighbours = _most_similar(mix - weight * K, k)
         signal = residuals[rows, neighbours].mean() - 4 * np.sqrt(variance / (n * k))
-        own = (links * residuals).sum() / n
+        own = trust * (links * residuals).sum() / n
         score = max(signal, 0) / (variance + _LEAST_VARIANCE) + _OWN_EVIDENCE * max(own, 0)
         scores.append(score * min(rise, 1))
     return on_constraint(np.array(scores))
+
+
+def joint_structure(X: Rows) -> float:
+    """How much nearer rows are to their neighbours than once each column is shuffled, as a share.
+
+    It is next to 0 for independent noise. Sparse rows are taken on trust.
+    """
+    if not isinstance(X, np.ndarray):
+        return 1.0
+    X = thinned(X, _STRUCTURE_ROWS)
+    k, shuffled = min(_NEIGHBOURS, len(X) - 1), np.random.default_rng(0).permuted(X, axis=0)
+    real, by_chance = (nearest(rows, None, k)[0].mean() for rows in (X, shuffled))
+    return float(max(1 - real / (by_chance or 1), _LEAST_STRUCTURE))
 
 
 def _most_similar(K: Array, k: int) -> Array:

@@ -1,7 +1,7 @@
 """Spectral clustering of a graph that may have stray rows, or more pieces than clusters."""
 
 import warnings
-from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -19,96 +19,71 @@ from nearkin.numerics.arrays import (
     thinned,
     unit_rows,
 )
+from nearkin.numerics.eigengap import CLEAR_GAP, best_split, broad_spectrum, jumps_after
 from nearkin.numerics.neighbors import nearest
-from nearkin.numerics.spectral import CLEAR_GAP, Spectrum, affinity, pieces_of, spectrum
+from nearkin.numerics.spectral import Spectrum, affinity, pieces_of
+from nearkin.numerics.strays import LEAST_GROUP, core_rows, remote_groups
 from nearkin.runtime.threads import serial_openmp
 
-MOST_AUTO_CLUSTERS = 50
-_CLEAR_JUMP = 6
 _JUDGE_LINKS = 50
 _INERTIA_POWER = 0.15
 _PROPOSED_LABELS = 1_000_000  # rows times clusters times starts; small graphs get more starts
-_SPARE_VECTORS = 5
 _KMEANS_ROWS = 20_000
 
 
-def core_rows(W: Sparse, n_clusters: int | None) -> Array:
-    """The rows outside the pieces that are too small to be a cluster.
+def partition(
+    weights: Sparse, n_links: int, X: Rows, counts: Array, n_clusters: int, seed: int
+) -> Array:
+    """Exactly `n_clusters` clusters of distinct rows X, each of which stands for `counts` copies.
 
-    Those have under 3 rows, or under 20 and under a tenth of a usual cluster's.
-    """
-    piece = pieces_of(W)
-    sizes = np.bincount(piece)
-    usual = len(piece) / n_clusters if n_clusters else np.median(sizes[piece])
-    least = np.clip(usual / 10, 3, 20)
-    return np.flatnonzero(sizes[piece] >= least)
-
-
-@dataclass(frozen=True)
-class Split:
-    """A number of clusters, and two measures of the eigengap after it.
-
-    `is_clear` says that the relative gap is beyond doubt. `margin` is by how much the next
-    eigenvalue exceeds three times the last, and what mere chains of rows would give.
-    """
-
-    n_clusters: int
-    is_clear: bool = False
-    margin: float = 0.0
-
-
-def best_split(W: Sparse, n_clusters: int | None) -> Split:
-    """The split into `n_clusters`, or the finest clear one, or that of largest relative gap."""
-    core = core_rows(W, n_clusters)
-    if len(core) <= max(n_clusters or 2, W.shape[0] // 2):
-        return Split(n_clusters or 2)
-    W = W[core][:, core]
-    fewest = max(pieces_of(W).max() + 1, 2)
-    most = n_clusters or max(min(MOST_AUTO_CLUSTERS, len(core) // 5), fewest)
-    found = broad_spectrum(W, most + 1)
-    if len(found.values) <= most:
-        return Split(n_clusters or int(fewest))
-    if (k := n_clusters) is None:
-        counts = range(fewest, most + 1)
-        jumps = [k for k in counts if found.values[k] > _CLEAR_JUMP * (found.values[k - 1] + 1e-6)]
-        k = max(jumps, default=max(counts, key=found.relative_gap))
-    of_chains = (np.pi * k * W.nnz / len(core) ** 2) ** 2 / 12
-    margin = found.values[k] - 3 * found.values[k - 1] - of_chains
-    return Split(int(k), found.relative_gap(k) > CLEAR_GAP, float(margin))
-
-
-def broad_spectrum(W: Sparse, k: int) -> Spectrum:
-    """The first k eigenpairs, less those that only single out a few loosely attached rows."""
-    found = spectrum(W, k + _SPARE_VECTORS, tol=1e-4)
-    rows_involved = 1 / (found.vectors**4).sum(axis=0)
-    is_stray = (rows_involved < min(4, W.shape[0] / (2 * k))) & (found.values > 0)
-    kept = np.sort(np.argsort(is_stray, kind="stable")[:k])
-    return Spectrum(found.values[kept], found.vectors[:, kept])
-
-
-def partition(weights: Sparse, n_links: int, X: Rows, n_clusters: int, seed: int) -> Array:
-    """Exactly `n_clusters` clusters of distinct rows X.
-
-    Stray rows join the cluster of their nearest row in X.
+    Stray rows join the cluster of their nearest row in X. A remote group of them takes a cluster
+    where the graph has no clear use for it, and the clusters become tighter by that.
     """
     W = affinity(weights, n_links)
     core = core_rows(W, n_clusters)
     if len(core) < max(n_clusters, X.shape[0] // 2):  # the graph says too little
-        return k_means(X, n_clusters, seed)
+        return k_means(X, n_clusters, seed, counts)
     W = W[core][:, core]
     piece = pieces_of(W)
-    if piece.max() + 1 >= n_clusters:
-        members = indicators(piece, piece.max() + 1).T.tocsr()
+    n_pieces = piece.max() + 1
+    if n_pieces >= n_clusters:
+        members = indicators(piece, n_pieces).T.tocsr()
         centres = scale_rows(members @ X[core], 1 / members.sum(axis=1))
-        found = k_means(centres, n_clusters, seed, members.sum(axis=1))[piece]
-    else:
-        judge = affinity(weights, max(n_links, _JUDGE_LINKS))[core][:, core]
-        found = _cut(broad_spectrum(W, 2 * n_clusters), judge, n_clusters, seed)
+        return _extended(k_means(centres, n_clusters, seed, members.sum(axis=1))[piece], core, X)
+
+    judge = affinity(weights, max(n_links, _JUDGE_LINKS))[core][:, core]
+    found = broad_spectrum(W, 2 * n_clusters)
+    labels = _extended(_cut(found, judge, n_clusters, seed), core, X)
+    groups = [] if jumps_after(found, n_clusters) else remote_groups(X, core, counts)
+    if not (groups := groups[: n_clusters - n_pieces]):
+        return labels
+    k = n_clusters - len(groups)
+    other = _extended(piece if k == n_pieces else _cut(found, judge, k, seed), core, X)
+    for number, rows in enumerate(groups):
+        other[rows] = k + number
+    return max(labels, other, key=lambda choice: _variance_between(X, counts, choice))
+
+
+def count_clusters(W: Sparse, X: Rows, counts: Array) -> int:
+    """The clusters that the eigengaps show, and one for each remote group of some size."""
+    groups = remote_groups(X, core_rows(W, None), counts)
+    sizeable = sum(counts[rows].sum() >= 2 * LEAST_GROUP for rows in groups)
+    return int(min(best_split(W, None).n_clusters + sizeable, X.shape[0]))
+
+
+def _extended(core_labels: Array, core: Array, X: Rows) -> Array:
     labels = np.full(X.shape[0], -1)
-    labels[core] = found
+    labels[core] = core_labels
     if len(strays := np.flatnonzero(labels < 0)):
-        labels[strays] = found[nearest(X[strays], X[core], 1)[1][:, 0]]
+        labels[strays] = core_labels[nearest(X[strays], X[core], 1)[1][:, 0]]
     return labels
+
+
+def _variance_between(X: Rows, counts: Array, labels: Array) -> float:
+    """What k-means maximises, up to a constant."""
+    X = X - X[0] if isinstance(X, np.ndarray) else X  # or a far origin would drown the differences
+    members = scale_rows(indicators(labels, labels.max() + 1), counts).T.tocsr()
+    return float(squared_norms(members @ X) @ (1 / members.sum(axis=1)))
 
 
 def normalised_cut(W: Sparse, labels: Array) -> float:
@@ -136,9 +111,8 @@ def _cut(found: Spectrum, judge: Sparse, k: int, seed: int) -> Array:
         return float(normalised_cut(judge, labels) * inertia**_INERTIA_POWER)
 
     n_starts = int(np.clip(_PROPOSED_LABELS // (k * len(found.vectors)), 10, 60))
-    return min(
-        (k_means(embeddings[i % 2], k, seed + i, n_starts=1) for i in range(n_starts)), key=badness
-    )
+    starts = islice(cycle(embeddings), n_starts)
+    return min((k_means(E, k, seed + i, n_starts=1) for i, E in enumerate(starts)), key=badness)
 
 
 def k_means(X: Rows, k: int, seed: int, weights: Array | None = None, n_starts: int = 10) -> Array:

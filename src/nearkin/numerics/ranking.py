@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.numerics.arrays import Array, Sparse
-from nearkin.numerics.neighbors import offer
+from nearkin.numerics.top_k import offer
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks, thread_map

@@ -52,10 +52,14 @@ def convex_ridge(K: Array, l2: float) -> float:
     return l2
 
 
+def require_whole_matrix(n: int) -> None:
+    """Refuse, with its size, a kernel matrix of n rows that cannot fit."""
+    require_memory(3 * n**2, f"A {n:,} x {n:,} kernel matrix", "Give n_candidates a number.")
+
+
 def whole_matrix(mix: KernelMix) -> Array:
-    """The kernel matrix of the training rows, or a refusal with its size."""
-    job = f"A {mix.n:,} x {mix.n:,} kernel matrix"
-    require_memory(3 * mix.n**2, job, "Give n_candidates a number.")
+    """The kernel matrix of the training rows."""
+    require_whole_matrix(mix.n)
     return mix.matrix(mix.training)
 
 
@@ -80,12 +84,12 @@ def list_candidates(mix: KernelMix, queries: Queries | None, count: int) -> tupl
 
 
 def rebuild_listed(
-    mix: KernelMix, lists: Array, values: Array, penalty: Penalty, spread: BlockMap | None = None
+    mix: KernelMix, lists: Array, values: Array, penalty: Penalty, cluster: BlockMap | None = None
 ) -> Solution:
     """Solve with only the kernel values among each row's candidates."""
     grams = partial(_among, mix)
     return solve_listed(
-        grams, lists, values, mix.n, penalty, block=_block(mix, lists), spread=spread
+        grams, lists, values, mix.n, penalty, block=_block(mix, lists), cluster=cluster
     )
 
 

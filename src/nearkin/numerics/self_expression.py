@@ -69,10 +69,16 @@ class Solution:
         return self.weights
 
 
-def solve_all(K: Array, targets: Array | None, penalty: Penalty, start: Sparse = None) -> Solution:
+def solve_all(
+    K: Array,
+    targets: Array | None,
+    penalty: Penalty,
+    start: Sparse = None,
+    cluster: BlockMap | None = None,
+) -> Solution:
     """Rebuild each target from all points. Without targets, each point from the others.
 
-    `start` holds weights to begin from.
+    `start` holds weights to begin from. The blocks run on threads, or on the `cluster`.
     """
     K = np.ascontiguousarray(K)
     B = K if targets is None else targets
@@ -85,7 +91,8 @@ def solve_all(K: Array, targets: Array | None, penalty: Penalty, start: Sparse =
         violations, sweeps = _descend(K[None], b, weights, penalty)
         return Solution(sparse.csr_array(weights), violations, sweeps)
 
-    return Solution.stack(thread_map(solve, blocks(len(B), CACHE_BLOCK // len(K)), "Solving"))
+    parts = blocks(len(B), CACHE_BLOCK // len(K))
+    return Solution.stack(cluster(solve, parts) if cluster else thread_map(solve, parts, "Solving"))
 
 
 def solve_listed(
@@ -96,21 +103,21 @@ def solve_listed(
     penalty: Penalty,
     start: Sparse = None,
     block: int = 256,
-    spread: BlockMap | None = None,
+    cluster: BlockMap | None = None,
 ) -> Solution:
     """Rebuild each target from its own (t, c) candidates, with which it has the values `targets`.
 
     A list is padded by giving a candidate the value -inf. `grams` is asked for `block` lists at a
-    time. The blocks run on threads, or wherever `spread` sends them.
+    time. The blocks run on threads, or on the `cluster`.
     """
-    size = block if spread is None else max(block, len(candidates) // _TASKS_ON_A_CLUSTER)
+    size = block if cluster is None else max(block, len(candidates) // _TASKS_ON_A_CLUSTER)
     parts = [
         (candidates[rows], targets[rows], None if start is None else start[rows])
         for rows in blocks(len(candidates), size)
     ]
-    if spread is not None:
+    if cluster is not None:
         whole = partial(_solve_part_in_blocks, grams, n_points, penalty, block)
-        return Solution.stack(spread(whole, parts))
+        return Solution.stack(cluster(whole, parts))
     solve = partial(_solve_part, grams, n_points, penalty)
     return Solution.stack(thread_map(solve, parts, "Solving"))
 

@@ -4,17 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from scipy.sparse.linalg import eigsh
 
 from nearkin.numerics.arrays import Array, Sparse, reciprocal, scale_rows
-from nearkin.numerics.neighbors import largest_in_rows
+from nearkin.numerics.top_k import largest_in_rows
 
 LINKS = 7
 """How many of each row's largest weights a graph keeps by default."""
-
-CLEAR_GAP = 15
-"""A relative eigengap above this is real structure. Below it, gaps mislead."""
 
 _DENSE_ROWS = 300
 
@@ -31,6 +28,12 @@ def affinity(weights: Sparse, n_links: int) -> Sparse:
     """The symmetric graph of each row's strongest links."""
     links = strongest_links(weights, n_links)
     return ((links + links.T) / 2).tocsr()
+
+
+def mutual_share(weights: Sparse, n_links: int) -> float:
+    """The share of the rows' strongest links that the other row returns."""
+    links = strongest_links(weights, n_links) > 0
+    return float((links * links.T).sum() / max(links.sum(), 1))
 
 
 def normalised(W: Sparse) -> Sparse:
@@ -89,5 +92,19 @@ def _top_eigenpairs(N: Sparse, k: int, tol: float) -> tuple[Array, Array]:
         values, vectors = linalg.eigh(N.toarray(), driver="evd")
         return values[-k:], vectors[:, -k:]
     start = np.random.default_rng(0).normal(size=n)
-    values, vectors = eigsh(N, k, which="LA", v0=start, ncv=max(2 * k + 1, 30), tol=tol, rng=0)
-    return values, vectors
+    options = {"v0": start, "ncv": max(2 * k + 1, 30), "tol": tol, "rng": 0}
+    if not _is_thin(N):
+        values, vectors = eigsh(N, k, which="LA", **options)
+        return values, vectors
+    values, vectors = eigsh(N.tocsc(), k, sigma=1 + 1e-9, **options)
+    order = np.argsort(values)
+    return values[order], vectors[:, order]
+
+
+def _is_thin(N: Sparse) -> bool:
+    """Whether the graph is a curve or a surface, as its narrow band shows.
+
+    Its top eigenvalues then lie too close for plain Lanczos iteration, and it is cheap to factor.
+    """
+    place, links = np.argsort(reverse_cuthill_mckee(N, symmetric_mode=True)), N.tocoo()
+    return bool(abs(place[links.row] - place[links.col]).max() ** 2 < 100 * N.shape[0])

@@ -10,8 +10,8 @@ from nearkin.numerics.approximate import search
 from nearkin.numerics.arrays import Array, Rows, Sparse, compact, squared_norms, thinned, unit_rows
 from nearkin.numerics.cooccurrence import cooccurrence, rescaled, tanimoto
 from nearkin.numerics.kernel_weights import on_constraint, published_weights
-from nearkin.numerics.neighbors import largest_in_rows
 from nearkin.numerics.self_expression import Penalty, SparseGrams, solve_listed
+from nearkin.numerics.top_k import largest_in_rows
 from nearkin.runtime.threads import BlockMap, blocks
 
 KERNELS = ("degree", "linear", "cosine", "tanimoto")
@@ -69,7 +69,7 @@ class ItemModel:
         self._products: dict[float, Sparse] = {}
 
     def fit(
-        self, settings: Settings, items: Array | None = None, spread: BlockMap | None = None
+        self, settings: Settings, items: Array | None = None, cluster: BlockMap | None = None
     ) -> Fit:
         """Solve for the columns `items`, which ascend, or for all. The others stay empty."""
         kernels = [self._kernel(name, settings) for name in settings.kernels]
@@ -81,7 +81,7 @@ class ItemModel:
             K = _mix(kernels, weights)
         if self._feature_kernel is not None:
             K = K + self._feature_kernel * np.float32(settings.feature_weight * self._size(K))
-        A, l2 = self._solve(K, settings, items, spread)
+        A, l2 = self._solve(K, settings, items, cluster)
         return Fit(A, float(weights @ powers / weights.sum()), l2, weights)
 
     def scoring_weights(self, fit: Fit, popularity_power: float) -> Sparse:
@@ -106,7 +106,7 @@ class ItemModel:
         return float(K.diagonal() @ self._counts / self._counts.sum()) or 1.0
 
     def _solve(
-        self, K: Sparse, settings: Settings, items: Array | None, spread: BlockMap | None = None
+        self, K: Sparse, settings: Settings, items: Array | None, cluster: BlockMap | None = None
     ) -> tuple[Sparse, float]:
         n = K.shape[0]
         targets = np.arange(n) if items is None else items
@@ -120,7 +120,7 @@ class ItemModel:
         order = _by_neighbourhood(targets, lists, values, self._counts)
         lists, values = lists[order], values[order]
         block = _GATHERED_NUMBERS // count**2
-        solution = solve_listed(SparseGrams(K), lists, values, n, penalty, None, block, spread)
+        solution = solve_listed(SparseGrams(K), lists, values, n, penalty, None, block, cluster)
         by_source = compact(solution.checked(settings.tol))[np.argsort(order)].T.tocsr()
         entries = by_source.data, targets.astype(np.int32)[by_source.indices], by_source.indptr
         return sparse.csr_array(entries, shape=(n, n)), l2

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearkin.lazy import cluster_map, is_lazy
+from nearkin.lazy import gathered
 from nearkin.numerics.arrays import Sparse
 from nearkin.numerics.scaling import fit_scaler, has_mixed_units
 from nearkin.recommend.interactions import Interactions, number_ids, places_of
@@ -131,8 +131,8 @@ class SimilarityRecommender(ItemLists):
         """
         with self._fitting():
             start = self._check_parameters()
-            spread = cluster_map if is_lazy(X) else None
-            data = self._interactions(X.compute() if spread else X)
+            X, cluster = gathered(X)
+            data = self._interactions(X)
             features = None
             if item_features is not None:
                 data, features = _with_features(data, item_features, sparse.issparse(X))
@@ -147,7 +147,7 @@ class SimilarityRecommender(ItemLists):
             training = capped_histories(self.histories_, self.max_history)
             settings = self._choose(training, features, start)
             model = ItemModel(training, features)
-            fit = model.fit(settings, spread=spread)
+            fit = model.fit(settings, cluster=cluster)
             power = settings.popularity_power
             self.popularity_power_ = 0.75 * fit.item_power if power is None else power
             self.weights_ = model.scoring_weights(fit, self.popularity_power_).copy()

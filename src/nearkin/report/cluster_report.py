@@ -5,9 +5,9 @@ from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import StandardScaler
 
 from nearkin.numerics.arrays import Array, Sparse, thinned
-from nearkin.numerics.neighbors import largest_in_rows
 from nearkin.numerics.partition import k_means
 from nearkin.numerics.spectral import affinity, spectrum
+from nearkin.numerics.top_k import largest_in_rows
 from nearkin.report.figures import bars, before_and_after, single
 from nearkin.report.importance import column_contrast
 from nearkin.report.page import Section

@@ -7,7 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
-from nearkin.lazy import cluster_map, is_lazy
+from nearkin.lazy import gathered
 from nearkin.numerics import rebuild
 from nearkin.numerics.arrays import Array, Rows, Sparse
 from nearkin.numerics.kernel_mix import KernelMix
@@ -16,7 +16,7 @@ from nearkin.numerics.self_expression import Penalty, Solution, solve_all
 from nearkin.runtime.threads import BlockMap, serial_blas
 from nearkin.validation import check_number, check_rows, check_scaling, is_auto
 
-ALL_ROWS = 3000
+ALL_ROWS = 2000
 """Up to this many rows, "auto" rebuilds each from all the others."""
 
 _CANDIDATES = 48
@@ -44,8 +44,7 @@ class GraphLearner(
 
         The rows of a Dask collection are gathered, and its cluster solves the blocks of rows.
         """
-        spread = cluster_map if is_lazy(X) else None
-        return self._fit_rows(X.compute() if spread else X, spread)
+        return self._fit_rows(*gathered(X))
 
     def transform(self, X: Any) -> Sparse:
         """The sparse (n_new, n) weights that rebuild each row from the training rows.
@@ -54,14 +53,14 @@ class GraphLearner(
         """
         check_is_fitted(self)
         with self._running():
-            queries = self.mix_.queries(check_rows(self, X, reset=False))
+            queries = self.mix_.queries(check_rows(self, gathered(X)[0], reset=False))
             penalty = self._penalty(self.l1_, self.l2_)
             if self.n_candidates_ is None:
                 return rebuild.rebuild_new(self.mix_, queries, penalty).checked(self.tol)
             listed = rebuild.list_candidates(self.mix_, queries, self.n_candidates_)
             return rebuild.rebuild_listed(self.mix_, *listed, penalty).checked(self.tol)
 
-    def _fit_rows(self, X: Any, spread: BlockMap | None) -> Self:
+    def _fit_rows(self, X: Any, cluster: BlockMap | None) -> Self:
         with self._fitting(), serial_blas():
             check_number("l1", self.l1, "auto")
             check_number("l2", self.l2, "auto")
@@ -70,10 +69,12 @@ class GraphLearner(
             check_number("tol", self.tol, above=True)
             check_number("max_iter", self.max_iter, low=1, whole=True)
             X = check_rows(self, X, reset=True, min_rows=2)
-            usual = None if X.shape[0] <= ALL_ROWS and spread is None else _CANDIDATES
+            usual = None if X.shape[0] <= ALL_ROWS else _CANDIDATES
             self.n_candidates_ = usual if is_auto(self.n_candidates) else self.n_candidates
+            if self.n_candidates_ is None:
+                rebuild.require_whole_matrix(X.shape[0])
             self.mix_, solved = self._learn_kernel(X)
-            penalty, solution = solved or self._solve(self.mix_, self.n_candidates_, spread)
+            penalty, solution = solved or self._solve(self.mix_, self.n_candidates_, cluster)
             self.l1_, self.l2_ = penalty.l1, penalty.l2
             self.similarity_, self.n_iter_ = solution.checked(self.tol), solution.most_sweeps
         return self
@@ -83,19 +84,19 @@ class GraphLearner(
         """The kernel, and the solution for all rows if finding the kernel gave that too."""
 
     def _solve(
-        self, mix: KernelMix, n_candidates: int | None, spread: BlockMap | None = None
+        self, mix: KernelMix, n_candidates: int | None, cluster: BlockMap | None = None
     ) -> tuple[Penalty, Solution]:
         if n_candidates is None:
             K = rebuild.whole_matrix(mix)
             penalty = self._penalty_for(K, all(view.kernel.is_positive for view in mix.views))
-            return penalty, solve_all(K, None, penalty)
+            return penalty, solve_all(K, None, penalty, cluster=cluster)
         lists, values = rebuild.list_candidates(mix, None, n_candidates)
         penalty = self._penalty(*rebuild.natural_penalties(values, mix.diagonal(), lists))
-        return penalty, rebuild.rebuild_listed(mix, lists, values, penalty, spread)
+        return penalty, rebuild.rebuild_listed(mix, lists, values, penalty, cluster)
 
     def _penalty_for(self, K: Array, is_positive: bool) -> Penalty:
         if not (is_auto(self.l1) or is_auto(self.l2)):
-            return self._penalty(0, 0)
+            return Penalty(float(self.l1), float(self.l2), self.tol, self.max_iter)
         l1, l2 = rebuild.matrix_penalties(K)
         if is_auto(self.l2) and not is_positive:
             l2 = rebuild.convex_ridge(K, l2)

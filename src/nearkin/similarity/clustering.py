@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
+from nearkin.lazy import gathered
 from nearkin.numerics.arrays import Array, indicators
-from nearkin.numerics.partition import best_split, partition
+from nearkin.numerics.partition import count_clusters, partition
 from nearkin.numerics.spectral import LINKS
 from nearkin.runtime.threads import serial_blas
 from nearkin.similarity.on_graph import OnGraph
@@ -71,16 +72,11 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
         with self._fitting(), serial_blas():
             check_number("n_clusters", self.n_clusters, "auto", low=1, whole=True)
             given = None if is_auto(self.n_clusters) else int(self.n_clusters)
-            self._fit_graph(X, given)
-            self.n_clusters_ = given or best_split(self._affinity(), None).n_clusters
-            seed = seeded(self.random_state).integers(2**30)
-            found = partition(
-                self.graph_.similarity_,
-                self.n_links,
-                self._coordinates(),
-                self.n_clusters_,
-                int(seed),
-            )
+            self._fit_graph(*gathered(X), given)
+            rows, counts = self._coordinates(), np.bincount(self.node_of_row_).astype(float)
+            self.n_clusters_ = k = given or count_clusters(self._affinity(), rows, counts)
+            seed = int(seeded(self.random_state).integers(2**30))
+            found = partition(self.graph_.similarity_, self.n_links, rows, counts, k, seed)
             labels = found[self.node_of_row_]
             _, first_row, sizes = np.unique(labels, return_index=True, return_counts=True)
             self.labels_ = np.argsort(np.lexsort((first_row, -sizes)))[labels]

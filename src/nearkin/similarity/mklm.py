@@ -11,18 +11,19 @@ from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernel_mix import KernelMix
 from nearkin.numerics.kernel_weights import (
     agreement_weights,
+    joint_structure,
     on_constraint,
     published_weights,
     reconstruction_error,
 )
 from nearkin.numerics.kernels import has_gamma, natural_gamma
-from nearkin.numerics.sampling import sample_rows
 from nearkin.numerics.scaling import Scaling
 from nearkin.numerics.self_expression import Penalty, Solution, solve_all
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import thread_map
 from nearkin.similarity.base import ALL_ROWS, GraphLearner
+from nearkin.similarity.kernel_choice import usual_kernel
 from nearkin.similarity.views import GRAPH_KERNELS, Columns, resolve_views
 from nearkin.validation import check_kernel, check_number, check_option
 
@@ -33,15 +34,15 @@ _SETTLED = 0.005
 class MKLM(GraphLearner):
     """`SKLM` on a learned mix of kernels, K = sum w_i K_i with w >= 0 and sum sqrt(w_i) = 1.
 
-    Each kernel is first divided by sqrt(K_ii K_jj). Above 3,000 rows, the weights are learned on
+    Each kernel is first divided by sqrt(K_ii K_jj). Above 2,000 rows, the weights are learned on
     a sample.
 
     Parameters
     ----------
     kernels : "auto", "paper" or list
         Applied to each view. "paper" is the authors' bank of 12. A list holds kernels of `SKLM`:
-        names, functions, or pairs such as ``("rbf", {"gamma": 0.5})``. "auto" is one kernel for
-        each view or, without views, the centred cosine and a local and a wide Gaussian.
+        names, functions, or pairs such as ``("rbf", {"gamma": 0.5})``. "auto" gives each view
+        the centred cosine or a local Gaussian. Without views it is both, and a wide Gaussian.
     views : list of column lists, optional
         Columns by number or name, or as a slice.
     weighting : "agreement", "published" or "equal"
@@ -110,23 +111,27 @@ class MKLM(GraphLearner):
         groups: Any = [None] if self.views is None else resolve_views(self.views, X.shape[1], names)
         parts = [Columns(X, columns, self.scaling) for columns in groups]
         self.scaling_ = parts[0].scaling if self.views is None else [p.scaling for p in parts]
-        self.kernels_, self.kernel_names_, views = [], [], []
-        for number, part in enumerate(parts):
+        # A local width must suit the rows at hand, so the sample has views of its own.
+        samples = [part.sampled(n if n <= ALL_ROWS else _WEIGHT_ROWS) for part in parts]
+        self.kernels_, self.kernel_names_, views, sample_views = [], [], [], []
+        for number, (part, sample) in enumerate(zip(parts, samples, strict=True)):
             for label, kernel in self._bank(part):
                 name, given = _check_listed(kernel)
                 views.append(view := part.view(name, normalise=True, **given))
+                sample_views.append(
+                    view if sample is part else sample.view(name, normalise=True, **given)
+                )
                 self.kernels_.append(
                     (name, given | ({"gamma": view.kernel.gamma} if has_gamma(name) else {}))
                 )
                 prefix = "" if self.views is None else f"view {number}: "
                 self.kernel_names_.append(prefix + (label or getattr(name, "__name__", str(name))))
-        mix = KernelMix.of(views, X)
-        rows = sample_rows(n, n if n <= ALL_ROWS else _WEIGHT_ROWS, np.random.default_rng(0))
-        weights, solved = self._alternate(mix if len(rows) == n else mix.on_rows(rows))
+        structure = np.repeat([joint_structure(s.rows) for s in samples], len(views) // len(parts))
+        weights, solved = self._alternate(KernelMix.of(sample_views, samples[0].X), structure)
         self.kernel_weights_ = weights
         self.view_weights_ = weights.reshape(len(parts), -1).sum(axis=1) / weights.sum()
-        is_final = len(rows) == n and self.n_candidates_ is None
-        return replace(mix, weights=weights), solved if is_final else None
+        is_final = n <= ALL_ROWS and self.n_candidates_ is None
+        return replace(KernelMix.of(views, X), weights=weights), solved if is_final else None
 
     def _bank(self, part: Columns) -> list[tuple[str | None, Any]]:
         """One view's kernels as `kernels` would list them, each after its label if it has one."""
@@ -137,13 +142,14 @@ class MKLM(GraphLearner):
         check_option("kernels", self.kernels, "auto", "paper")
         if self.kernels == "paper":
             return list(part.paper_bank().items())
-        cosine = None, "centered_cosine"
-        wide = "wide rbf", ("rbf", {"gamma": natural_gamma("rbf", part.rows)})
-        if self.views is None:
-            return [cosine, ("local rbf", "rbf"), wide]
-        return [cosine if part.rows.shape[1] > 2 else wide]
+        if self.views is not None:
+            return [(None, usual_kernel(part))]
+        wide = "rbf", {"gamma": natural_gamma("rbf", part.rows)}
+        return [(None, "centered_cosine"), ("local rbf", "rbf"), ("wide rbf", wide)]
 
-    def _alternate(self, mix: KernelMix) -> tuple[Array, tuple[Penalty, Solution]]:
+    def _alternate(
+        self, mix: KernelMix, structure: Array
+    ) -> tuple[Array, tuple[Penalty, Solution]]:
         """The weights, and the graph under them."""
         r, n = len(mix.views), mix.n
         require_memory((r + 6) * n * n, f"Mixing {r} kernels of {n:,} rows", "Use fewer kernels.")
@@ -163,7 +169,7 @@ class MKLM(GraphLearner):
                 errors = thread_map(partial(reconstruction_error, weights=A), kernels)
                 proposal = published_weights(np.array(errors))
             elif self.weighting == "agreement" and r > 1:
-                proposal = agreement_weights(kernels, K, weights, A)
+                proposal = agreement_weights(kernels, K, weights, A, structure)
             if abs(proposal - weights).sum() <= _SETTLED * weights.sum():
                 break
         self.objective_history_ = np.array(history)

@@ -10,8 +10,9 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
-from nearkin.lazy import cluster_map, is_lazy
+from nearkin.lazy import gathered
 from nearkin.numerics.arrays import (
+    Array,
     Rows,
     Sparse,
     distinct_rows,
@@ -22,6 +23,7 @@ from nearkin.numerics.arrays import (
 from nearkin.numerics.kernel_mix import Queries
 from nearkin.numerics.neighbors import nearest
 from nearkin.numerics.spectral import affinity, strongest_links
+from nearkin.runtime.threads import BlockMap
 from nearkin.similarity.base import GraphLearner
 from nearkin.similarity.sklm import SKLM
 from nearkin.validation import check_number, check_rows, check_square
@@ -33,22 +35,20 @@ class OnGraph(Estimator):
     similarity: Any
     n_links: int
 
-    def _fit_graph(self, X: Any, n_clusters: int | None) -> None:
+    def _fit_graph(self, X: Any, cluster: BlockMap | None, n_clusters: int | None) -> None:
         check_number("n_links", self.n_links, low=1, whole=True)
         graph = SKLM() if self.similarity is None else clone(self.similarity)
         if not isinstance(graph, GraphLearner):
             raise ValueError(f"similarity must be an SKLM or an MKLM; got {graph!r}.")
-        spread = cluster_map if is_lazy(X) else None
-        X = X.compute() if spread else X
         rows = check_rows(self, X, reset=True, min_rows=2)
-        self.distinct_rows_, self.node_of_row_ = first, _ = distinct_rows(rows)
-        self._check_distinct(len(first))
+        self.distinct_rows_, self.node_of_row_ = distinct_rows(rows)
+        self._check_distinct(len(self.distinct_rows_))
         if get_tags(graph).input_tags.pairwise:
             check_square(rows)
         if isinstance(graph, SKLM) and graph.n_clusters is None:
             graph.set_params(n_clusters=n_clusters)
         self.graph_ = graph
-        graph._fit_rows(_safe_indexing(self._for_graph(X, rows), first), spread)
+        graph._fit_rows(_safe_indexing(self._for_graph(X, rows), self.distinct_rows_), cluster)
 
     def _affinity(self) -> Sparse:
         return affinity(self.graph_.similarity_, self.n_links)
@@ -72,17 +72,17 @@ class OnGraph(Estimator):
         A copy of a training row links to that row alone, and a row like none to its nearest.
         """
         check_is_fitted(self)
+        X = gathered(X)[0]
         rows = check_rows(self, X, reset=False)
         mix, known = self.graph_.mix_, self._coordinates()
         with config_context(transform_output="default"):
             links = strongest_links(self.graph_.transform(self._for_graph(X, rows)), self.n_links)
         queries = mix.queries(self._for_graph(rows, rows))
-        first, same = distinct_rows(stack_rows([_all_views(mix.training), _all_views(queries)]))
-        node = first[same[mix.n :]]
-        if len(lost := np.flatnonzero((node >= mix.n) & (links.sum(axis=1) == 0))):
+        node = _copied_node(mix.training, queries)
+        if len(lost := np.flatnonzero((node < 0) & (links.sum(axis=1) == 0))):
             node[lost] = nearest(mix.coordinates(queries)[lost], known, 1)[1][:, 0]
-        is_placed = node < mix.n
-        placed = indicators(node * is_placed, mix.n)
+        is_placed = node >= 0
+        placed = indicators(node.clip(0), mix.n)
         return scale_rows(placed, 1.0 * is_placed) + scale_rows(links, 1.0 - is_placed)
 
     def __sklearn_tags__(self) -> Any:
@@ -90,6 +90,14 @@ class OnGraph(Estimator):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = getattr(self.similarity, "kernel", None) == "precomputed"
         return tags
+
+
+def _copied_node(training: Queries, queries: Queries) -> Array:
+    """The training row of which each query is a copy, or -1."""
+    n = len(training[0].scales)
+    first, same = distinct_rows(stack_rows([_all_views(training), _all_views(queries)]))
+    original = first[same[n:]]
+    return np.where(original < n, original, -1)
 
 
 def _all_views(points: Queries) -> Rows:

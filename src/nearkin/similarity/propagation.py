@@ -4,9 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionDtype
 from sklearn.base import ClassifierMixin
 
-from nearkin.numerics.arrays import Array, indicators, reciprocal
+from nearkin.lazy import gathered
+from nearkin.numerics.arrays import Array, indicators, reciprocal, scale_rows
 from nearkin.numerics.diffusion import spread
 from nearkin.numerics.neighbors import nearest
 from nearkin.numerics.spectral import LINKS
@@ -70,7 +72,9 @@ class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
         """
         with self._fitting(), serial_blas():
             check_number("alpha", self.alpha, high=1 - 1e-6)
-            y = np.array(y, object) if isinstance(y, list) else y  # keeps -1 among text a number
+            (X, cluster), y = gathered(X), gathered(y)[0]
+            if isinstance(y, list) or isinstance(getattr(y, "dtype", None), ExtensionDtype):
+                y = np.array(list(y), object)  # or gaps would change the type of the labels
             y = label_column(y, X.shape[0] if hasattr(X, "shape") else len(np.asarray(X)))
             known = _has_label(y)
             self.classes_, codes = np.unique(
@@ -80,7 +84,7 @@ class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
             require_memory(
                 4 * len(y) * c, f"Scoring {len(y):,} rows for {c:,} classes", "Use fewer."
             )
-            self._fit_graph(X, c if c > 1 else None)
+            self._fit_graph(X, cluster, c if c > 1 else None)
             W = self._affinity()
             seeds = indicators(self.node_of_row_[known], W.shape[0]).T @ indicators(codes, c)
             self.label_distributions_ = self._shares(W, seeds.toarray())[self.node_of_row_]
@@ -96,7 +100,10 @@ class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         """The label shares of the rows that rebuild each new row. They are not calibrated."""
         with self._running():
-            return np.asarray(self._links_from(X) @ self.label_distributions_[self.distinct_rows_])
+            links = self._links_from(X)
+        copies = indicators(self.node_of_row_, links.shape[1]).T
+        shares = copies @ self.label_distributions_  # copies of a row may differ in their labels
+        return np.asarray(links @ scale_rows(shares, reciprocal(shares.sum(axis=1))))
 
     def _shares(self, W: Any, seeds: Array) -> Array:
         scores = spread(W, seeds, self.alpha)
@@ -113,10 +120,9 @@ class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
 
 def _has_label(y: Array) -> Array:
     known = ~pd.isna(y)
-    # In an array of text, NumPy has turned -1 into "-1".
-    known[known] = y[known] != ("-1" if y.dtype.kind == "U" else -1)
-    if set(y[~pd.isna(y)].tolist()) == {-1, 1}:  # one class alone could not be what is meant
-        return np.asarray(~pd.isna(y))
+    values = y[known].astype(object)
+    if set(values) not in ({-1, 1}, {"-1", "1"}):  # one class alone could not be what is meant
+        known[known] = (values != -1) & (values != "-1")  # as it is read among text labels
     if not known.any():
         raise ValueError("No row has a label: all of y is -1, None or NaN.")
     return np.asarray(known)

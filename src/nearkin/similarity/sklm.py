@@ -2,29 +2,18 @@
 
 from typing import Any
 
-import numpy as np
-
 from nearkin.numerics.arrays import Rows
 from nearkin.numerics.kernel_mix import KernelMix
 from nearkin.numerics.kernels import RADIAL, KernelName, has_gamma
-from nearkin.numerics.partition import best_split
-from nearkin.numerics.rebuild import whole_matrix
-from nearkin.numerics.sampling import sample_rows
 from nearkin.numerics.scaling import Scaling
-from nearkin.numerics.spectral import LINKS, affinity
-from nearkin.runtime.progress import track
 from nearkin.similarity.base import GraphLearner
+from nearkin.similarity.kernel_choice import choose_kernel
 from nearkin.similarity.views import GRAPH_KERNELS, Columns
 from nearkin.validation import check_kernel, check_number, check_square, is_auto
 
-_CHOICE_ROWS = 2000
-_CHOICE_CANDIDATES = 32
-_CHOICE_LINKS = 10
-_COLUMNS_FOR_COSINE = 8  # with fewer, the distance from the centre is too much to lose
-
 
 class SKLM(GraphLearner):
-    """A sparse similarity graph: each row is rebuilt from a few others in kernel space.
+    """A sparse similarity graph: each row is rebuilt from similar ones in kernel space.
 
     With A the transpose of `similarity_`, it minimises
 
@@ -35,8 +24,8 @@ class SKLM(GraphLearner):
     Parameters
     ----------
     kernel : "auto", a kernel of `KGMML`, "centered_cosine", "squared_cosine" or
-        "centered_squared_cosine". "auto" is the centred cosine, unless a local Gaussian or a
-        squared cosine shows clearly separate groups. "precomputed" is used as given.
+        "centered_squared_cosine". "auto" learns small graphs under a local Gaussian and these
+        three, and takes the best. "precomputed" is used as given.
     l1, l2 : "auto" or float
         In the kernel's units. "auto" follows the similarities of near rows.
     gamma : "auto" or float
@@ -44,11 +33,12 @@ class SKLM(GraphLearner):
     degree, coef0 : int, float
         Of the polynomial kernel.
     scaling : "auto", "standard", "range", "quantile" or None
-        "auto" standardises columns that are in mixed units. It leaves the rows as they are for
-        a kernel that you have fixed in full, such as "linear", or "rbf" with a gamma.
+        "auto" standardises columns that are in mixed units, and shrinks flags that go with no
+        other column. It leaves the rows as they are for a kernel that you have fixed in full,
+        such as "linear", or "rbf" with a gamma.
     n_candidates : "auto", int or None
         Rebuild each row from only its most similar rows. None is all, which needs n x n memory.
-        "auto" is all up to 3,000 rows and 48 above that.
+        "auto" is all up to 2,000 rows and 48 above that.
     n_clusters : int, optional
         The number of groups, if known, which helps ``kernel="auto"``.
     tol, max_iter : float, int
@@ -107,34 +97,17 @@ class SKLM(GraphLearner):
         check_number("n_clusters", self.n_clusters, None, low=1, whole=True)
         if self.kernel == "precomputed":
             check_square(X)
-        is_open = self.kernel in ("auto", *GRAPH_KERNELS) or (
+        adapts = self.kernel in ("auto", *GRAPH_KERNELS) or (
             self.kernel in RADIAL and is_auto(self.gamma)
         )
-        columns = Columns(X, None, None if is_auto(self.scaling) and not is_open else self.scaling)
+        columns = Columns(X, None, None if is_auto(self.scaling) and not adapts else self.scaling)
         self.scaling_ = columns.scaling
-        self.kernel_ = self._choose_kernel(X) if is_auto(self.kernel) else self.kernel
+        self.kernel_ = self.kernel
+        if is_auto(self.kernel):
+            self.kernel_ = choose_kernel(columns, self.gamma, self.n_clusters)
         view = columns.view(self.kernel_, self.gamma, self.degree, self.coef0)
         self.gamma_ = view.kernel.gamma if has_gamma(self.kernel_) else None
         return KernelMix.of([view], X), None
-
-    def _choose_kernel(self, X: Rows) -> str:
-        """Eigengaps mislead unless they are clear, so only such a gap changes the kernel."""
-        X = X[sample_rows(X.shape[0], _CHOICE_ROWS, np.random.default_rng(0))]
-        columns, gaps = Columns(X, None, self.scaling_), {}
-        for name in track(("rbf", *GRAPH_KERNELS), "Trying kernels"):
-            K = whole_matrix(KernelMix.of([columns.view(name, self.gamma)], X))
-            mix = KernelMix.of([columns.view("precomputed")], K)
-            graph = affinity(
-                self._solve(mix, _CHOICE_CANDIDATES)[1].weights,
-                LINKS if name == "rbf" else _CHOICE_LINKS,
-            )
-            split = best_split(graph, self.n_clusters)
-            if name == "rbf" and split.is_clear:  # groups that are apart in space are real
-                return name
-            if split.margin > 0:
-                gaps[name] = split.margin
-        usual = "centered_cosine" if X.shape[1] >= _COLUMNS_FOR_COSINE else "rbf"
-        return max(gaps, key=gaps.__getitem__, default=usual)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

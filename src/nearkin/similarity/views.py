@@ -12,7 +12,9 @@ from nearkin.numerics.distances import fill_blocks
 from nearkin.numerics.kernel_mix import View
 from nearkin.numerics.kernels import RADIAL, Kernel, KernelName, natural_gamma
 from nearkin.numerics.neighbors import smallest
-from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler, has_mixed_units
+from nearkin.numerics.sampling import sample_rows
+from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler
+from nearkin.numerics.units import unsupervised_scaling
 from nearkin.validation import is_auto
 
 GRAPH_KERNELS = ("centered_cosine", "squared_cosine", "centered_squared_cosine")
@@ -35,11 +37,20 @@ class Columns:
     def scaling(self) -> Scaling:
         if not is_auto(self.asked_scaling):
             return self.asked_scaling
-        return "standard" if has_mixed_units(self._sample) else None
+        return unsupervised_scaling(self._sample)
 
     @cached_property
     def rows(self) -> Rows:
         return self._scaler(self._selected)
+
+    def sampled(self, size: int) -> "Columns":
+        """The same columns and scaling, on at most `size` rows."""
+        rows = sample_rows(self.X.shape[0], size, np.random.default_rng(0))
+        return (
+            self
+            if len(rows) == self.X.shape[0]
+            else Columns(self.X[rows], self.columns, self.scaling)
+        )
 
     def view(
         self,
