@@ -37,6 +37,30 @@ def test_evaluate_is_not_fooled_by_a_saved_row_number(nearkin, rng):
     assert scores["methods"]["KGMML"]["error"] > 0.5
 
 
+@pytest.mark.parametrize("key", ["patient_id", None])
+def test_evaluate_is_not_fooled_by_repeated_subjects(key, nearkin, rng):
+    frame = pd.DataFrame(rng.random((60, 4))).add_prefix("x").assign(y=rng.integers(2, size=60))
+    visits = frame.loc[frame.index.repeat(3)]
+    if key:
+        visits = visits.assign(x0=visits["x0"] + 1e-3 * rng.random(180))
+    visits.to_csv("visits.csv", index=bool(key), index_label=key)
+    result = nearkin("evaluate", "visits.csv", "--target", "y", "--json")
+    scores = json.loads(result.out)
+    assert " fold" in result.err
+    assert scores["guessing_error"] == pytest.approx(frame["y"].value_counts().min() / 60)
+    assert all(method["error"] > 0.3 for method in scores["methods"].values())
+
+
+def test_predict_says_what_is_new_in_the_rows(nearkin, cases):
+    nearkin(*FIT)
+    result = nearkin("predict", "model", "-", stdin=b"a,b,c,shift\n,1,1,day\n1,9000,1,night\n")
+    assert len(result.table) == 2
+    notes = [line for line in result.err.splitlines() if line.startswith("Column")]
+    assert [line.partition(": 1 of 2 rows ")[2][:15] for line in notes] == [
+        "have no number,", "lie far outside", "hold a value th"
+    ]  # fmt: skip
+
+
 def test_demo(nearkin):
     assert "Euclidean" in nearkin("demo").out
     assert Path("nearkin-demo.png").read_bytes().startswith(b"\x89PNG")
@@ -121,7 +145,7 @@ def test_a_model_saved_from_python(nearkin, cases):
     assert nearkin("predict", "model", "cases.csv").table["prediction"].equals(cases["kind"])
 
 
-@pytest.mark.parametrize("options", [(), ("--view", "a,b", "--view", "c*")])
+@pytest.mark.parametrize("options", [(), ("--view", "a,b", "--view", "c*"), ("--view", "shift")])
 def test_cluster(options, nearkin, cases):
     first = nearkin(
         "cluster", "cases.csv", "--drop", "kind", "--clusters", 3, "--save", "m", *options
@@ -172,6 +196,7 @@ def test_text_cannot_become_a_formula_or_markup(nearkin, cases):
         (("predict", "cases.csv", "cases.csv"), "not a nearkin model"),
         (("cluster", "cases.csv", "--clusters", 99), "99 clusters were asked of only 60"),
         (("cluster", "cases.csv", "--model", "m", "--clusters", 2), "cannot go with --model"),
+        (("cluster", "cases.csv", "-o", "out.xlsx"), "Results are CSV"),
         (("recommend", "cases.csv"), "--user"),
     ],
 )

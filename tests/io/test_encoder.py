@@ -26,6 +26,14 @@ def role_of(name, values, **options):
         ("Sample code number", RNG.integers(10**9, size=N), "id"),
         ("x", [f"A-{i}" for i in range(N)], "id"),
         ("store_id", RNG.integers(4, size=N), "category"),
+        ("patient_id", np.arange(N) // 4, "id"),
+        ("patient_id", [f"P{i // 4}" for i in range(N)], "id"),
+        ("Zip", [10001, 60601, 94105] * 40, "category"),
+        ("x", ["00501", "02134", "94105"] * 40, "category"),
+        ("x", ["05", "12", "30"] * 40, "number"),
+        ("x", [f"{i / 7:.1f} g/dL" for i in range(N)], "number"),
+        ("x", ["4G", "5G"] * 60, "category"),
+        ("x", [f"{i // 2} {'MNOP'[i % 4]}ain" for i in range(N)], "id"),
         ("x", ["NA", "EU", "1"] * 40, "category"),
         ("x", ["1", "2", "3+"] * 40, "category"),
         ("income", RNG.integers(10**6, size=N), "number"),
@@ -59,6 +67,36 @@ def test_new_rows_use_only_what_training_rows_gave():
     assert encoder.transform(new).tolist() == [[2, 0, 0, 1], [100, 0, 0, 0]]
     with pytest.raises(ValueError, match="no column 'a'"):
         encoder.transform(new.drop(columns="a"))
+
+
+def test_a_unit_is_read_and_another_is_refused():
+    encoder = TableEncoder().fit(pd.DataFrame({"w": [f"{i},5 kg" for i in range(20)]}))
+    assert encoder.transform(pd.DataFrame({"w": ["3,25kg", "7", ""]})).tolist() == [
+        [3.25],
+        [7],
+        [10],
+    ]
+    with pytest.raises(ValueError, match="'9 lb' is not a finite number"):
+        encoder.transform(pd.DataFrame({"w": ["9 lb"]}))
+
+
+def test_results_below_a_limit_do_not_make_a_category():
+    with pytest.raises(ValueError, match="Row 0, column 'crp': '<2'"):
+        TableEncoder().fit(pd.DataFrame({"crp": ["<2"] * 50 + [f"{i}.5" for i in range(30)]}))
+
+
+def test_names_that_seldom_repeat_are_left_out():
+    frame = pd.DataFrame({"name": [f"n{i // 3}" for i in range(6000)], "x": RNG.random(6000)})
+    assert TableEncoder().fit(frame).get_feature_names_out().tolist() == ["x"]
+
+
+def test_yes_and_no_in_another_spelling():
+    encoder = TableEncoder().fit(pd.DataFrame({"a": ["TRUE", "FALSE"]}))
+    assert encoder.transform(pd.DataFrame({"a": ["1", "No", "2"]})).tolist() == [
+        [0, 1],
+        [1, 0],
+        [0, 0],
+    ]
 
 
 def test_a_category_in_another_case():

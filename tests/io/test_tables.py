@@ -154,6 +154,7 @@ def test_rows_keep_their_numbers_in_the_file(read):
         ("a,b\n1,2\n1,2\n\n1,2,3\n", "Row 5 has 3 cells"),
         ('a,b\n1,x\n2,"y\n3,z\n', "Row 3 opens a quote"),
         ("5.1,3.5,x\n4.9,3.0,y\n", "--header-row 0"),
+        ("Ann,Oslo,red,5.25\nBo,Bergen,blue,4\n", "--header-row 0"),
         ("a,b\n1,2\n3,4\n1O,5\n", r"Row 4, column 'a': '1O'"),
         ("a,b\n1,2\n3,4\ninf,5\n", r"Row 4, column 'a': 'inf'"),
         ('a,b\n"1,250",2\n"3,500",4\n', "--decimal"),

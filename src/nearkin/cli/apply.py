@@ -11,6 +11,7 @@ import pandas as pd
 from nearkin.cli.inputs import opened
 from nearkin.cli.models import SavedModel, beside, id_columns
 from nearkin.cli.options import Source
+from nearkin.cli.surprises import Surprises
 from nearkin.io.output import write_csv
 from nearkin.metric.base import MetricLearner
 from nearkin.metric.classifier import MetricClassifier
@@ -86,10 +87,14 @@ def each_block(
         others = (
             frame.drop(columns=known.columns, errors="ignore") if model.encoder is None else frame
         )
-        return beside(known, results(model.features(others)))
+        answers = results(model.features(others))
+        surprises.add(frame)
+        return beside(known, answers)
 
+    surprises = Surprises(model.encoder)
     with opened(source) as table, show_progress(output is not None or not sys.stdout.isatty()):
         write_csv(map(answer, track(table.blocks(), "Reading")), output)
+    surprises.tell()
 
 
 def _metric_of(model: SavedModel) -> Any:

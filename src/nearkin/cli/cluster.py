@@ -39,7 +39,8 @@ def run(
 ) -> None:
     frame = read_whole(source)
     encoder = fit_encoder(frame, roles)
-    graph = MKLM(views=views and [_view(v, encoder) for v in views]) if views or mix else None
+    groups = _views(views, encoder) if views else {}
+    graph = MKLM(views=list(groups.values()) or None) if views or mix else None
     with show_progress():
         model = SimilarityClustering(clusters or "auto", graph).fit(encoder.transform(frame))
     sizes = ", ".join(f"{size:,}" for size in np.bincount(model.labels_)[:20])
@@ -52,13 +53,25 @@ def run(
         from nearkin.report.page import write_page
         from nearkin.report.sections import Described
 
-        sections = cluster_sections(Described(frame, encoder, model.labels_, "cluster"), model)
+        sections = cluster_sections(
+            Described(frame, encoder, model.labels_, "cluster"), model, list(groups)
+        )
         write_page(report, f"Clusters in {source.name}", summary, sections)
     write_csv([beside(id_columns(frame, encoder), _table(model.labels_))], output)
 
 
 def _table(labels: Any) -> Any:
     return pd.DataFrame({"cluster": labels})
+
+
+def _views(asked: list[str], encoder: TableEncoder) -> dict[str, list[int]]:
+    """Each view's features, by its name. The columns that no view names form one more."""
+    views = {patterns: _view(patterns, encoder) for patterns in asked}
+    features = set(range(len(encoder.get_feature_names_out())))
+    if rest := sorted(features.difference(*views.values())):
+        note("The columns outside every --view form one more view.")
+        views["other columns"] = rest
+    return views
 
 
 def _view(patterns: str, encoder: TableEncoder) -> list[int]:

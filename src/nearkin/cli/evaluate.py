@@ -1,6 +1,7 @@
 """`nearkin evaluate`."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from nearkin.cli.console import note, print_table
 from nearkin.cli.inputs import check_classes, fit_encoder, note_unlabelled, opened, split_target
 from nearkin.cli.options import Roles, Source
 from nearkin.cli.spool import sample_of
+from nearkin.cli.subjects import subjects_of
 from nearkin.io.encoder import TableEncoder
 from nearkin.metric.evaluation import Evaluation, assign_folds, cross_validate
 from nearkin.numerics.arrays import Array
@@ -67,8 +69,9 @@ def evaluate(
         name: make_pipeline(encoder.with_fixed_roles(), MetricClassifier(metric))
         for name, metric in metrics.items()
     }
+    folds = assign_folds(y, n_folds, subjects_of(frame, encoder))
     with show_progress():
-        return cross_validate(models, encoder.parse_numbers(frame), y, assign_folds(y, n_folds))
+        return cross_validate(models, encoder.parse_numbers(frame), y, folds)
 
 
 def print_scores(results: Results, y: Array) -> None:
@@ -90,15 +93,23 @@ def write_report(
         "is a corrected t-test at the 5% level."
     )
     scores = Section("Scores", text, None, *_score_table(results))
-    data, held = Described(frame, encoder, y, labels.name), assign_folds(y, 3) == 0
+    data, learned = Described(frame, encoder, y, labels.name), results[LEARNED]
+    held = learned.folds < max(len(learned.errors) * 2 // 5, 1)
     with show_progress():
-        sections = [scores, *distance_sections(data, results[LEARNED].predictions, held)]
+        sections = [scores, *distance_sections(data, learned.predictions, held)]
     write_page(path, f"Predicting {labels.name} in {source.name}", _summary(results, y), sections)
 
 
 def _summary(results: Results, y: Array) -> str:
     n_folds = len(results[LEARNED].errors)
-    return f"{len(y):,} rows, {len(set(y)):,} classes, {n_folds}-fold cross-validation"
+    return (
+        f"{len(y):,} rows, {len(set(y)):,} classes, {n_folds}-fold cross-validation. "
+        f"Always guessing the largest class has an error of {_guessing_error(y):.2%}."
+    )
+
+
+def _guessing_error(y: Array) -> float:
+    return 1 - max(Counter(y).values()) / len(y)
 
 
 def _score_table(results: Results) -> tuple[list[str], list[list[str]]]:
@@ -132,4 +143,5 @@ def _as_json(results: Results, y: Array) -> dict[str, Any]:
         for name, result in results.items()
     }
     n_folds = len(results[LEARNED].errors)
-    return {"rows": len(y), "classes": len(set(y)), "folds": n_folds, "methods": methods}
+    sizes = {"rows": len(y), "classes": len(set(y)), "folds": n_folds}
+    return sizes | {"guessing_error": _guessing_error(y), "methods": methods}

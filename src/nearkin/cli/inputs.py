@@ -13,7 +13,7 @@ import pandas as pd
 from nearkin.cli.console import note
 from nearkin.cli.options import Roles, Source
 from nearkin.io.cells import as_labels, count_kinds
-from nearkin.io.columns import NUMBER, look_alikes
+from nearkin.io.columns import AS_ASKED, NUMBER, look_alikes
 from nearkin.io.encoder import TableEncoder
 from nearkin.io.header import find_columns, listed
 from nearkin.io.limits import MOST_CLASSES, require_within
@@ -111,4 +111,6 @@ def fit_encoder(frame: Any, roles: Roles) -> TableEncoder:
             break
         unused = "" if column.feature_names else " Not a feature."
         note(f"{column.name!r}: {column.role} ({column.note}).{unused}")
+    if any(not c.feature_names and c.note not in (AS_ASKED, "empty") for c in others):
+        note("--keep makes a column a feature, and --drop leaves one out.")
     return encoder

@@ -22,7 +22,11 @@ class SavedModel:
     """A model file from a command or from Python, split into its preparation and its last step."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.whole = path, load(path)
+        try:
+            self.path, self.whole = path, load(path)
+        except ValueError as error:
+            is_table = path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet")
+            raise ValueError(f"{error}{' Name the model first.' * is_table}") from None
         steps = [step for _, step in getattr(self.whole, "steps", [(None, self.whole)])]
         *self._preparation, self.last = steps
         self.encoder = next((s for s in steps[:1] if isinstance(s, TableEncoder)), None)

@@ -9,6 +9,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".npz", ".tsv", ".gz", ".zip", ".json")
+
+
+def _csv_name(path: Path | None) -> Path | None:
+    """Refuse a name under which other programs could not open a CSV file."""
+    if path is not None and path.suffix.lower() in _NOT_CSV:
+        raise ValueError(f"Results are CSV, and not {path.suffix}. End the name in .csv.")
+    return path
+
 
 def _reading(help: str, metavar: str, **more: Any) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Reading the file", **more)
@@ -52,7 +61,10 @@ Ids = Annotated[
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+    Path | None,
+    Option(
+        "--output", "-o", metavar="FILE.csv", help="Default: standard output.", callback=_csv_name
+    ),
 ]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a one-page report.")]
 Save = Annotated[Path | None, Option(metavar="MODEL", help="Also save the model.")]

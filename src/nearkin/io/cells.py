@@ -13,6 +13,9 @@ from nearkin.numerics.arrays import Array
 MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "--", "."])
 """What stands for a missing number, in any case. In a column of text these are categories."""
 
+FEW_CODES = 12
+"""Up to this many distinct values may be codes, though they look like amounts."""
+
 # Each step turns one way of writing a number into a plainer one.
 _PLAINER = (
     ("[\u2212\u2013]", "-"),
@@ -34,6 +37,7 @@ _DATE = (
     rf"(?i)^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ]{_MONTH}[- ,]+\d+"
     rf"|{_MONTH}\.? \d\d?,? \d{{4}})([ T,].*)?$"
 )
+_WITH_UNIT = r"^[-+]?\d[\d.,]* ?(?P<unit>[\pL°][\pL/²³]{0,9})$"
 _SAMPLE = 1000
 
 
@@ -76,9 +80,26 @@ def share_of_dates(column: Any) -> float:
     """The share of the first filled cells that are dates."""
     if column.dtype.kind in "mM":
         return 1.0
+    return float(pc.mean(pc.match_substring_regex(_first_filled(column), _DATE)).as_py() or 0)
+
+
+def unit_of(column: Any) -> str:
+    """The unit that follows a number in most of the first filled cells, as in "13.2 g/dL"."""
+    text = _first_filled(column)
+    units = pc.extract_regex(text, _WITH_UNIT).drop_null().to_pandas().map(lambda m: m["unit"])
+    counts = units.value_counts()
+    return str(counts.index[0]) if len(counts) and counts.iloc[0] > len(text) / 2 else ""
+
+
+def has_padded_codes(column: Any) -> bool:
+    """Whether the first filled cells are long runs of digits, of which some start with 0."""
+    text = [] if is_numeric(column) else _first_filled(column).to_pylist()
+    return all(len(t) > 4 and t.isdigit() for t in text) and any(t[0] == "0" for t in text)
+
+
+def _first_filled(column: Any) -> Any:
     text = as_text(column.iloc[:_SAMPLE])
-    text = text.filter(pc.invert(_is_missing(text)))
-    return float(pc.mean(pc.match_substring_regex(text, _DATE)).as_py() or 0)
+    return text.filter(pc.invert(_is_missing(text)))
 
 
 @dataclass(frozen=True)
@@ -100,6 +121,8 @@ def count_kinds(column: Any) -> tuple[int, int]:
         return count_kinds(column[~np.asarray(_is_missing(as_text(column)))])
     if _cast(text) is not None:
         return len(text), 0
+    if len(text.unique()) > FEW_CODES:  # among many amounts, "<0.5" is one more and not a code
+        text = pc.utf8_ltrim(text, "<>≤≥ ")
     numbers = int(np.logical_or(*_spellings(_plain(text)).values()).sum())
     return numbers, len(text) - numbers
 
@@ -116,17 +139,21 @@ class NumberReader:
         self.mark: str | None = self._given
         self._known: dict[str, Numbers] = {}
 
-    def read(self, name: str) -> Numbers:
+    def read(self, name: str, unit: str = "") -> Numbers:
+        """The column's numbers, each of which may be followed by `unit`."""
         if name not in self._known:
-            self._known[name] = self._parse(name)
+            self._known[name] = self._parse(name, unit)
         return self._known[name]
 
-    def _parse(self, name: str) -> Numbers:
+    def _parse(self, name: str, unit: str) -> Numbers:
         column = self._frame[name]
         if is_numeric(column):
             values = column.to_numpy(np.float64, na_value=np.nan)
             return Numbers(values, np.isinf(values))
         text = as_text(column)
+        if unit:
+            bare = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(text, 0, -len(unit)))
+            text = pc.if_else(pc.ends_with(text, unit), bare, text)
         if self._given != "," and (values := _cast(text)) is not None and not _may_be_grouped(text):
             return Numbers(values, np.isinf(values))
 
@@ -138,9 +165,9 @@ class NumberReader:
         assert values is not None
         return Numbers(values, ~(fits[mark] | missing) | np.isinf(values))
 
-    def strictly(self, name: str, remedy: str = "") -> Array:
+    def strictly(self, name: str, unit: str = "", remedy: str = "") -> Array:
         """The column's numbers, with NaN where one is missing. Any other cell is an error."""
-        numbers = self.read(name)
+        numbers = self.read(name, unit)
         for place in np.flatnonzero(numbers.bad)[:1]:
             row, cell = self._frame.index[place], str(self._frame[name].iloc[place])[:60]
             raise ValueError(

@@ -7,13 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.io.cells import NumberReader, as_labels, count_kinds, share_of_dates
+from nearkin.io.cells import (
+    FEW_CODES,
+    NumberReader,
+    as_labels,
+    count_kinds,
+    has_padded_codes,
+    share_of_dates,
+    unit_of,
+)
 from nearkin.io.header import loose
 from nearkin.io.limits import MOST_CATEGORIES, require_within
 from nearkin.numerics.arrays import Array, thinned
 
 NUMBER, CATEGORY, ID, LEFT_OUT = "number", "category", "id", "left out"
 AS_CATEGORY = ", or pass the column to --category or --drop"
+AS_ASKED = "as asked"
+MANY_IDS = 20
+"""From this many values on, a column named as an id holds subjects, and not a few kinds."""
 
 _KEPT_CATEGORIES = 256
 _MEDIAN_ROWS = 100_000
@@ -21,6 +32,8 @@ _INDEX_NAME = re.compile(
     r"id|index|idx|row|row ?(id|num|number|no|names?)|unnamed: 0(\.\d+)?|index level \d+|#"
 )
 _ID_WORD = re.compile(r"\b(id|uuid|guid|key)\b")
+_POSTAL_WORD = re.compile(r"\b(zip( ?code)?|post(al)? ?code|plz)$")
+_YES, _NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
 _SERIAL_WORD = re.compile(r"\b(no|nr|num|number|code|serial)$")
 
 
@@ -33,6 +46,15 @@ class Column:
     note: str = ""
     fill: float = 0.0
     categories: tuple[str, ...] = ()
+    span: tuple[float, float] = (-np.inf, np.inf)
+    unit: str = ""
+
+    @property
+    def names_subjects(self) -> bool:
+        """Whether an id that repeats means one subject, as a saved index does not."""
+        return self.role == ID and (
+            self.note == AS_ASKED or bool(_ID_WORD.search(_words(self.name)))
+        )
 
     @property
     def feature_names(self) -> list[str]:
@@ -41,33 +63,42 @@ class Column:
         return [f"{self.name}={category}" for category in self.categories]
 
     def places_of(self, texts: list[str]) -> Array:
-        """Each text's category, or -1. An unseen text may be a known one in another case."""
+        """Each text's category, or -1. An unseen text may be a known one in another spelling."""
         exact = {category: place for place, category in enumerate(self.categories)}
         alike: dict[str, int] = {}
         for category, place in exact.items():
             alike[loose(category)] = -1 if loose(category) in alike else place
+        if set(alike) <= {"", *_YES, *_NO}:
+            for words in (_YES, _NO):
+                if len(places := {alike[word] for word in words if word in alike}) == 1:
+                    alike |= dict.fromkeys(words, places.pop())
         return np.array([exact.get(text, alike.get(loose(text), -1)) for text in texts], np.intp)
 
 
 def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
     """The role that a column's name and cells suggest. With `keep`, it is a feature regardless."""
-    if _is_text(column):
+    is_text = _is_text(column)
+    unit = unit_of(column) if is_text and column.iloc[:1000].nunique() > FEW_CODES else ""
+    is_code = not keep and (_POSTAL_WORD.search(_words(name)) or has_padded_codes(column))
+    if (is_text and not unit) or is_code:
         return _text_column(name, column, keep)
     if not keep and _INDEX_NAME.fullmatch(loose(name)):
-        values = reader.read(name).values
+        values = reader.read(name, unit).values
         if np.isfinite(values).any() and not (values[np.isfinite(values)] % 1).any():
             return Column(name, ID, "by its name")
-    values = reader.strictly(name, AS_CATEGORY)
+    values = reader.strictly(name, unit, AS_CATEGORY)
     known = values[~np.isnan(values)]
     if not len(known):
         return Column(name, LEFT_OUT, "empty")
-    if not keep and not (known[:100] % 1).any() and not (known % 1).any():
+    if not (keep or unit) and not (known[:100] % 1).any() and not (known % 1).any():
         if reason := _why_an_id(name, known):
             return Column(name, ID, reason)
         if _ID_WORD.search(_words(name)):
-            return category_column(name, column)
+            return _text_column(name, column, keep)
     fill, gaps = float(np.median(thinned(known, _MEDIAN_ROWS))), len(values) - len(known)
-    return Column(name, NUMBER, f"{gaps:,} missing, filled with {fill:g}" if gaps else "", fill)
+    notes = [f"in {unit}"] * bool(unit) + [f"{gaps:,} missing, filled with {fill:g}"] * bool(gaps)
+    span = float(known.min()), float(known.max())
+    return Column(name, NUMBER, "; ".join(notes), fill, span=span, unit=unit)
 
 
 def category_column(name: str, column: Any) -> Column:
@@ -108,19 +139,24 @@ def _is_text(column: Any) -> bool:
     if column.dtype.kind in "mM":
         return True
     numbers, words = count_kinds(column)
-    return words > numbers or (words >= max(5, numbers / 4) and column.nunique() <= 12)
+    return words > numbers or (words >= max(5, numbers / 4) and column.nunique() <= FEW_CODES)
 
 
 def _text_column(name: str, column: Any, keep: bool) -> Column:
     if not keep:
         if share_of_dates(column) > 0.5:
             return Column(name, LEFT_OUT, "dates")
-        n, distinct = len(column), column.nunique()
+        n, counts = len(column), column.value_counts()
+        distinct = len(counts)
         is_named = _INDEX_NAME.fullmatch(loose(name)) or _ID_WORD.search(_words(name))
         if (is_named and distinct > n / 2) or distinct == n >= 8:
             return Column(name, ID, "text that tells the rows apart")
+        if _ID_WORD.search(_words(name)) and distinct >= MANY_IDS:
+            return Column(name, ID, "by its name")
         if distinct > max(n / 2, 20):
             return Column(name, LEFT_OUT, "free text")
+        if distinct > _KEPT_CATEGORIES and counts.iloc[:_KEPT_CATEGORIES].sum() < n / 4:
+            return Column(name, LEFT_OUT, f"{distinct:,} values, all of them rare")
     return category_column(name, column)
 
 

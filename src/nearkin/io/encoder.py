@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from nearkin.io.cells import NumberReader
 from nearkin.io.columns import (
+    AS_ASKED,
     CATEGORY,
     ID,
     LEFT_OUT,
@@ -134,7 +135,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         def fill(place: int) -> None:
             column, name, start = used[place], names[place], starts[place]
             if column.role == NUMBER:
-                out[:, start] = reader.strictly(name)
+                out[:, start] = reader.strictly(name, column.unit)
                 out[np.isnan(out[:, start]), start] = column.fill
             else:
                 codes, texts = as_categories(frame[name])
@@ -150,7 +151,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         reader = NumberReader(frame, self.decimal, self.decimal_)
         used = (column for column in self.columns_ if column.feature_names)
         parsed = {
-            c.name: reader.strictly(c.name) if c.role == NUMBER else frame[c.name] for c in used
+            c.name: reader.strictly(c.name, c.unit) if c.role == NUMBER else frame[c.name]
+            for c in used
         }
         return pd.DataFrame(parsed, index=frame.index)
 
@@ -188,7 +190,7 @@ def _as_frame(X: Any) -> Any:
 
 def _decide(name: str, column: Any, reader: NumberReader, option: str | None) -> Column:
     if option in ("ids", "drop"):
-        return Column(name, ID if option == "ids" else LEFT_OUT, "as asked")
+        return Column(name, ID if option == "ids" else LEFT_OUT, AS_ASKED)
     if option == "categories" or isinstance(column.dtype, pd.CategoricalDtype):
         return category_column(name, column)
     return examine(name, column, reader, keep=option == "keep")

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from statistics import median_high
 from typing import Any
 
@@ -29,7 +29,7 @@ def find_header(head: Sequence[Sequence[str]], header_row: int | None) -> tuple[
         raise ValueError("The file is empty.")
     if header_row is None:
         header_row = _first_full_row(head, filled) + 1
-        _refuse_data_as_header(head[header_row - 1], header_row)
+        _refuse_data_as_header(head[header_row - 1], head[header_row:], header_row)
     if header_row > len(head):
         raise ValueError(f"--header-row is {header_row}, and the file has {len(head)} rows.")
     widths = Counter(len(row) for row in head[header_row:] if any(row))
@@ -64,11 +64,15 @@ def _first_full_row(head: list[list[str]], filled: list[int]) -> int:
     return full[0]
 
 
-def _refuse_data_as_header(cells: list[str], row: int) -> None:
+def _refuse_data_as_header(cells: list[str], below: list[list[str]], row: int) -> None:
     """Rising numbers, such as years or wavelengths, do name columns."""
     numbers = [float(cell.replace(",", ".")) for cell in cells if PLAIN_NUMBER.fullmatch(cell)]
     is_series = len(numbers) > 2 and all(a < b for a, b in pairwise(numbers))
-    if 2 * len(numbers) > sum(map(bool, cells)) and not is_series:
+    # A header has a word above some column of numbers, and seldom a fraction anywhere.
+    columns = zip(cells, zip_longest(*below, fillvalue=""), strict=False)
+    tops = [top for top, rest in columns if top and any(map(PLAIN_NUMBER.fullmatch, rest))]
+    is_like_rows = any(n % 1 for n in numbers) and all(map(PLAIN_NUMBER.fullmatch, tops))
+    if (2 * len(numbers) > sum(map(bool, cells)) or is_like_rows) and not is_series:
         raise ValueError(
             f"Row {row} holds numbers where the columns' names should be. Pass --header-row 0 if "
             f"the file has no header, or --header-row {row} if these are the names."
@@ -95,6 +99,8 @@ def find_columns(wanted: Iterable[str], names: Iterable[str]) -> list[str]:
         if not matches:
             close = get_close_matches(name, [n for n in names if n not in taken], n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listed(names)}."
+            if not (close or name.isascii()):
+                hint += " If these are garbled, pass --encoding."
             raise ValueError(f"There is no column {name!r}. {hint}")
         found.append(matches[0])
     return found

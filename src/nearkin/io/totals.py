@@ -9,7 +9,9 @@ import numpy as np
 
 from nearkin.io.cells import NumberReader
 
-_TOTAL = re.compile(r"(grand )?(totals?|sum)\s*:?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(grand )?(total[es]?|totaal|sum|summe|somme|suma|gesamt(summe|ergebnis)?)\s*:?", re.IGNORECASE
+)
 
 
 def without_total(frames: Iterable[Any]) -> Iterator[Any]:

@@ -15,18 +15,21 @@ from nearkin.runtime.progress import track
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One method's predictions, its error in each fold, and the mean seconds of a fit."""
+    """Each row's fold and prediction, the error in each fold, and the mean seconds of a fit."""
 
+    folds: Array
     predictions: Array
     errors: Array
     seconds: float
 
 
-def assign_folds(y: Array, n_folds: int) -> Array:
-    """A repeatable, stratified fold number for each row."""
-    if len(y) < 2 * n_folds:
-        raise ValueError(f"{len(y)} rows are too few for {n_folds} folds.")
-    return deal_folds(np.unique(y, return_inverse=True)[1], n_folds, np.random.default_rng(0))
+def assign_folds(y: Array, n_folds: int, subjects: Array) -> Array:
+    """A repeatable, stratified fold number for each row. Rows of one subject share theirs."""
+    _, first, subject_of_row = np.unique(subjects, return_index=True, return_inverse=True)
+    if len(first) < 2 * n_folds:
+        raise ValueError(f"{len(first)} separate rows are too few for {n_folds} folds.")
+    codes = np.unique(y[first], return_inverse=True)[1]
+    return deal_folds(codes, n_folds, np.random.default_rng(0))[subject_of_row]
 
 
 def cross_validate(models: dict[str, Any], X: Any, y: Array, folds: Array) -> dict[str, Evaluation]:
@@ -41,6 +44,6 @@ def cross_validate(models: dict[str, Any], X: Any, y: Array, folds: Array) -> di
         seconds[name] += (time.perf_counter() - start) / n_folds
         predictions[name][held] = model.predict(_safe_indexing(X, held))
     return {
-        name: Evaluation(p, np.bincount(folds, p != y) / np.bincount(folds), seconds[name])
+        name: Evaluation(folds, p, np.bincount(folds, p != y) / np.bincount(folds), seconds[name])
         for name, p in predictions.items()
     }

@@ -34,7 +34,8 @@ class Interactions:
             cell = column.iloc[place]
             raise ValueError(
                 f"Row {frame.index[place]}, column {weight!r}: a weight must be a number of at "
-                f"least 0; got {'none' if pd.isna(cell) else repr(str(cell))}."
+                f"least 0; got {'none' if pd.isna(cell) else repr(str(cell))}. "
+                "Mend or remove such rows."
             )
         order = np.argsort(values)  # so that sums do not depend on the order of the rows
         matrix = sparse.csr_array((values[order], (users[order], items[order])), shape)

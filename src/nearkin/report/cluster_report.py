@@ -1,5 +1,7 @@
 """The report on clusters."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import StandardScaler
@@ -16,8 +18,13 @@ from nearkin.report.sections import KIN, SAMPLE_ROWS, Described
 from nearkin.similarity.clustering import SimilarityClustering
 
 
-def cluster_sections(data: Described, model: SimilarityClustering) -> list[Section]:
-    """The sections for the rows on which `model` was fitted. Copies of a row count once."""
+def cluster_sections(
+    data: Described, model: SimilarityClustering, views: list[str]
+) -> list[Section]:
+    """The sections for the rows on which `model` was fitted, with the names of its views if any.
+
+    Copies of a row count once.
+    """
     graph, first, c = model.graph_, model.distinct_rows_, model.n_clusters_
     X, labels = data.encoder.transform(data.frame)[first], model.labels_[first]
     W, before = affinity(graph.similarity_, model.n_links), StandardScaler().fit_transform(X)
@@ -29,15 +36,10 @@ def cluster_sections(data: Described, model: SimilarityClustering) -> list[Secti
     rows = thinned(linked[np.argsort(labels[linked], kind="stable")], SAMPLE_ROWS)
     order = np.argsort(-weights[rows], axis=1)
     found, weights = (np.take_along_axis(a[rows], order, 1) for a in (found, weights))
-    names = getattr(graph, "kernel_names_", None) or [graph.kernel_]
+    names = views or getattr(graph, "kernel_names_", None) or [graph.kernel_]
     shares = getattr(graph, "kernel_weights_", np.ones(1))
-    sizes = [
-        [k, f"{n:,}", f"{n / len(data.labels):.1%}"] for k, n in enumerate(np.bincount(data.labels))
-    ]
     return [
-        Section(
-            "Clusters", "Numbered from the largest.", None, ["cluster", "rows", "share"], sizes
-        ),
+        _profiles(data, importance),
         Section(
             "Scores",
             "Without labels there is no right answer. The first score favours the learned graph, "
@@ -60,7 +62,7 @@ def cluster_sections(data: Described, model: SimilarityClustering) -> list[Secti
         ),
         Section(
             "Kernel weights",
-            "Each kernel's share. There is one kernel unless --view or --mix is given.",
+            "Each kernel's or view's share. There is one kernel unless --view or --mix is given.",
             bars(names, shares / shares.sum()),
         ),
         data.importance(
@@ -69,6 +71,28 @@ def cluster_sections(data: Described, model: SimilarityClustering) -> list[Secti
         data.kin(first[rows], first[found], weights, "weight", importance),
         data.roles(),
     ]
+
+
+def _profiles(data: Described, importance: Array) -> Section:
+    values = data.encoder.parse_numbers(data.frame)[data.leading(importance)]
+    rows = [
+        [k, f"{len(part):,}", f"{len(part) / len(values):.1%}", *(_typical(part[c]) for c in part)]
+        for k, part in values.groupby(data.labels)
+    ]
+    text = (
+        "Numbered from the largest. The columns that matter most show their median, or their "
+        "commonest value and its share."
+    )
+    return Section("Clusters", text, None, ["cluster", "rows", "share", *values], rows)
+
+
+def _typical(column: Any) -> float | str:
+    if not column.count():
+        return ""
+    if column.dtype.kind == "f":
+        return float(column.median())
+    counts = column.value_counts()
+    return f"{counts.index[0]} ({counts.iloc[0] / len(column):.0%})"
 
 
 def _scores(W: Sparse, X: Array, labels: Array) -> list[str]:

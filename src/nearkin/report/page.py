@@ -41,5 +41,7 @@ def _image(figure: Figure) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> str:
-    text = f"{value:.4g}" if isinstance(value, float) else printable(value)
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+    text = printable(value)
     return text if len(text) <= 60 else text[:59] + "…"

@@ -38,6 +38,10 @@ class Described:
         widths = [len(c.feature_names) for c in self.encoder.columns_ if c.feature_names]
         return [slice(*ends) for ends in pairwise(np.cumsum([0, *widths]))]
 
+    def leading(self, importance: Array) -> list[str]:
+        """The few most important of those columns."""
+        return [self.names[i] for i in np.argsort(-importance)[:_SHOWN_COLUMNS]]
+
     def importance(self, values: Array, text: str) -> Section:
         return Section("The columns that matter most", text, bars(self.names, values))
 
@@ -46,7 +50,7 @@ class Described:
     ) -> Section:
         """Sample `rows`, each above its kin, with the values of the most important columns."""
         ids = [column.name for column in self.encoder.columns_ if column.role == ID][:2]
-        shown = ids + [self.names[i] for i in np.argsort(-importance)[:_SHOWN_COLUMNS]]
+        shown = ids + self.leading(importance)
 
         def line(place: int, value: Any) -> Sequence[Any]:
             return [
