@@ -23,6 +23,7 @@ def role_of(name, values, **options):
         ("x", RNG.permutation(N) + 1000, "id"),
         ("x", np.sort(RNG.choice(10**6, N, replace=False)), "id"),
         ("PatientID", RNG.integers(10**9, size=N), "id"),
+        ("Patient", RNG.integers(10**6, size=N), "id"),
         ("Sample code number", RNG.integers(10**9, size=N), "id"),
         ("x", [f"A-{i}" for i in range(N)], "id"),
         ("store_id", RNG.integers(4, size=N), "category"),

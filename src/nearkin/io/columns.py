@@ -34,7 +34,9 @@ _INDEX_NAME = re.compile(
 _ID_WORD = re.compile(r"\b(id|uuid|guid|key)\b")
 _POSTAL_WORD = re.compile(r"\b(zip( ?code)?|post(al)? ?code|plz)$")
 _YES, _NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
-_SERIAL_WORD = re.compile(r"\b(no|nr|num|number|code|serial)$")
+_SERIAL_WORD = re.compile(
+    r"\b(no|nr|num|number|code|serial)$|^(account|case|client|customer|patient|subject|user)$"
+)
 
 
 @dataclass(frozen=True)
