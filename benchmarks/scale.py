@@ -153,7 +153,7 @@ def reading() -> None:
                     nearkin.read_table(p)
                 ),
             }
-            rows[n] = {name: common.timed(read, 3)[0] for name, read in ways.items()}
+            rows[n] = {name: common.timed(read, 7)[0] for name, read in ways.items()}
     print(common.markdown(pd.DataFrame(rows).T.rename_axis("rows"), 3))
 
 

@@ -15,6 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 from nearkin import MetricClassifier, load, save
 from nearkin.cli import spool
 from nearkin.cli.pairs import read_pairs
+from nearkin.io.output import write_csv
 
 COMMAND = [sys.executable, "-m", "nearkin"]
 FIT = ("fit", "cases.csv", "--target", "kind", "-o", "model")
@@ -167,6 +168,16 @@ def test_recommend(nearkin):
     assert later["source"].tolist()[2:] == ["popular"] * 2
     for form in (b"299\nnew\n", b"Mailing list\n\nuser_id\n299\nnew\n", b"n,user\n1,299\n2,new\n"):
         assert nearkin("recommend", "-", "--model", "m", "-n", 2, stdin=form).table.equals(later)
+
+
+def test_written_text_reads_back(tmp_path):
+    parts = [
+        pd.DataFrame({"a,b": texts, "x": [0.1, -2e-9]}) for texts in (["", "p"], ['"q"', "r,\ns"])
+    ]
+    write_csv(parts, tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv", na_filter=False).to_dict("list") == pd.concat(
+        parts
+    ).to_dict("list")
 
 
 def test_text_cannot_become_a_formula_or_markup(nearkin, cases):

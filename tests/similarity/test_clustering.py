@@ -11,6 +11,7 @@ from benchmarks.clustering import accuracy
 from benchmarks.shapes import shapes
 from nearkin import MKLM, SKLM, SimilarityClustering, SimilarityPropagation
 from nearkin.numerics.diffusion import spread
+from nearkin.numerics.partition import partition
 
 SHAPES = shapes(0)
 X, y = make_blobs(150, centers=[[10, 10], [20, 10], [10, 20]], random_state=0)
@@ -58,6 +59,18 @@ def test_a_small_remote_group_is_a_cluster(size):
     assert accuracy(y, SimilarityClustering(3).fit_predict(X)) == 100
     assert accuracy(y[y < 2], SimilarityClustering(2).fit_predict(X)[y < 2]) == 100
     assert SimilarityClustering().fit(X).n_clusters_ == (3 if size > 20 else 2)
+
+
+def test_crumbs_of_a_large_graph_take_no_cluster_but_a_remote_piece_does():
+    """Two long chains that touch, one of 30 rows beside them, and one of 30 rows far away."""
+    x = np.r_[np.arange(20_000), np.arange(30) + 20_003, np.arange(30) + 20_500]
+    links = np.ones(len(x) - 1)
+    links[[9999, 19_999, 20_029]] = 0.01, 0, 0
+    W = sparse.diags_array([links, links], offsets=[1, -1], format="csr")
+    labels = partition(W, 2, x[:, None] * 1.0, np.ones(len(x)), 3, 0)
+    assert accuracy(np.repeat([0, 1, 2], [10_000, 10_030, 30]), labels) > 99
+    assert np.bincount(labels).min() == 30
+    assert labels[20_000] == labels[19_999]
 
 
 def test_many_copies_of_a_remote_row_are_a_cluster():

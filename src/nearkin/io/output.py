@@ -7,11 +7,16 @@ from contextlib import nullcontext
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from nearkin.io.cells import is_numeric
 from nearkin.io.files import FilePath, replacing
 from nearkin.io.header import PLAIN_NUMBER
+from nearkin.runtime.threads import blocks
 
+_CELLS_AT_A_TIME = 1 << 20
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|\t")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -26,18 +31,31 @@ def write_csv(frames: Iterable[Any], path: FilePath | None) -> None:
     to_terminal = path is None and sys.stdout.isatty()
 
     def harmless(value: object) -> str:
-        # The writer would not quote a bare CR, and a spreadsheet starts a new row at one.
+        # A spreadsheet may start a new row at a bare CR.
         text = printable(value) if to_terminal else re.sub("\r\n?", "\n", str(value))
         return f"'{text}" if _FORMULA.match(text) and not PLAIN_NUMBER.fullmatch(text) else text
 
-    def harmless_column(column: Any) -> Any:
+    def as_arrow(column: Any) -> Any:
         if is_numeric(column):
-            return column
-        return column.astype("category").map(harmless, na_action="ignore")
+            return pa.array(column)
+        codes, distinct = pd.factorize(column)
+        texts = pa.array([harmless(value) for value in distinct], pa.large_string())
+        return texts.take(pa.array(codes, mask=codes < 0))
 
     with nullcontext(sys.stdout.buffer) if path is None else replacing(path) as file:
         for number, frame in enumerate(frames):
-            safe = pd.concat([harmless_column(column) for _, column in frame.items()], axis=1)
-            header = number == 0 and [harmless(name) for name in frame.columns]
-            file.write(safe.to_csv(index=False, header=header, lineterminator="\n").encode())
+            if number == 0:
+                file.write(_as_csv([pa.array([harmless(name)]) for name in frame.columns]))
+            for rows in blocks(len(frame), _CELLS_AT_A_TIME // frame.shape[1]):
+                file.write(_as_csv([as_arrow(column) for _, column in frame.iloc[rows].items()]))
         file.flush()
+
+
+def _as_csv(columns: list[Any]) -> Any:
+    """Arrow quotes all text or none, so it is all only where some cell needs it."""
+    texts = [column for column in columns if column.type in (pa.string(), pa.large_string())]
+    needs_quotes = any(pc.any(pc.match_substring_regex(t, '[",\n]')).as_py() for t in texts)
+    style, sink = "needed" if needs_quotes else "none", pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=style)
+    pyarrow.csv.write_csv(pa.table(columns, [""] * len(columns)), sink, options)
+    return sink.getvalue()

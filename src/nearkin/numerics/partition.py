@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from nearkin.numerics.approximate import search
 from nearkin.numerics.arrays import (
     Array,
     Rows,
@@ -20,9 +21,8 @@ from nearkin.numerics.arrays import (
     unit_rows,
 )
 from nearkin.numerics.eigengap import CLEAR_GAP, best_split, broad_spectrum, jumps_after
-from nearkin.numerics.neighbors import nearest
 from nearkin.numerics.spectral import Spectrum, affinity, pieces_of
-from nearkin.numerics.strays import LEAST_GROUP, core_rows, remote_groups
+from nearkin.numerics.strays import core_rows, remote_groups
 from nearkin.runtime.threads import serial_openmp
 
 _JUDGE_LINKS = 50
@@ -37,7 +37,7 @@ def partition(
     """Exactly `n_clusters` clusters of distinct rows X, each of which stands for `counts` copies.
 
     Stray rows join the cluster of their nearest row in X. A remote group of them takes a cluster
-    where the graph has no clear use for it, and the clusters become tighter by that.
+    that the graph has no clear use for, if it is certain or the clusters become tighter by that.
     """
     W = affinity(weights, n_links)
     core = core_rows(W, n_clusters)
@@ -59,23 +59,25 @@ def partition(
         return labels
     k = n_clusters - len(groups)
     other = _extended(piece if k == n_pieces else _cut(found, judge, k, seed), core, X)
-    for number, rows in enumerate(groups):
-        other[rows] = k + number
+    for number, group in enumerate(groups):
+        other[group.rows] = k + number
+    if all(group.is_certain and len(group.rows) > 1 for group in groups):
+        return other
     return max(labels, other, key=lambda choice: _variance_between(X, counts, choice))
 
 
 def count_clusters(W: Sparse, X: Rows, counts: Array) -> int:
-    """The clusters that the eigengaps show, and one for each remote group of some size."""
+    """The clusters that the eigengaps show, and one for each remote group that is certain."""
     groups = remote_groups(X, core_rows(W, None), counts)
-    sizeable = sum(counts[rows].sum() >= 2 * LEAST_GROUP for rows in groups)
-    return int(min(best_split(W, None).n_clusters + sizeable, X.shape[0]))
+    certain = sum(group.is_certain for group in groups)
+    return int(min(best_split(W, None).n_clusters + certain, X.shape[0]))
 
 
 def _extended(core_labels: Array, core: Array, X: Rows) -> Array:
     labels = np.full(X.shape[0], -1)
     labels[core] = core_labels
     if len(strays := np.flatnonzero(labels < 0)):
-        labels[strays] = core_labels[nearest(X[strays], X[core], 1)[1][:, 0]]
+        labels[strays] = core_labels[search(X[strays], X[core], 1)[1][:, 0]]
     return labels
 
 

@@ -1,52 +1,69 @@
 """The rows that a graph leaves in tiny pieces, and the far-off groups among them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
+from nearkin.numerics.approximate import search
 from nearkin.numerics.arrays import Array, Rows, Sparse, dense, squared_norms
-from nearkin.numerics.neighbors import nearest
 from nearkin.numerics.spectral import LINKS, pieces_of
 
-LEAST_GROUP = 10
-"""Fewer rows than this are outliers, however far off they lie."""
+_LEAST_GROUP = 10  # fewer rows are outliers, however far off they lie
+
+
+@dataclass(frozen=True)
+class Group:
+    """Rows outside the core, how many they stand for, and their distance from it and radius."""
+
+    rows: Array
+    size: float
+    gap: float
+    radius: float
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether it is too large and too clearly apart to be outliers."""
+        return self.size >= 2 * _LEAST_GROUP and self.gap > 3 * self.radius
 
 
 def core_rows(W: Sparse, n_clusters: int | None) -> Array:
     """The rows outside the pieces that are too small to be a cluster.
 
-    Those have under 3 rows, or under 20 and under a tenth of a usual cluster's.
+    Those have under a tenth of a usual cluster's rows, within 3 to 20, or under a hundredth.
     """
     piece = pieces_of(W)
     sizes = np.bincount(piece)
     usual = len(piece) / n_clusters if n_clusters else np.median(sizes[piece])
-    least = np.clip(usual / 10, 3, 20)
+    least = max(np.clip(usual / 10, 3, 20), usual / 100)
     return np.flatnonzero(sizes[piece] >= least)
 
 
-def remote_groups(X: Rows, core: Array, counts: Array) -> list[Array]:
+def remote_groups(X: Rows, core: Array, counts: Array) -> list[Group]:
     """Groups of other rows that are narrower than their distance from the core, weightiest first.
 
     A kernel of one width breaks a small or sparse cluster into pieces, and a row that stands
     for `counts` copies is a single node. Either may still deserve a cluster.
     """
     strays = np.setdiff1d(np.arange(X.shape[0]), core)
-    if counts[strays].sum() < LEAST_GROUP or len(core) < len(strays):
+    if counts[strays].sum() < _LEAST_GROUP or len(core) < len(strays):
         return []
-    X, counts, to_core = X[strays], counts[strays], nearest(X[strays], X[core], 1)[0]
-    distances, found = nearest(X, X, min(LINKS + 1, len(strays)))
+    X, counts, to_core = X[strays], counts[strays], search(X[strays], X[core], 1)[0]
+    distances, found = search(X, X, min(LINKS + 1, len(strays)))
     is_near = distances < to_core / 2
     links = np.ones(is_near.sum()), (is_near.nonzero()[0], found[is_near])
     piece = pieces_of(sparse.csr_array(links, (len(strays),) * 2))
     groups = []
-    for number in np.flatnonzero(np.bincount(piece, counts) >= LEAST_GROUP):
+    for number in np.flatnonzero(np.bincount(piece, counts) >= _LEAST_GROUP):
         rows = np.flatnonzero(piece == number)
-        squared_gap = to_core[rows].min() ** 2
-        if _variance(X[rows]) < squared_gap:
-            groups.append((counts[rows].sum() * squared_gap, strays[rows]))
-    return [rows for _, rows in sorted(groups, key=lambda group: -group[0])]
+        groups.append(
+            Group(strays[rows], counts[rows].sum(), to_core[rows].min(), _radius(X[rows]))
+        )
+    remote = (group for group in groups if group.gap > group.radius)
+    return sorted(remote, key=lambda group: -group.size * group.gap**2)
 
 
-def _variance(X: Rows) -> float:
-    if sparse.issparse(X):
-        return float(squared_norms(X).mean() - (dense(X.mean(axis=0)) ** 2).sum())
-    return float(X.var(axis=0).sum())
+def _radius(X: Rows) -> float:
+    """The root mean square distance from the mean."""
+    X = X if sparse.issparse(X) else X - X[0]
+    return float(np.sqrt(abs(squared_norms(X).mean() - (dense(X.mean(axis=0)) ** 2).sum())))
