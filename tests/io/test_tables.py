@@ -126,6 +126,16 @@ def test_the_margin_of_a_sheet_is_not_an_id(read):
     assert TableEncoder().fit(read(FORMS["xlsx"])).columns_[0].note == "empty"
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_threads_read_what_one_pass_reads(pack, read, monkeypatch):
+    content = (FORMS["title"] + '1,2,"a\nb",c\n\n' + text(ROWS * 9)).encode()
+    expected = read(content)
+    monkeypatch.setattr("nearkin.io.delimited.LONGEST_LINE", 128)
+    pd.testing.assert_frame_equal(read(pack(content)), expected)
+    with pytest.raises(ValueError, match="Row 56 has 2 cells"):
+        read(pack(content + b"1,2\n"))
+
+
 def test_npy(read):
     frame = read(written(lambda file: np.save(file, EXPECTED)))
     np.testing.assert_array_equal(TableEncoder().fit_transform(frame), EXPECTED)

@@ -103,11 +103,12 @@ def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
     return Column(name, NUMBER, "; ".join(notes), fill, span=span, unit=unit)
 
 
-def category_column(name: str, column: Any) -> Column:
-    """One feature for each of the commonest values."""
-    codes, texts = as_categories(column)
+def category_column(name: str, counts: Any) -> Column:
+    """One feature for each of the commonest values, from a column's `value_counts`."""
+    counts = counts[counts > 0]
+    codes, texts = as_categories(counts.index.to_series())
     require_within(len(texts), MOST_CATEGORIES, f"categories in column {name!r}")
-    kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_KEPT_CATEGORIES])
+    kept = np.sort(np.argsort(-np.bincount(codes, counts), kind="stable")[:_KEPT_CATEGORIES])
     note = f"{len(texts):,} values"
     if len(kept) < len(texts):
         note += f", the commonest {len(kept)} used"
@@ -145,11 +146,11 @@ def _is_text(column: Any) -> bool:
 
 
 def _text_column(name: str, column: Any, keep: bool) -> Column:
+    counts = column.value_counts(dropna=False)
     if not keep:
         if share_of_dates(column) > 0.5:
             return Column(name, LEFT_OUT, "dates")
-        n, counts = len(column), column.value_counts()
-        distinct = len(counts)
+        n, distinct = len(column), int(counts.index.notna().sum())
         is_named = _INDEX_NAME.fullmatch(loose(name)) or _ID_WORD.search(_words(name))
         if (is_named and distinct > n / 2) or distinct == n >= 8:
             return Column(name, ID, "text that tells the rows apart")
@@ -159,7 +160,7 @@ def _text_column(name: str, column: Any, keep: bool) -> Column:
             return Column(name, LEFT_OUT, "free text")
         if distinct > _KEPT_CATEGORIES and counts.iloc[:_KEPT_CATEGORIES].sum() < n / 4:
             return Column(name, LEFT_OUT, f"{distinct:,} values, all of them rare")
-    return category_column(name, column)
+    return category_column(name, counts)
 
 
 def _why_an_id(name: str, values: Array) -> str | None:

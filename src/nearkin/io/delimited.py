@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from nearkin.io.limits import LONGEST_LINE, most_unpacked
 from nearkin.numerics.arrays import Array
 
 _SCAN_BYTES = 1 << 20
+_MOST_BYTES_AT_ONCE = 1 << 27
 _DIALECT_CHARACTERS = 20_000
 
 
@@ -30,7 +32,8 @@ class DelimitedFile:
         self, path: Path, encoding: str | None, delimiter: str | None, header_row: int | None
     ) -> None:
         self._path = path
-        sample, self._has_odd_quotes = self._scan()
+        self._size, self._n_quotes, sample = self._scan()
+        self._has_odd_quotes = self._n_quotes % 2 == 1 and b"\0" not in sample[:99]  # not UTF-16
         self.encoding = encoding or (
             UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding or ""
         )
@@ -72,7 +75,10 @@ class DelimitedFile:
         try:
             with self._open() as stream:
                 last = self._skip
-                for batch in self._reader(stream, on_misfit):
+                batches = self._all_at_once() or pyarrow.csv.open_csv(
+                    stream, *self._options(on_misfit)
+                )
+                for batch in batches:
                     numbers = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
                     numbers = numbers[~np.isin(numbers, skipped)][: len(batch)]
                     last = numbers[-1] if len(batch) else last
@@ -82,11 +88,19 @@ class DelimitedFile:
             if "Empty CSV" not in str(error):
                 raise ValueError(misfits[0] if misfits else f"{error}") from None
 
-    def _reader(self, stream: Any, on_misfit: Any) -> Any:
-        return pyarrow.csv.open_csv(
-            stream,
+    def _all_at_once(self) -> list[Any]:
+        """Parse a file of middling size on all cores. Only the serial reader numbers a misfit."""
+        if self.encoding == "utf-8" and LONGEST_LINE < self._size <= _MOST_BYTES_AT_ONCE:
+            # Arrow's own stream, since its threads would outlive a failed read of a Python one.
+            stream = pa.input_stream(self._path, "gzip" if self._is_gzip() else None)
+            with suppress(pa.ArrowInvalid, OSError):
+                return list(pyarrow.csv.read_csv(stream, *self._options(None)).to_batches())
+        return []
+
+    def _options(self, on_misfit: Any) -> tuple[Any, Any, Any]:
+        return (
             pyarrow.csv.ReadOptions(
-                use_threads=False,  # or it cannot number a bad row
+                use_threads=on_misfit is None,
                 block_size=LONGEST_LINE,
                 skip_rows=self._skip_lines,
                 column_names=self.names,
@@ -94,7 +108,7 @@ class DelimitedFile:
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.delimiter,
-                newlines_in_values=True,
+                newlines_in_values=self._n_quotes > 0,  # allowing for them doubles the time
                 ignore_empty_lines=False,
                 invalid_row_handler=on_misfit,
             ),
@@ -115,13 +129,15 @@ class DelimitedFile:
             if place >= 0:
                 raise ValueError(f"Row {numbers[place]} opens a quote that is never closed.")
 
-    def _open(self) -> Any:
+    def _is_gzip(self) -> bool:
         with self._path.open("rb") as file:
-            is_gzip = file.read(2) == b"\x1f\x8b"
-        return gzip.open(self._path) if is_gzip else self._path.open("rb")
+            return file.read(2) == b"\x1f\x8b"
 
-    def _scan(self) -> tuple[bytes, bool]:
-        """Enforce the limits. Return the first block that is not ASCII, and the quotes' parity."""
+    def _open(self) -> Any:
+        return gzip.open(self._path) if self._is_gzip() else self._path.open("rb")
+
+    def _scan(self) -> tuple[int, int, bytes]:
+        """Enforce the limits. Count bytes and quotes, and find the first non-ASCII block."""
         limit, size, quotes, unbroken = most_unpacked(self._path.stat().st_size), 0, 0, 0
         telling = b" "
         with self._open() as stream:
@@ -135,7 +151,7 @@ class DelimitedFile:
                     raise ValueError(f"The file unpacks to more than its limit of {limit:,} bytes.")
                 if unbroken >= LONGEST_LINE:
                     raise ValueError(f"A line is longer than the limit of {LONGEST_LINE:,} bytes.")
-        return telling, quotes % 2 == 1 and "\0" not in telling[:99].decode("latin-1")
+        return size, quotes, telling
 
     def _first_lines(self, count: int) -> list[str]:
         with io.TextIOWrapper(self._open(), self.encoding, newline="") as text:

@@ -192,5 +192,5 @@ def _decide(name: str, column: Any, reader: NumberReader, option: str | None) ->
     if option in ("ids", "drop"):
         return Column(name, ID if option == "ids" else LEFT_OUT, AS_ASKED)
     if option == "categories" or isinstance(column.dtype, pd.CategoricalDtype):
-        return category_column(name, column)
+        return category_column(name, column.value_counts(dropna=False))
     return examine(name, column, reader, keep=option == "keep")
