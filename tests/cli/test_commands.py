@@ -44,6 +44,7 @@ def test_evaluate_is_not_fooled_by_repeated_subjects(key, nearkin, rng):
     visits = frame.loc[frame.index.repeat(3)]
     if key:
         visits = visits.assign(x0=visits["x0"] + 1e-3 * rng.random(180))
+        visits.insert(0, "doctor_id", rng.integers(25, size=180))
     visits.to_csv("visits.csv", index=bool(key), index_label=key)
     result = nearkin("evaluate", "visits.csv", "--target", "y", "--json")
     scores = json.loads(result.out)
@@ -121,6 +122,7 @@ def test_fit_from_pairs(nearkin, cases, rng):
         ("", "{0},{1},{2}"),
         ("Checked pairs\n\na;b;same\n", "{0};{1};{2}"),
         ("x,y,verdict,remarks\n", "{0},{1},{2},seen twice"),
+        ("p,q,duplicate,label,checked\n", "{0},{1},{2},some words,yes"),
         ("Label,a,b\n", "{2},{0},{1}"),
         (",a,b,z\n", "7,{0},{1},{2}"),
     ],
@@ -168,6 +170,11 @@ def test_recommend(nearkin):
     assert later["source"].tolist()[2:] == ["popular"] * 2
     for form in (b"299\nnew\n", b"Mailing list\n\nuser_id\n299\nnew\n", b"n,user\n1,299\n2,new\n"):
         assert nearkin("recommend", "-", "--model", "m", "-n", 2, stdin=form).table.equals(later)
+
+
+def test_whole_floats_are_written_in_full(tmp_path):
+    write_csv([pd.DataFrame({"id": [1e11, None], "ok": [True, False]})], tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "id,ok\n100000000000,True\n,False\n"
 
 
 def test_written_text_reads_back(tmp_path):

@@ -102,7 +102,7 @@ def test_every_form_gives_the_clean_result(form, read):
 
 
 @pytest.mark.parametrize("block", [1 << 20, 64])
-@pytest.mark.parametrize("total", [",17737.75,,", "3.375,,,"])
+@pytest.mark.parametrize("total", [",17737.75,,", "3.375,17737.75,,"])
 def test_a_last_row_of_totals_is_skipped(total, block, read, monkeypatch):
     monkeypatch.setattr("nearkin.io.delimited.LONGEST_LINE", block)
     named = text([[f"n{i}", *row] for i, row in enumerate([HEADER, *ROWS])])
@@ -111,7 +111,7 @@ def test_a_last_row_of_totals_is_skipped(total, block, read, monkeypatch):
 
 
 def test_a_row_that_is_only_called_total_stays(read):
-    assert read("firm,size\nShell,40\nBP,25\nTotal,30\n")["firm"].iloc[-1] == "Total"
+    assert read("firm,size,listed\nShell,40,0\nBP,25,1\nTotal,30,1\n")["firm"].iloc[-1] == "Total"
 
 
 def test_a_spreadsheet_error_reads_as_in_a_csv_export(read):
@@ -134,6 +134,10 @@ def test_threads_read_what_one_pass_reads(pack, read, monkeypatch):
     pd.testing.assert_frame_equal(read(pack(content)), expected)
     with pytest.raises(ValueError, match="Row 56 has 2 cells"):
         read(pack(content + b"1,2\n"))
+
+
+def test_doses_can_name_columns(read):
+    assert read("name,group,0.5,1.0\n" + "p,a,3,4\nq,b,5,6\n" * 3).columns[-1] == "1.0"
 
 
 def test_npy(read):

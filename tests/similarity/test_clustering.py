@@ -97,6 +97,14 @@ def test_a_category_counts_only_if_it_goes_with_other_columns(rng):
         assert accuracy(y, SimilarityClustering(3).fit_predict(X)) >= 95
 
 
+def test_a_column_of_a_few_distant_levels_counts(rng):
+    y = np.arange(300) % 3
+    assert (
+        accuracy(y, SimilarityClustering(3).fit_predict(np.c_[50 * y, rng.normal(size=(300, 2))]))
+        > 95
+    )
+
+
 def test_a_long_thin_curve_is_cut_once():
     t = np.linspace(0, 5, 8000)
     labels = SimilarityClustering(2).fit_predict(np.c_[np.cos(t), np.sin(t)])

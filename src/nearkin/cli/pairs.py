@@ -62,7 +62,8 @@ def read_pairs(path: Path, encoding: str | None, ids: Any) -> tuple[Array, Array
         similar = _MARKS.require(table[mark]) < len(_ALIKE)
     except ValueError as error:
         raise ValueError(f"In {path}: {error}") from None
-    note(f"{len(pairs):,} pairs, {similar.sum():,} of them alike. Each end is {rows.meaning}.")
+    note(f"{len(pairs):,} pairs, of which {mark!r} marks {similar.sum():,} as alike.")
+    note(f"Each of {ends[0]!r} and {ends[1]!r} is {rows.meaning}.")
     return pairs, similar
 
 
@@ -81,15 +82,12 @@ def _row_names(ids: Any) -> Choices:
 def _roles(table: Any, rows: Choices) -> list[str]:
     """The columns of the two ends and of the mark. Any others, such as remarks, are ignored."""
     names = [name for name in table.columns if not _is_unnamed(name)]
-    marks = [name for name in names if loose(name) in _MARK_COLUMNS]
-    marks = marks or [name for name in names if _MARKS.fill_most_of(table[name])] or names[2:3]
-    ends = [name for name in names if name not in marks]
-    if len(ends) > 2:
-        ends = [name for name in ends if rows.fill_most_of(table[name])]
-    if (len(ends), len(marks)) == (2, 1):
-        return ends + marks
+    ends = [n for n in names if rows.fill_most_of(table[n]) and _MARKS.find(table[n]).min() < 0]
+    marks = [name for name in names if name not in ends and _MARKS.fill_most_of(table[name])]
+    if len(ends) == 2 and marks:
+        return [*ends, min(marks, key=lambda name: loose(name) not in _MARK_COLUMNS)]
     if len(names) == 3:
-        return names
+        return sorted(names, key=lambda name: loose(name) in _MARK_COLUMNS)
     raise ValueError(f"Expected two columns of rows and one of marks. Found {listed(names)}.")
 
 

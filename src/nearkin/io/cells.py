@@ -84,11 +84,11 @@ def share_of_dates(column: Any) -> float:
 
 
 def unit_of(column: Any) -> str:
-    """The unit that follows a number in most of the first filled cells, as in "13.2 g/dL"."""
+    """The one unit that follows a number in most of the first filled cells, as in "13.2 g/dL"."""
     text = _first_filled(column)
     units = pc.extract_regex(text, _WITH_UNIT).drop_null().to_pandas().map(lambda m: m["unit"])
     counts = units.value_counts()
-    return str(counts.index[0]) if len(counts) and counts.iloc[0] > len(text) / 2 else ""
+    return str(counts.index[0]) if len(counts) == 1 and counts.iloc[0] > len(text) / 2 else ""
 
 
 def has_padded_codes(column: Any) -> bool:

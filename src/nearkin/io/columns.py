@@ -32,7 +32,7 @@ _INDEX_NAME = re.compile(
     r"id|index|idx|row|row ?(id|num|number|no|names?)|unnamed: 0(\.\d+)?|index level \d+|#"
 )
 _ID_WORD = re.compile(r"\b(id|uuid|guid|key)\b")
-_POSTAL_WORD = re.compile(r"\b(zip( ?code)?|post(al)? ?code|plz)$")
+_POSTAL_NAME = re.compile(r"(\w+ )?(zip( ?code)?|post(al)? ?code|plz)")
 _YES, _NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
 _SERIAL_WORD = re.compile(
     r"\b(no|nr|num|number|code|serial)$|^(account|case|client|customer|patient|subject|user)$"
@@ -81,7 +81,7 @@ def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
     """The role that a column's name and cells suggest. With `keep`, it is a feature regardless."""
     is_text = _is_text(column)
     unit = unit_of(column) if is_text and column.iloc[:1000].nunique() > FEW_CODES else ""
-    is_code = not keep and (_POSTAL_WORD.search(_words(name)) or has_padded_codes(column))
+    is_code = not keep and (_POSTAL_NAME.fullmatch(_words(name)) or has_padded_codes(column))
     if (is_text and not unit) or is_code:
         return _text_column(name, column, keep)
     if not keep and _INDEX_NAME.fullmatch(loose(name)):
@@ -92,7 +92,7 @@ def examine(name: str, column: Any, reader: NumberReader, keep: bool) -> Column:
     known = values[~np.isnan(values)]
     if not len(known):
         return Column(name, LEFT_OUT, "empty")
-    if not (keep or unit) and not (known[:100] % 1).any() and not (known % 1).any():
+    if not keep and not (known[:100] % 1).any() and not (known % 1).any():
         if reason := _why_an_id(name, known):
             return Column(name, ID, reason)
         if _ID_WORD.search(_words(name)):

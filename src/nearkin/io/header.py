@@ -68,15 +68,24 @@ def _refuse_data_as_header(cells: list[str], below: list[list[str]], row: int) -
     """Rising numbers, such as years or wavelengths, do name columns."""
     numbers = [float(cell.replace(",", ".")) for cell in cells if PLAIN_NUMBER.fullmatch(cell)]
     is_series = len(numbers) > 2 and all(a < b for a, b in pairwise(numbers))
-    # A header has a word above some column of numbers, and seldom a fraction anywhere.
-    columns = zip(cells, zip_longest(*below, fillvalue=""), strict=False)
-    tops = [top for top, rest in columns if top and any(map(PLAIN_NUMBER.fullmatch, rest))]
-    is_like_rows = any(n % 1 for n in numbers) and all(map(PLAIN_NUMBER.fullmatch, tops))
+    is_like_rows = any(n % 1 for n in numbers) and _is_like_rows(cells, below)
     if (2 * len(numbers) > sum(map(bool, cells)) or is_like_rows) and not is_series:
         raise ValueError(
             f"Row {row} holds numbers where the columns' names should be. Pass --header-row 0 if "
             f"the file has no header, or --header-row {row} if these are the names."
         )
+
+
+def _is_like_rows(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether numbers stand above all numbers, and the words are not foreign to their columns."""
+    is_known = []
+    for top, rest in zip(cells, zip_longest(*below, fillvalue=""), strict=False):
+        if top and any(map(PLAIN_NUMBER.fullmatch, rest)):
+            if not PLAIN_NUMBER.fullmatch(top):
+                return False
+        elif top and 2 * len(set(rest)) <= len(rest):
+            is_known.append(top in rest)
+    return any(is_known) or not is_known
 
 
 def loose(name: str) -> str:

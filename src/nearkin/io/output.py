@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from nearkin.io.cells import is_numeric
 from nearkin.io.files import FilePath, replacing
 from nearkin.io.header import PLAIN_NUMBER
 from nearkin.runtime.threads import blocks
@@ -36,8 +35,8 @@ def write_csv(frames: Iterable[Any], path: FilePath | None) -> None:
         return f"'{text}" if _FORMULA.match(text) and not PLAIN_NUMBER.fullmatch(text) else text
 
     def as_arrow(column: Any) -> Any:
-        if is_numeric(column):
-            return pa.array(column)
+        if column.dtype.kind in "iuf":
+            return _plain_numbers(pa.array(column))
         codes, distinct = pd.factorize(column)
         texts = pa.array([harmless(value) for value in distinct], pa.large_string())
         return texts.take(pa.array(codes, mask=codes < 0))
@@ -49,6 +48,14 @@ def write_csv(frames: Iterable[Any], path: FilePath | None) -> None:
             for rows in blocks(len(frame), _CELLS_AT_A_TIME // frame.shape[1]):
                 file.write(_as_csv([as_arrow(column) for _, column in frame.iloc[rows].items()]))
         file.flush()
+
+
+def _plain_numbers(numbers: Any) -> Any:
+    """Whole floats as integers, or Arrow would write a long id with an exponent."""
+    try:
+        return numbers.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return numbers
 
 
 def _as_csv(columns: list[Any]) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.io.cells import NumberReader
+from nearkin.numerics.arrays import Array
 
 _TOTAL = re.compile(
     r"(grand )?(total[es]?|totaal|sum|summe|somme|suma|gesamt(summe|ergebnis)?)\s*:?", re.IGNORECASE
@@ -30,18 +31,18 @@ def without_total(frames: Iterable[Any]) -> Iterator[Any]:
 
 
 def _ends_in_total(frame: Any, is_whole: bool) -> bool:
-    """The word alone could be a name, so some number must equal its column's sum.
-
-    Of a longer table only the last block is at hand, whose sum a total must exceed.
-    """
+    """The word alone could be a name, so most of the row's numbers must be sums."""
     filled = frame.iloc[-1][lambda row: row != ""]
     if not _TOTAL.fullmatch(filled.iloc[0]):
         return False
     reader = NumberReader(frame, usual_mark=".")
-    for name in filled.index[1:]:
-        values = reader.read(name).values
-        total, above = values[-1], np.nansum(values[:-1])
-        is_sum = np.isclose(total, above, rtol=0.01) if is_whole else abs(total) > abs(above)
-        if total and is_sum:
-            return True
-    return False
+    columns = [reader.read(name).values for name in filled.index[1:]]
+    verdicts = [_is_sum(c[-1], c[:-1], is_whole) for c in columns if np.isfinite(c[-1])]
+    return 2 * sum(verdicts) > len(verdicts)
+
+
+def _is_sum(total: float, above: Array, is_whole: bool) -> bool:
+    """Of a longer table only the last block is at hand, and a sum stands out from its values."""
+    if is_whole:
+        return bool(np.isclose(total, np.nansum(above), rtol=0.01))
+    return bool(abs(total) > np.nanmax(abs(above), initial=0))

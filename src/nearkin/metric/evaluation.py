@@ -27,7 +27,8 @@ def assign_folds(y: Array, n_folds: int, subjects: Array) -> Array:
     """A repeatable, stratified fold number for each row. Rows of one subject share theirs."""
     _, first, subject_of_row = np.unique(subjects, return_index=True, return_inverse=True)
     if len(first) < 2 * n_folds:
-        raise ValueError(f"{len(first)} separate rows are too few for {n_folds} folds.")
+        what = "rows" if len(first) == len(y) else "groups of rows"
+        raise ValueError(f"{len(first)} {what} are too few for {n_folds} folds.")
     codes = np.unique(y[first], return_inverse=True)[1]
     return deal_folds(codes, n_folds, np.random.default_rng(0))[subject_of_row]
 

@@ -19,17 +19,23 @@ _STEP_RANGE = (0.1, 2)  # in standard deviations of a usual continuous column
 
 
 def unsupervised_scaling(X: Rows) -> Scaling:
-    """Standardise columns in mixed units, and shrink those of few values that go with no other."""
+    """Standardise columns in mixed units, and shrink the codes that go with no other."""
     is_mixed = has_mixed_units(X)
     if sparse.issparse(X):
         return "standard" if is_mixed else None
     X = X[sample_rows(len(X), _CORRELATED_ROWS, np.random.default_rng(0))].astype(float, copy=False)
-    is_continuous = _steps(X)[0] >= _FEW_VALUES
+    steps = np.diff(np.sort(X, axis=0), axis=0)
+    is_continuous = (steps > 0).sum(axis=0) >= _FEW_VALUES
+    is_code = ~is_continuous & steps.any(axis=0) & np.isin(steps, (0, 1)).all(axis=0)
     # A rare word has few values too, but its table has no columns that most rows fill.
     is_table = bool(is_continuous.any() and np.mean(X[:, is_continuous] != 0) > _FILLED)
     is_mixed = is_mixed or (is_table and has_mixed_units(X[:, is_continuous]))
     name = "standard" if is_mixed and not _differ_by_separation(X) else None
-    weights = _step_weights(fit_scaler(X, name)(X), is_continuous) if is_table else np.ones(1)
+    weights = np.ones(X.shape[1])
+    if is_table and is_code.any():
+        units = fit_scaler(X, name).factor
+        usual = np.median((X * units)[:, is_continuous].std(axis=0))
+        weights[is_code] = np.minimum(_longest_steps(X, is_code) * usual / units[is_code], 1)
     return name if (weights == 1).all() else Weighted(name, tuple(weights.tolist()))
 
 
@@ -54,24 +60,13 @@ def _differ_by_separation(X: Array) -> bool:
     return bool(ranges.max() < 4 * ranges.min())
 
 
-def _step_weights(X: Array, is_continuous: Array) -> Array:
-    """Weights of at most 1 for the columns of few values, such as flags, among continuous ones.
+def _longest_steps(X: Array, is_code: Array) -> Array:
+    """How long a step may be in each column of a few consecutive whole numbers, such as a flag.
 
-    Each step between such values is a gap that can cut a graph, whatever the column means. So
-    a step may be only as long as the column's strongest correlation with another warrants.
+    Such a step has no length of its own, and is a gap that can cut a graph whatever it means. So
+    it gets the length that the column's strongest correlation with another warrants.
     """
-    steps, weights = _steps(X)[1], np.ones(X.shape[1])
-    if len(stepped := np.flatnonzero(~is_continuous & (steps > 0))):
-        longest = np.clip(3 * _strongest_correlation(X, stepped), *_STEP_RANGE)
-        longest *= np.median(X[:, is_continuous].std(axis=0))
-        weights[stepped] = np.minimum(longest / steps[stepped], 1)
-    return weights
-
-
-def _steps(X: Array) -> tuple[Array, Array]:
-    """How many steps lead from each column's least value to its largest, and the longest one."""
-    steps = np.diff(np.sort(X, axis=0), axis=0)
-    return (steps > 0).sum(axis=0), steps.max(axis=0, initial=0)
+    return np.asarray(np.clip(3 * _strongest_correlation(X, np.flatnonzero(is_code)), *_STEP_RANGE))
 
 
 def _strongest_correlation(X: Array, columns: Array) -> Array:
