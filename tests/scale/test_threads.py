@@ -45,6 +45,17 @@ def test_overlapping_fits_restore_the_users_blas_threads():
     assert blas_threads() == before
 
 
+def test_a_budget_may_end_in_another_thread_than_it_began():
+    before, first, second = blas_threads(), thread_budget(1), thread_budget(1)
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        assert max(blas_threads()) == 1
+        other.submit(second.__exit__, None, None, None).result()
+    assert blas_threads() == before
+
+
 def test_the_number_of_threads_does_not_change_the_result():
     one, two = (KGMML(n_jobs=n).fit_transform(X, y) for n in (1, 2))
     np.testing.assert_allclose(one, two, atol=1e-8)

@@ -64,16 +64,22 @@ class _BlasLimit:
                 self._users_threads = self._current_threads()
                 self._users_setting = _blas().limit()
             self._requests.append(threads)
-            _blas().limit(limits=min(self._requests))
+            self._apply()
         try:
             yield
         finally:
             with self._lock:
                 self._requests.remove(threads)
-                if self._requests:
-                    _blas().limit(limits=min(self._requests))
-                else:
-                    self._users_setting.restore_original_limits()
+                self._apply()
+
+    def _apply(self) -> None:
+        if self._requests:
+            _blas().limit(limits=min(self._requests))
+        else:
+            self._users_setting.restore_original_limits()
+        # threadpoolctl ignores all other threads until the one that set a limit leaves a context.
+        with _blas().limit():
+            pass
 
 
 _blas_limit = _BlasLimit()
