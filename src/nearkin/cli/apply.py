@@ -84,14 +84,14 @@ def each_block(
         if repeat is not None:
             known = known if known.shape[1] else frame.index.to_frame(name="row")
             known = known.iloc[np.arange(len(frame)).repeat(repeat)]
-        others = (
-            frame.drop(columns=known.columns, errors="ignore") if model.encoder is None else frame
-        )
-        answers = results(model.features(others))
-        surprises.add(frame)
-        return beside(known, answers)
+        if model.encoder is None:
+            frame = frame.drop(columns=known.columns, errors="ignore")
+        else:
+            frame = model.encoder.parse_numbers(frame)
+            surprises.add(frame, model.encoder)
+        return beside(known, results(model.features(frame)))
 
-    surprises = Surprises(model.encoder)
+    surprises = Surprises()
     with opened(source) as table, show_progress(output is not None or not sys.stdout.isatty()):
         write_csv(map(answer, track(table.blocks(), "Reading")), output)
     surprises.tell()

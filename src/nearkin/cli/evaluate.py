@@ -69,9 +69,10 @@ def evaluate(
         name: make_pipeline(encoder.with_fixed_roles(), MetricClassifier(metric))
         for name, metric in metrics.items()
     }
-    folds = assign_folds(y, n_folds, subjects_of(frame, encoder))
+    values = encoder.parse_numbers(frame)
+    folds = assign_folds(y, n_folds, subjects_of(frame, values, encoder))
     with show_progress():
-        return cross_validate(models, encoder.parse_numbers(frame), y, folds)
+        return cross_validate(models, values, y, folds)
 
 
 def print_scores(results: Results, y: Array) -> None:

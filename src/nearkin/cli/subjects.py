@@ -14,8 +14,11 @@ from nearkin.numerics.arrays import Array, indicators
 from nearkin.numerics.spectral import pieces_of
 
 
-def subjects_of(frame: Any, encoder: TableEncoder) -> Array:
-    """A number for each row, shared by rows with one id, or else by copies of a measured row."""
+def subjects_of(frame: Any, values: Any, encoder: TableEncoder) -> Array:
+    """A number for each row, shared by rows with one id, or else by copies of a measured row.
+
+    `values` is the encoder's `parse_numbers` of the frame.
+    """
     n, ids = len(frame), _repeated_ids(frame, encoder)
     if ids:
         joined = _joined(list(ids.values()))
@@ -26,7 +29,6 @@ def subjects_of(frame: Any, encoder: TableEncoder) -> Array:
         note(f"Rows with the same {names} stay in one fold, so the errors are for new ones.")
         return joined
 
-    values = encoder.parse_numbers(frame)
     codes = pd.factorize(pd.util.hash_pandas_object(values, index=False))[0]
     distinct = codes.max() + 1
     # Rows of a few codes repeat by chance, and will among new rows too. Measurements do not.

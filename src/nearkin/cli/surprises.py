@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from nearkin.cli.console import note
-from nearkin.io.cells import NumberReader
 from nearkin.io.columns import NUMBER, Column, as_categories
 from nearkin.io.encoder import TableEncoder
-from nearkin.io.header import find_columns, listed
+from nearkin.io.header import listed
 
 _MOST_NOTES = 12
 
@@ -17,23 +16,18 @@ _MOST_NOTES = 12
 class Surprises:
     """Counts gaps, unknown categories and far-off numbers over the blocks of a table."""
 
-    def __init__(self, encoder: TableEncoder | None) -> None:
-        self._encoder, self._n_rows = encoder, 0
+    def __init__(self) -> None:
+        self._n_rows = 0
         self._counts: Counter[tuple[str, str]] = Counter()
         self._unknown: dict[str, list[str]] = {}
 
-    def add(self, frame: Any) -> None:
-        if (encoder := self._encoder) is None:
-            return
-        self._n_rows += len(frame)
-        reader = NumberReader(frame, encoder.decimal, encoder.decimal_)
-        used = [column for column in encoder.columns_ if column.feature_names]
-        names = find_columns([column.name for column in used], frame.columns)
-        for column, name in zip(used, names, strict=True):
-            if column.role == NUMBER:
-                self._add_numbers(column, name, reader.read(name, column.unit).values)
-            else:
-                self._add_categories(column, name, frame[name])
+    def add(self, parsed: Any, encoder: TableEncoder) -> None:
+        """Count in a block, as the encoder's `parse_numbers` gives it."""
+        self._n_rows += len(parsed)
+        used = (column for column in encoder.columns_ if column.feature_names)
+        for column, (name, cells) in zip(used, parsed.items(), strict=True):
+            add = self._add_numbers if column.role == NUMBER else self._add_categories
+            add(column, name, cells)
 
     def tell(self) -> None:
         found = (+self._counts).most_common()

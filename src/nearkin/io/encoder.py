@@ -123,9 +123,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             frame.columns = self.feature_names_in_
         return self._encode(frame, NumberReader(frame, self.decimal, self.decimal_))
 
+    def _used_in(self, frame: Any) -> tuple[list[Column], list[str]]:
+        """The columns that give features, and what the frame calls each."""
+        used = [column for column in self.columns_ if column.feature_names]
+        return used, find_columns([column.name for column in used], frame.columns)
+
     def _encode(self, frame: Any, reader: NumberReader) -> Array:
-        used = [column for column in self.columns_ if column.role in (NUMBER, CATEGORY)]
-        names = find_columns([column.name for column in used], frame.columns)
+        used, names = self._used_in(frame)
         starts = np.cumsum([0, *(len(column.feature_names) for column in used)])
         job = f"A table of {len(frame):,} x {starts[-1]:,} features"
         require_memory(len(frame) * starts[-1], job, "Drop columns with many categories.")
@@ -149,10 +153,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The columns in use, with the numbers among them as floats. Nothing is filled in."""
         frame = _as_frame(X)
         reader = NumberReader(frame, self.decimal, self.decimal_)
-        used = (column for column in self.columns_ if column.feature_names)
         parsed = {
-            c.name: reader.strictly(c.name, c.unit) if c.role == NUMBER else frame[c.name]
-            for c in used
+            name: reader.strictly(name, column.unit) if column.role == NUMBER else frame[name]
+            for column, name in zip(*self._used_in(frame), strict=True)
         }
         return pd.DataFrame(parsed, index=frame.index)
 

@@ -63,7 +63,8 @@ def partition(
         other[group.rows] = k + number
     if all(group.is_certain and len(group.rows) > 1 for group in groups):
         return other
-    return max(labels, other, key=lambda choice: _variance_between(X, counts, choice))
+    X = X - X[0] if isinstance(X, np.ndarray) else X  # or a far origin would drown the differences
+    return max(labels, other, key=lambda choice: _explained(X, counts, choice))
 
 
 def count_clusters(W: Sparse, X: Rows, counts: Array) -> int:
@@ -81,9 +82,8 @@ def _extended(core_labels: Array, core: Array, X: Rows) -> Array:
     return labels
 
 
-def _variance_between(X: Rows, counts: Array, labels: Array) -> float:
-    """What k-means maximises, up to a constant."""
-    X = X - X[0] if isinstance(X, np.ndarray) else X  # or a far origin would drown the differences
+def _explained(X: Rows, counts: Array, labels: Array) -> float:
+    """What k-means maximises, which is the rows' squared lengths less the inertia."""
     members = scale_rows(indicators(labels, labels.max() + 1), counts).T.tocsr()
     return float(squared_norms(members @ X) @ (1 / members.sum(axis=1)))
 
@@ -108,8 +108,7 @@ def _cut(found: Spectrum, judge: Sparse, k: int, seed: int) -> Array:
     embeddings = unit_rows(found.vectors * fading), unit_rows(found.vectors * np.sqrt(fading))
 
     def badness(labels: Array) -> float:
-        sums = indicators(labels, k).T @ embeddings[0]
-        inertia = abs(len(labels) - float(squared_norms(sums) @ (1 / np.bincount(labels))))
+        inertia = abs(len(labels) - _explained(embeddings[0], np.ones(len(labels)), labels))
         return float(normalised_cut(judge, labels) * inertia**_INERTIA_POWER)
 
     n_starts = int(np.clip(_PROPOSED_LABELS // (k * len(found.vectors)), 10, 60))

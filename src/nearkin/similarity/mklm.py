@@ -126,7 +126,8 @@ class MKLM(GraphLearner):
                 )
                 prefix = "" if self.views is None else f"view {number}: "
                 self.kernel_names_.append(prefix + (label or getattr(name, "__name__", str(name))))
-        structure = np.repeat([joint_structure(s.rows) for s in samples], len(views) // len(parts))
+        by_view = [joint_structure(s.rows) for s in samples] if len(parts) > 1 else [1.0]
+        structure = np.repeat(by_view, len(views) // len(parts))
         weights, solved = self._alternate(KernelMix.of(sample_views, samples[0].X), structure)
         self.kernel_weights_ = weights
         self.view_weights_ = weights.reshape(len(parts), -1).sum(axis=1) / weights.sum()
