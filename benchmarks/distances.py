@@ -12,8 +12,8 @@ from sklearn.preprocessing import scale
 
 from benchmarks import common
 from nearkin import KGMML, LMNN, MetricClassifier
-from nearkin.base import settled
-from nearkin.numerics.margin import MarginLoss
+from nearkin.base import with_chosen_parameters
+from nearkin.numerics.solvers.margin import MarginLoss
 
 
 def speed(folder: Path, name: str, peer_python: str | None) -> dict[str, float]:
@@ -24,7 +24,7 @@ def speed(folder: Path, name: str, peer_python: str | None) -> dict[str, float]:
         "SVM search": (common.svm_search(scaled), scaled),
         "KGMML()": (KGMML(), X),
         "MetricClassifier()": (MetricClassifier(), X),
-        "KGMML, parameters given": (settled(KGMML().fit(X, y)), X),
+        "KGMML, parameters given": (with_chosen_parameters(KGMML().fit(X, y)), X),
         "LMNN": (LMNN(scaling=None), scaled),
     }
     row = {}

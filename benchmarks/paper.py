@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import common
 from benchmarks.literal import paper_kgmml
 from nearkin import DMLMJ, GBLMNN, GMML, KGMML, LMNN, LowRankGMML
-from nearkin.numerics.significance import verdict
+from nearkin.evaluation.significance import verdict
 
 LITERAL, DEFAULT = "KGMML, paper's form", "KGMML, default"
 PEERS = {

@@ -11,9 +11,9 @@ from scipy import linalg, sparse
 
 from benchmarks import common
 from nearkin import SimilarityRecommender
-from nearkin.base import settled
+from nearkin.base import with_chosen_parameters
 from nearkin.numerics.arrays import compact, unit_rows
-from nearkin.numerics.top_k import largest_in_rows
+from nearkin.numerics.neighbors.top_k import largest_in_rows
 from nearkin.recommend import evaluate, leave_one_out, random_split
 from nearkin.recommend.interactions import Interactions
 from nearkin.recommend.lists import ItemLists
@@ -116,7 +116,7 @@ def beside_peers(frame: pd.DataFrame, peer_python: str | None) -> pd.DataFrame:
 
         models["LensKit SLIM"] = validated(slim, (30, 150, 600), train) if is_small else slim(150)
     models["nearkin"] = SimilarityRecommender()
-    models["nearkin, settings given"] = settled(SimilarityRecommender().fit(train))
+    models["nearkin, settings given"] = with_chosen_parameters(SimilarityRecommender().fit(train))
     rows = {}
     for name, model in models.items():
         seconds, _ = common.timed(partial(model.fit, train))

@@ -21,8 +21,8 @@ from sklearn.preprocessing import StandardScaler
 import nearkin
 from benchmarks import common
 from benchmarks.classification import Scaled
-from nearkin.numerics.approximate import search
-from nearkin.numerics.neighbors import nearest
+from nearkin.numerics.neighbors.approximate import search
+from nearkin.numerics.neighbors.exact import nearest
 from nearkin.runtime.threads import blocks
 
 SIZES = {

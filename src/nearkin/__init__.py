@@ -7,50 +7,60 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that `nearkin --help` need not load scikit-learn.
 _MODULES = {
-    "DMLMJ": "metric.dmlmj",
-    "GBLMNN": "metric.gblmnn",
-    "GMML": "metric.gmml",
-    "KGMML": "metric.kgmml",
-    "LMNN": "metric.lmnn",
-    "MKLM": "similarity.mklm",
-    "SKLM": "similarity.sklm",
-    "LowRankGMML": "metric.low_rank_gmml",
-    "MetricClassifier": "metric.classifier",
-    "PairClassifier": "metric.pair_classifier",
-    "SimilarityClustering": "similarity.clustering",
-    "SimilarityPropagation": "similarity.propagation",
-    "SimilarityRecommender": "recommend.recommender",
-    "TableEncoder": "io.encoder",
-    "load": "io.model_file",
-    "read_table": "io.tables",
-    "save": "io.model_file",
+    "DMLMJ": "nearkin.metric.learners.dmlmj",
+    "GBLMNN": "nearkin.metric.learners.gblmnn",
+    "GMML": "nearkin.metric.learners.gmml",
+    "KGMML": "nearkin.metric.learners.kgmml",
+    "LMNN": "nearkin.metric.learners.lmnn",
+    "LowRankGMML": "nearkin.metric.learners.low_rank_gmml",
+    "MKLM": "nearkin.similarity.mklm",
+    "MetricClassifier": "nearkin.metric.predictors.classifier",
+    "PairClassifier": "nearkin.metric.predictors.pair_classifier",
+    "SKLM": "nearkin.similarity.sklm",
+    "SimilarityClustering": "nearkin.similarity.clustering",
+    "SimilarityPropagation": "nearkin.similarity.propagation",
+    "SimilarityRecommender": "nearkin.recommend.recommender",
+    "TableEncoder": "nearkin.tables.encode.encoder",
+    "evaluate": "nearkin.evaluation.comparison",
+    "find_drift": "nearkin.tables.drift",
+    "fit_file": "nearkin.metric.from_file",
+    "load": "nearkin.persistence.model_file",
+    "read_pairs": "nearkin.tables.read.pairs",
+    "read_table": "nearkin.tables.read.table",
+    "save": "nearkin.persistence.model_file",
+    "subject_folds": "nearkin.evaluation.folds",
 }
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
-    from nearkin.io.encoder import TableEncoder as TableEncoder
-    from nearkin.io.model_file import load as load
-    from nearkin.io.model_file import save as save
-    from nearkin.io.tables import read_table as read_table
-    from nearkin.metric.classifier import MetricClassifier as MetricClassifier
-    from nearkin.metric.dmlmj import DMLMJ as DMLMJ
-    from nearkin.metric.gblmnn import GBLMNN as GBLMNN
-    from nearkin.metric.gmml import GMML as GMML
-    from nearkin.metric.kgmml import KGMML as KGMML
-    from nearkin.metric.lmnn import LMNN as LMNN
-    from nearkin.metric.low_rank_gmml import LowRankGMML as LowRankGMML
-    from nearkin.metric.pair_classifier import PairClassifier as PairClassifier
+    from nearkin.evaluation.comparison import evaluate as evaluate
+    from nearkin.evaluation.folds import subject_folds as subject_folds
+    from nearkin.metric.from_file import fit_file as fit_file
+    from nearkin.metric.learners.dmlmj import DMLMJ as DMLMJ
+    from nearkin.metric.learners.gblmnn import GBLMNN as GBLMNN
+    from nearkin.metric.learners.gmml import GMML as GMML
+    from nearkin.metric.learners.kgmml import KGMML as KGMML
+    from nearkin.metric.learners.lmnn import LMNN as LMNN
+    from nearkin.metric.learners.low_rank_gmml import LowRankGMML as LowRankGMML
+    from nearkin.metric.predictors.classifier import MetricClassifier as MetricClassifier
+    from nearkin.metric.predictors.pair_classifier import PairClassifier as PairClassifier
+    from nearkin.persistence.model_file import load as load
+    from nearkin.persistence.model_file import save as save
     from nearkin.recommend.recommender import SimilarityRecommender as SimilarityRecommender
     from nearkin.similarity.clustering import SimilarityClustering as SimilarityClustering
     from nearkin.similarity.mklm import MKLM as MKLM
     from nearkin.similarity.propagation import SimilarityPropagation as SimilarityPropagation
     from nearkin.similarity.sklm import SKLM as SKLM
+    from nearkin.tables.drift import find_drift as find_drift
+    from nearkin.tables.encode.encoder import TableEncoder as TableEncoder
+    from nearkin.tables.read.pairs import read_pairs as read_pairs
+    from nearkin.tables.read.table import read_table as read_table
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
-    return getattr(import_module(f"nearkin.{_MODULES[name]}"), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -38,7 +38,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise
 
 
-def settled(estimator: Any) -> Any:
+def with_chosen_parameters(estimator: Any) -> Any:
     """An unfitted copy of a fitted estimator, with each "auto" replaced by the value it chose."""
     chosen = {
         name: getattr(estimator, f"{name}_")

@@ -62,14 +62,14 @@ def map_lazily(function: Callable[[Rows], Array], X: Any, width: int) -> Any:
     return X.map_blocks(_apply, shared, chunks=(X.chunks[0], width), meta=np.empty((0, 0)))
 
 
-def sum_blocks(function: Callable[[Rows, Array], Result], X: Any, codes: Array) -> Result:
-    """The sum of `function(block, its codes)` over X's blocks, added up on the cluster."""
+def sum_blocks(function: Callable[..., Result], X: Any, *aligned: Array) -> Result:
+    """The sum of `function(block, *its part of each aligned array)`, added up on the cluster."""
     import dask
 
     shared = dask.delayed(function, traverse=False)
     spans = pairwise(np.cumsum([0, *X.chunks[0]]))
     parts = [
-        dask.delayed(_apply)(block, shared, codes[start:stop])
+        dask.delayed(_apply)(block, shared, *(array[start:stop] for array in aligned))
         for block, (start, stop) in zip(X.to_delayed().ravel(), spans, strict=True)
     ]
     while len(parts) > 1:

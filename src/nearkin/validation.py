@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from nearkin.numerics.arrays import Array, Rows
-from nearkin.numerics.kernels import KERNEL_NAMES
+from nearkin.numerics.kernels.functions import KERNEL_NAMES
 from nearkin.numerics.scaling import SCALINGS, Weighted
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks
@@ -148,9 +148,9 @@ def check_finite(X: Rows, names: Array | None, first_row: int = 0) -> Rows:
             X = X.copy()
             X.sum_duplicates()
             X.eliminate_zeros()
-        for place in np.flatnonzero(~np.isfinite(X.data))[:1]:
-            row = X.indptr.searchsorted(place, "right") - 1
-            raise _not_finite(X.data[place], row, X.indices[place], names)
+        for position in np.flatnonzero(~np.isfinite(X.data))[:1]:
+            row = X.indptr.searchsorted(position, "right") - 1
+            raise _not_finite(X.data[position], row, X.indices[position], names)
         return X
     if X.dtype.kind == "O":
         X = X.astype(np.float64)
@@ -158,8 +158,9 @@ def check_finite(X: Rows, names: Array | None, first_row: int = 0) -> Rows:
         for rows in blocks(len(X), STREAM_BLOCK // X.shape[1]):
             if not (finite := np.isfinite(X[rows])).all():
                 row, column = np.unravel_index(finite.argmin(), finite.shape)
-                place = first_row + rows.start + row
-                raise _not_finite(X[rows][row, column], place, int(column), names)
+                raise _not_finite(
+                    X[rows][row, column], first_row + rows.start + row, int(column), names
+                )
     return X
 
 

@@ -1,6 +1,6 @@
 import gzip
 import json
-import signal
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,11 +13,9 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from nearkin import MetricClassifier, load, save
-from nearkin.cli import spool
-from nearkin.cli.pairs import read_pairs
-from nearkin.io.output import write_csv
 
 COMMAND = [sys.executable, "-m", "nearkin"]
+CLOSED_PIPE = 141
 FIT = ("fit", "cases.csv", "--target", "kind", "-o", "model")
 
 
@@ -54,7 +52,7 @@ def test_evaluate_is_not_fooled_by_repeated_subjects(key, nearkin, rng):
 
 
 def test_predict_says_what_is_new_in_the_rows(nearkin, cases):
-    nearkin(*FIT)
+    assert nearkin(*FIT).code == 0
     result = nearkin("predict", "model", "-", stdin=b"a,b,c,shift\n,1,1,day\n1,9000,1,night\n")
     assert len(result.table) == 2
     notes = [line for line in result.err.splitlines() if line.startswith("Column")]
@@ -64,12 +62,14 @@ def test_predict_says_what_is_new_in_the_rows(nearkin, cases):
 
 
 def test_demo(nearkin):
-    assert "Euclidean" in nearkin("demo").out
+    result = nearkin("demo")
+    assert result.code == 0
+    assert "Euclidean" in result.out
     assert Path("nearkin-demo.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_fit_and_use_a_model(nearkin, cases):
-    nearkin(*FIT)
+    assert nearkin(*FIT).code == 0
     new = cases[::-7].assign(shift="night", extra=1)[["extra", "c", "shift", "b", "a", "id"]]
     new.rename(columns=str.upper).to_csv("new.csv", index=False, sep=";", decimal=",")
     expected = {"ID": new["id"].tolist(), "prediction": cases["kind"][::-7].tolist()}
@@ -90,10 +90,10 @@ def test_fit_and_use_a_model(nearkin, cases):
 
 
 def test_a_table_too_large_for_memory_is_read_in_parts(nearkin, cases, monkeypatch):
-    nearkin(*FIT)
+    assert nearkin(*FIT).code == 0
     whole = nearkin("predict", "model", "cases.csv").table
-    monkeypatch.setattr(spool, "CELLS_IN_MEMORY", 200)
-    monkeypatch.setattr("nearkin.io.delimited.LONGEST_LINE", 512)
+    monkeypatch.setattr("nearkin.tables.read.source.CELLS_IN_MEMORY", 200)
+    monkeypatch.setattr("nearkin.tables.read.delimited.LONGEST_LINE", 512)
     assert nearkin(*FIT).code == 0
     assert len(load("model").row_ids_) == 60
     pd.testing.assert_frame_equal(nearkin("predict", "model", "cases.csv").table, whole)
@@ -106,35 +106,12 @@ def test_fit_from_pairs(nearkin, cases, rng):
         "pairs.csv", index=False
     )
     fit = ("fit", "cases.csv", "--pairs", "pairs.csv", "--drop", "kind", "-o", "model")
-    nearkin(*fit)
+    assert nearkin(*fit).code == 0
     kin = nearkin("neighbors", "model", "cases.csv").table
     assert (kin["id"].astype(int) // 20 == kin["neighbor_id"].astype(int) // 20).all()
     assert "cannot predict" in nearkin("predict", "model", "cases.csv").err
     Path("pairs.csv").write_text("a,b,same\n001,002,yes\n003,999,no\n")
     assert "Row 3, column 'b': '999' is not in the id column" in nearkin(*fit).err
-
-
-@pytest.mark.parametrize("by_id", [True, False])
-@pytest.mark.parametrize(
-    ("header", "line"),
-    [
-        ("a,b,same\n", "{0},{1},{2}"),
-        ("", "{0},{1},{2}"),
-        ("Checked pairs\n\na;b;same\n", "{0};{1};{2}"),
-        ("x,y,verdict,remarks\n", "{0},{1},{2},seen twice"),
-        ("p,q,duplicate,label,checked\n", "{0},{1},{2},some words,yes"),
-        ("Label,a,b\n", "{2},{0},{1}"),
-        (",a,b,z\n", "7,{0},{1},{2}"),
-    ],
-)
-def test_every_form_of_a_pairs_file(header, line, by_id, tmp_path):
-    ids = pd.DataFrame({"id": list("pqrst")}).iloc[:, : int(by_id)]
-    names = "pqrst" if by_id else "12345"
-    pairs, marks = [[0, 1], [0, 3], [2, 4], [3, 4]], [1, 0, 0, 1]
-    rows = [line.format(names[a], names[b], m) for (a, b), m in zip(pairs, marks, strict=True)]
-    (tmp_path / "pairs").write_text(header + "\n".join(rows))
-    found = read_pairs(tmp_path / "pairs", None, ids)
-    assert (found[0].tolist(), found[1].tolist()) == (pairs, marks)
 
 
 def test_labels_that_differ_only_in_case_get_a_warning(nearkin, cases):
@@ -148,7 +125,9 @@ def test_a_model_saved_from_python(nearkin, cases):
     assert nearkin("predict", "model", "cases.csv").table["prediction"].equals(cases["kind"])
 
 
-@pytest.mark.parametrize("options", [(), ("--view", "a,b", "--view", "c*"), ("--view", "shift")])
+@pytest.mark.parametrize(
+    "options", [(), ("--mix",), ("--view", "a,b", "--view", "c*"), ("--view", "shift")]
+)
 def test_cluster(options, nearkin, cases):
     first = nearkin(
         "cluster", "cases.csv", "--drop", "kind", "--clusters", 3, "--save", "m", *options
@@ -170,21 +149,6 @@ def test_recommend(nearkin):
     assert later["source"].tolist()[2:] == ["popular"] * 2
     for form in (b"299\nnew\n", b"Mailing list\n\nuser_id\n299\nnew\n", b"n,user\n1,299\n2,new\n"):
         assert nearkin("recommend", "-", "--model", "m", "-n", 2, stdin=form).table.equals(later)
-
-
-def test_whole_floats_are_written_in_full(tmp_path):
-    write_csv([pd.DataFrame({"id": [1e11, None], "ok": [True, False]})], tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text() == "id,ok\n100000000000,True\n,False\n"
-
-
-def test_written_text_reads_back(tmp_path):
-    parts = [
-        pd.DataFrame({"a,b": texts, "x": [0.1, -2e-9]}) for texts in (["", "p"], ['"q"', "r,\ns"])
-    ]
-    write_csv(parts, tmp_path / "out.csv")
-    assert pd.read_csv(tmp_path / "out.csv", na_filter=False).to_dict("list") == pd.concat(
-        parts
-    ).to_dict("list")
 
 
 def test_text_cannot_become_a_formula_or_markup(nearkin, cases):
@@ -233,7 +197,7 @@ def test_a_mistake_reaches_the_shell(tmp_path):
 
 
 def test_a_failed_run_leaves_the_old_output(nearkin, cases):
-    nearkin(*FIT)
+    assert nearkin(*FIT).code == 0
     Path("out.csv").write_text("old")
     assert (
         "no column 'b'"
@@ -250,24 +214,44 @@ def test_help_imports_no_heavy_library():
 
 
 def test_a_closed_pipe_ends_quietly(nearkin, cases):
-    nearkin(*FIT)
+    assert nearkin(*FIT).code == 0
     pd.concat([cases] * 50).to_csv("many.csv", index=False)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*COMMAND, "transform", "model", "many.csv"], **pipes) as process:
         assert process.stdout.readline().startswith(b"id,kgmml0")
         process.stdout.close()
-        assert b"Error" not in process.stderr.read()
+        assert set(process.stderr.read().split()) <= {b"Reading..."}
+    assert process.returncode == CLOSED_PIPE
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_ends_quietly_and_leaves_nothing(tmp_path):
-    def allow_interrupts():  # a background job inherits them ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("5.1,3.5\n4.9,3.0\n", "Pass --header-row 0 if"),
+        ('a,b\n"1,250",2\n"3,500",4\n', '--decimal "." or --decimal ","'),
+        ("a,b\n1,2\n3,4\nkeep=,5\n", "'keep=' is not a finite number.*--category or --drop"),
+        ("id\n1\n2\n3\n", "Name one with --keep"),
+        ("a,b\n1,2\n1,2\n1,2,3\n", "--delimiter and --header-row"),
+    ],
+)
+def test_the_command_names_flags(content, advice, nearkin):
+    result = nearkin("cluster", "-", stdin=content.encode())
+    assert result.code == 1
+    assert re.search(advice, result.err)
 
-    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "preexec_fn": allow_interrupts}
-    with subprocess.Popen([*COMMAND, "demo"], **options) as process:
-        assert b"Cross-validating" in process.stderr.readline()
-        process.send_signal(signal.SIGINT)
-        assert b"Traceback" not in process.stderr.read()
-    assert process.returncode == 130
-    assert not list(tmp_path.iterdir())
+
+def test_notes_and_a_pairs_file_name_flags_too(nearkin, cases):
+    Path("pairs.csv").write_text("a,b,same\n001,002,yes\n001,002,yes\n001,003,no,4\n")
+    result = nearkin("fit", "cases.csv", "--pairs", "pairs.csv", "-o", "model")
+    assert result.code == 1
+    assert "--keep makes a column a feature" in result.err
+    assert re.search("In pairs.csv: Row 4.*--delimiter", result.err)
+
+
+def test_a_job_too_large_names_no_python_parameter(nearkin, cases, monkeypatch):
+    monkeypatch.setattr("nearkin.runtime.memory._ALWAYS_FITS", 10_000)
+    monkeypatch.setattr("nearkin.runtime.memory.available_memory", lambda: 20_000)
+    result = nearkin(*FIT)
+    assert result.code == 1
+    assert "60 landmarks needs about" in result.err
+    assert "n_landmarks" not in result.err

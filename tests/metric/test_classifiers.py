@@ -1,14 +1,18 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import all_pairs, blobs
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nearkin import GMML, KGMML, MetricClassifier, PairClassifier
-from nearkin.numerics.calibration import best_threshold
+from nearkin.metric.predictors.calibration import best_threshold
 
 
 def test_votes_and_neighbours_equal_scikit_learns(rng):
@@ -92,3 +96,20 @@ def test_the_threshold_lies_in_the_gap():
 def test_bad_pairs_are_named(pairs, message):
     with pytest.raises(ValueError, match=message):
         PairClassifier().fit(pairs, [1, -1])
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, pd.DataFrame])
+def test_the_inner_transformer_judges_gaps(form):
+    X, y = blobs(gap=6)
+    X[::7, 1] = np.nan
+    model = MetricClassifier(make_pipeline(SimpleImputer(), GMML())).fit(form(X), y)
+    assert model.score(form(X), y) > 0.95
+    assert model.kneighbors(form(X[:1]), 1)[1].tolist() == [[0]]
+    with pytest.raises(ValueError, match="StandardScaler gives NaN or infinity at row 0"):
+        MetricClassifier(StandardScaler()).fit(form(X), y)
+
+
+def test_the_inner_transformer_may_take_text():
+    texts, y = ["red apple", "green apple", "fast car", "slow car"] * 5, [0, 0, 1, 1] * 5
+    model = MetricClassifier(make_pipeline(TfidfVectorizer(), GMML())).fit(texts, y)
+    assert model.predict(["an apple", "a car"]).tolist() == [0, 1]

@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 
 from nearkin import DMLMJ, GBLMNN, GMML, KGMML, LMNN, LowRankGMML
 
@@ -42,13 +44,22 @@ def assert_usable(learner, X, y):
     return Z
 
 
-@given(arrays(float, (5, 4), elements=st.floats(-10, 10)))
-def test_distance_axioms(fitted, rows):
-    D = fitted.pairwise_distances(rows)
-    assert (D >= 0).all()
-    assert not D.diagonal().any()
-    np.testing.assert_array_equal(D, D.T)
-    assert (D[:, None, :] <= D[:, :, None] + D[None, :, :] + 1e-9).all()
+@given(arrays(float, (5, 4), elements=st.floats(-10, 10)), st.permutations(range(5)))
+def test_a_distance_depends_on_its_two_rows_alone(fitted, rows, order):
+    """This is what makes it one metric. Any single embedding obeys the axioms."""
+    together = fitted.pairwise_distances(np.vstack([rows[order], X]))[:5, :5]
+    alone = cdist(rows[order], rows[order], fitted.get_metric())
+    np.testing.assert_allclose(together, alone, atol=1e-7)
+
+
+def test_it_tells_rows_apart_and_draws_classes_together(learner, rng):
+    """Beside columns of noise, which not learning would count in full."""
+    rows, labels = blobs([60, 60, 60], d=2, gap=4, seed=3)
+    rows = scale(np.c_[rows, rng.normal(size=(180, 8))])
+    learned = pdist(learner.fit(rows[::2], labels[::2]).transform(rows[1::2]))
+    differ = pdist(labels[1::2, None]) > 0
+    assert learned.min() > 0
+    assert roc_auc_score(differ, learned) > roc_auc_score(differ, pdist(rows[1::2])) + 0.05
 
 
 def test_every_view_of_the_distance_agrees(fitted):

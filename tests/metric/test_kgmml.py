@@ -17,7 +17,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel, sigmoid_kerne
 from sklearn.neighbors import KNeighborsClassifier
 
 from nearkin import GMML, KGMML
-from nearkin.base import settled
+from nearkin.base import with_chosen_parameters
 
 GIVEN = {"kernel": "rbf", "gamma": 0.2, "t": 0.3, "ridge": 1e-3, "scaling": None}
 NEW = np.random.default_rng(1).normal(size=(15, 4)) * 2
@@ -137,7 +137,7 @@ def test_a_kernel_function_must_return_a_finite_matrix():
 @pytest.mark.parametrize("settings", [{}, {"n_components": None}, {"pairs": 300}])
 def test_the_choices_are_readable_and_reproduce_the_fit(settings, wine):
     metric = KGMML(**settings).fit(*wine)
-    again = settled(metric)
+    again = with_chosen_parameters(metric)
     assert "auto" not in again.get_params().values()
     np.testing.assert_allclose(
         distances(again.fit(*wine), wine[0]), distances(metric, wine[0]), atol=1e-6

@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from nearkin import DMLMJ, GBLMNN, GMML, LMNN, LowRankGMML
-from nearkin.numerics.grassmann import subspace_cost
-from nearkin.numerics.margin import MarginLoss
+from nearkin.numerics.solvers.grassmann import subspace_cost
+from nearkin.numerics.solvers.margin import MarginLoss
 
 X, y = blobs([2, 13, 15], d=3, gap=0.8)
 

@@ -8,8 +8,8 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.preprocessing import minmax_scale, scale
 
 from nearkin.numerics.distances import l1_distances_to
-from nearkin.numerics.features import kernel_values, nystroem
-from nearkin.numerics.kernels import Kernel
+from nearkin.numerics.kernels.features import kernel_values, nystroem
+from nearkin.numerics.kernels.functions import Kernel
 from nearkin.numerics.scaling import fit_scaler
 
 

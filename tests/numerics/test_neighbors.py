@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from nearkin.numerics.neighbors import class_neighbors, nearest
+from nearkin.numerics.neighbors.exact import class_neighbors, nearest
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics.pairwise import rbf_kernel
 
-from nearkin.numerics.kernel_ridge import fit_ridge
-from nearkin.numerics.sampling import sample_classes, sample_pairs
-from nearkin.numerics.scatter import label_sums, pair_scatter
+from nearkin.metric.supervision.sampling import sample_classes, sample_pairs
+from nearkin.numerics.linalg.ridge import fit_ridge
+from nearkin.numerics.linalg.scatter import label_sums, pair_scatter
+from nearkin.numerics.sampling import deal_folds
 
 class_sizes = st.lists(st.integers(1, 9), min_size=1, max_size=5).map(lambda sizes: [3, *sizes])
 
@@ -56,3 +57,12 @@ def test_sampled_pairs_are_marked_truly(sizes, n_pairs):
     assert len(pairs) == n_pairs > similar.sum() > 0
     assert (pairs[:, 0] != pairs[:, 1]).all()
     assert (similar == (codes[pairs[:, 0]] == codes[pairs[:, 1]])).all()
+
+
+@given(class_sizes, st.integers(2, 5))
+def test_folds_spread_each_class_and_keep_each_group(sizes, n_folds):
+    codes, rng = np.repeat(np.arange(len(sizes)), sizes), np.random.default_rng(0)
+    folds = deal_folds(codes.repeat(3), n_folds, rng, groups=np.arange(len(codes)).repeat(3))
+    assert (folds.reshape(-1, 3) == folds[::3, None]).all()
+    for code in range(len(sizes)):
+        assert np.ptp(np.bincount(folds[::3][codes == code], minlength=n_folds)) <= 1

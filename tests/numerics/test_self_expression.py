@@ -4,9 +4,9 @@ from scipy import linalg, optimize, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
-from nearkin.numerics.self_expression import Penalty, SparseGrams, solve_all, solve_listed
-from nearkin.numerics.spectral import spectrum
-from nearkin.numerics.top_k import largest_in_rows
+from nearkin.numerics.graph.spectral import spectrum
+from nearkin.numerics.neighbors.top_k import largest_in_rows
+from nearkin.numerics.solvers.self_expression import Penalty, SparseGrams, solve_all, solve_listed
 
 
 def by_nnls(K, j, others, l1, l2):
@@ -82,8 +82,8 @@ def test_largest_in_rows_equals_sorting(rng):
 
 
 def test_the_spectrum_of_a_graph_in_pieces_equals_the_dense_one(rng):
-    pieces = [sparse.random_array((n, n), density=8 / n, rng=rng) for n in (400, 350, 20)]
-    W = sparse.block_diag([piece + piece.T for piece in pieces], format="csr")
+    components = [sparse.random_array((n, n), density=8 / n, rng=rng) for n in (400, 350, 20)]
+    W = sparse.block_diag([component + component.T for component in components], format="csr")
     laplacian = sparse.csgraph.laplacian(W.toarray() - np.diag(W.diagonal()), normed=True)
     found = spectrum(W - sparse.diags_array(W.diagonal()), 8)
     np.testing.assert_allclose(found.values, np.linalg.eigvalsh(laplacian)[:8], atol=1e-6)

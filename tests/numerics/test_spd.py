@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, linalg
 
-from nearkin.numerics.spd import Geodesic, generalised_axes
+from nearkin.numerics.linalg.spd import Geodesic, generalised_axes
 
 seeds, steps = st.integers(0, 1000), st.floats(0, 1)
 

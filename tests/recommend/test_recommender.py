@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import ElasticNet
 
 from nearkin import SKLM, SimilarityRecommender
-from nearkin.base import settled
-from nearkin.numerics.cooccurrence import cooccurrence
+from nearkin.base import with_chosen_parameters
+from nearkin.numerics.kernels.cooccurrence import cooccurrence
 from nearkin.recommend import evaluate, random_split
 
 FRAME = interactions()
@@ -68,7 +68,7 @@ def test_finds_the_users_tastes(kernel):
     model = SimilarityRecommender(kernel).fit(train)
     assert evaluate(model, test)["recall"] > 0.7
     assert np.sqrt(model.kernel_weights_).sum() == pytest.approx(1)
-    assert abs(settled(model).fit(train).weights_ - model.weights_).max() < 1e-6
+    assert abs(with_chosen_parameters(model).fit(train).weights_ - model.weights_).max() < 1e-6
 
 
 @pytest.mark.parametrize("weight", [None, "count"])

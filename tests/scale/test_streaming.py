@@ -8,8 +8,9 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from nearkin import GMML, KGMML, SKLM, LowRankGMML
-from nearkin.numerics import approximate, kernel_mix
-from nearkin.numerics.neighbors import nearest
+from nearkin.numerics.neighbors import approximate
+from nearkin.numerics.neighbors.exact import nearest
+from nearkin.similarity import kernel_mix
 
 X, y = blobs([300, 500, 200])
 GIVEN = {"t": 0.3, "scaling": "standard", "landmarks": X[::8]}
@@ -45,9 +46,9 @@ def test_parts_sorted_by_class_equal_one_fit(metric):
 )
 def test_whitening_in_stages_equals_whitening_each_row(gamma, ridge, stages, monkeypatch):
     metric = KGMML("rbf", gamma, ridge=ridge, **GIVEN).fit(X, y)
-    first = metric.tally_.summed.weights
+    first = metric.checkpoint_.sums.summed.weights
     assert stages == ("sums" if first is None else "both" if len(first) < len(first.T) else "rows")
-    monkeypatch.setattr("nearkin.metric.tally.first_stage", lambda space, *_: space)
+    monkeypatch.setattr("nearkin.metric.supervision.sums.first_stage", lambda space, *_: space)
     direct = clone(metric).fit(X, y)
     np.testing.assert_allclose(
         pdist(metric.transform(X[::40])), pdist(direct.transform(X[::40])), rtol=1e-6
@@ -76,7 +77,7 @@ def test_choosing_on_a_first_part_of_one_class_is_refused():
 
 
 def test_a_memory_map_is_not_copied(tmp_path, monkeypatch, rng):
-    monkeypatch.setattr("nearkin.numerics.features.STREAM_BLOCK", 1 << 18)
+    monkeypatch.setattr("nearkin.numerics.kernels.features.STREAM_BLOCK", 1 << 18)
     rows = rng.random((200_000, 64), np.float32)
     np.save(tmp_path / "rows.npy", rows)
     mapped, labels = np.load(tmp_path / "rows.npy", mmap_mode="r"), rows[:, 0] > 0.5

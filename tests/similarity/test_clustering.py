@@ -10,8 +10,8 @@ from sklearn.semi_supervised import LabelSpreading
 from benchmarks.clustering import accuracy
 from benchmarks.shapes import shapes
 from nearkin import MKLM, SKLM, SimilarityClustering, SimilarityPropagation
-from nearkin.numerics.diffusion import spread
-from nearkin.numerics.partition import partition
+from nearkin.numerics.graph.diffusion import spread
+from nearkin.similarity.selection.partition import partition
 
 SHAPES = shapes(0)
 X, y = make_blobs(150, centers=[[10, 10], [20, 10], [10, 20]], random_state=0)
@@ -46,10 +46,10 @@ def test_more_pieces_than_clusters_merge_by_nearness():
     assert adjusted_rand_score(y // 3, SimilarityClustering(2).fit_predict(X)) == 1
 
 
-@pytest.mark.parametrize("strays", [[[500, 500]], [[0, 0]], [[90, 0], [90, 1], [-70, 9]]])
+@pytest.mark.parametrize("outliers", [[[500, 500]], [[0, 0]], [[90, 0], [90, 1], [-70, 9]]])
 @pytest.mark.parametrize("similarity", [None, SKLM("rbf"), MKLM()], ids=repr)
-def test_outliers_take_no_cluster(strays, similarity):
-    labels = SimilarityClustering(3, similarity).fit_predict(np.r_[X, strays])
+def test_outliers_take_no_cluster(outliers, similarity):
+    labels = SimilarityClustering(3, similarity).fit_predict(np.r_[X, outliers])
     assert adjusted_rand_score(y, labels[:150]) == 1
 
 

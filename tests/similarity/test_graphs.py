@@ -7,7 +7,7 @@ from sklearn.linear_model import Lasso
 from sklearn.metrics.pairwise import cosine_similarity, pairwise_kernels, rbf_kernel
 
 from nearkin import MKLM, SKLM
-from nearkin.base import settled
+from nearkin.base import with_chosen_parameters
 
 X, y = blobs(d=6)
 PENALTIES = {"l1": 0.01, "l2": 0.3}
@@ -128,7 +128,7 @@ def test_a_view_of_noise_gets_the_least_weight(n_good, width, digits, rng):
 @pytest.mark.parametrize("graph", [SKLM(), MKLM(), MKLM("paper")], ids=repr)
 def test_the_choices_are_readable_and_reproduce_the_graph(graph, wine):
     expected = weights(graph, wine[0])
-    again = settled(graph)
+    again = with_chosen_parameters(graph)
     assert "auto" not in again.get_params().values()
     np.testing.assert_allclose(weights(again, wine[0]), expected, atol=5e-3)
 

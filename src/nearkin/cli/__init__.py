@@ -1,39 +1,34 @@
 """The `nearkin` command: arguments in, tables and pages out."""
 
-import os
 import signal
 import sys
-import warnings
-from typing import Any
 
 from nearkin.cli.app import app
+from nearkin.cli.notes import fail, showing_notes
 
 
 def main() -> None:
     """Run a command. A user's mistake ends in one message, and never in a traceback."""
-    warnings.showwarning = _show_warning
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so drafts are removed
+    _exit_on_signals()
     try:
-        app(prog_name="nearkin")
+        with showing_notes():
+            # On Windows, Typer would expand --view 'sales_*' against the files in the folder.
+            app(prog_name="nearkin", windows_expand_args=False)
     except KeyboardInterrupt:
         sys.exit(130)
-    except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(141)
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
-    except (ValueError, MemoryError) as error:
-        _fail(error)
+    except (OSError, ValueError, MemoryError) as error:
+        fail(error)
 
 
-def _fail(reason: object) -> None:
-    from nearkin.cli.console import note
+def _exit_on_signals() -> None:
+    """Unwind when told to stop, so that drafts are removed. Under nohup, SIGHUP stays ignored."""
+    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP", "SIGBREAK"))
+    numbers = [n for n in known if n is not None and signal.getsignal(n) is not signal.SIG_IGN]
 
-    note(f"Error: {reason}".replace("\n", " "))
-    sys.exit(1)
+    def leave(number: int, _: object) -> None:
+        for each in numbers:  # a closing terminal and its shell each send one
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(128 + number)
 
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    from nearkin.cli.console import note
-
-    note(f"Warning: {message}".replace("\n", " "))
+    for number in numbers:
+        signal.signal(number, leave)

@@ -1,9 +1,11 @@
 """The commands' arguments. Each command imports its work when it runs, so that help is quick."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+from typer.core import TyperGroup
 
 from nearkin import __version__
 from nearkin.cli.options import (
@@ -19,7 +21,19 @@ from nearkin.cli.options import (
     with_groups,
 )
 
-app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A closed pipe has the shell's usual status, where Typer would give that of a mistake."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            sys.exit(141)
+
+
+app = Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 
 _TARGET = Option(metavar="COLUMN", help="The column of classes.")
 

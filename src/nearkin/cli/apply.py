@@ -8,20 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.cli.inputs import opened
-from nearkin.cli.models import SavedModel, beside, id_columns
+from nearkin.cli.models import SavedModel, beside
+from nearkin.cli.notes import note
 from nearkin.cli.options import Source
-from nearkin.cli.surprises import Surprises
-from nearkin.io.output import write_csv
-from nearkin.metric.base import MetricLearner
-from nearkin.metric.classifier import MetricClassifier
-from nearkin.numerics.approximate import search
+from nearkin.metric.learners.base import MetricLearner
+from nearkin.metric.predictors.classifier import MetricClassifier
+from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.progress import show_progress, track
+from nearkin.tables.drift import DriftCounter
+from nearkin.tables.encode.roles import id_columns
+from nearkin.tables.read.source import open_table
+from nearkin.tables.write import write_csv
 
-Ids = list[str] | None
+_MOST_NOTES = 12
 
 
-def predict(path: Path, source: Source, ids: Ids, output: Path | None, proba: bool) -> None:
+def predict(
+    path: Path, source: Source, ids: list[str] | None, output: Path | None, proba: bool
+) -> None:
     model = SavedModel(path)
     model.require(hasattr(model.last, "predict"), "predict. Fit with --target")
     model.require(not proba or hasattr(model.last, "predict_proba"), "give probabilities")
@@ -37,7 +41,7 @@ def predict(path: Path, source: Source, ids: Ids, output: Path | None, proba: bo
     each_block(model, source, ids, output, results)
 
 
-def transform(path: Path, source: Source, ids: Ids, output: Path | None) -> None:
+def transform(path: Path, source: Source, ids: list[str] | None, output: Path | None) -> None:
     model = SavedModel(path)
     metric = _metric_of(model)
     names = metric.get_feature_names_out()
@@ -46,7 +50,9 @@ def transform(path: Path, source: Source, ids: Ids, output: Path | None) -> None
     )
 
 
-def neighbors(path: Path, source: Source, ids: Ids, output: Path | None, k: int) -> None:
+def neighbors(
+    path: Path, source: Source, ids: list[str] | None, output: Path | None, k: int
+) -> None:
     model = SavedModel(path)
     metric, references = _metric_of(model), getattr(model.last, "references_", None)
     known = getattr(model.whole, "embedding_", None) if references is None else references.rows
@@ -72,7 +78,7 @@ def neighbors(path: Path, source: Source, ids: Ids, output: Path | None, k: int)
 def each_block(
     model: SavedModel,
     source: Source,
-    ids: Ids,
+    ids: list[str] | None,
     output: Path | None,
     results: Callable[[Any], Any],
     repeat: int | None = None,
@@ -84,17 +90,28 @@ def each_block(
         if repeat is not None:
             known = known if known.shape[1] else frame.index.to_frame(name="row")
             known = known.iloc[np.arange(len(frame)).repeat(repeat)]
-        if model.encoder is None:
+        if model.encoder is None or drift is None:
             frame = frame.drop(columns=known.columns, errors="ignore")
         else:
             frame = model.encoder.parse_numbers(frame)
-            surprises.add(frame, model.encoder)
+            drift.add(frame)
         return beside(known, results(model.features(frame)))
 
-    surprises = Surprises()
-    with opened(source) as table, show_progress(output is not None or not sys.stdout.isatty()):
+    drift = None if model.encoder is None else DriftCounter(model.encoder)
+    with (
+        open_table(source.file, **source.options) as table,
+        show_progress(output is not None or not sys.stdout.isatty()),
+    ):
         write_csv(map(answer, track(table.blocks(), "Reading")), output)
-    surprises.tell()
+    if drift is not None:
+        _tell_drift(drift.findings()["note"].tolist())
+
+
+def _tell_drift(notes: list[str]) -> None:
+    for text in notes[:_MOST_NOTES]:
+        note(text)
+    if len(notes) > _MOST_NOTES:
+        note(f"There are {len(notes) - _MOST_NOTES:,} more such notes, on fewer rows each.")
 
 
 def _metric_of(model: SavedModel) -> Any:

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from nearkin.cli.apply import each_block
-from nearkin.cli.console import note
-from nearkin.cli.inputs import fit_encoder, read_whole
-from nearkin.cli.models import SavedModel, beside, id_columns, table_model
+from nearkin.cli.models import SavedModel, beside, encoder_for
+from nearkin.cli.notes import note
 from nearkin.cli.options import Roles, Source
-from nearkin.io.encoder import TableEncoder
-from nearkin.io.header import find_columns
-from nearkin.io.model_file import save
-from nearkin.io.output import write_csv
+from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
 from nearkin.similarity.clustering import SimilarityClustering
 from nearkin.similarity.mklm import MKLM
+from nearkin.tables.encode.encoder import TableEncoder, table_model
+from nearkin.tables.encode.roles import fit_and_tell, id_columns
+from nearkin.tables.names import find_columns
+from nearkin.tables.read.table import read_table
+from nearkin.tables.write import write_csv
 
 
 def assign(path: Path, source: Source, roles: Roles, output: Path | None) -> None:
@@ -37,8 +38,8 @@ def run(
     model_file: Path | None,
     report: Path | None,
 ) -> None:
-    frame = read_whole(source)
-    encoder = fit_encoder(frame, roles)
+    frame = read_table(source.file, **source.options)
+    encoder = fit_and_tell(encoder_for(roles), frame)
     groups = _views(views, encoder) if views else {}
     graph = MKLM(views=list(groups.values()) or None) if views or mix else None
     with show_progress():
@@ -81,4 +82,4 @@ def _view(patterns: str, encoder: TableEncoder) -> list[int]:
     for pattern in map(str.strip, patterns.split(",")):
         matches = [name for name in names if "*" in pattern and fnmatchcase(name, pattern)]
         wanted.update(matches or find_columns([pattern], names))
-    return [place for place, name in enumerate(owners) if name in wanted]
+    return [index for index, name in enumerate(owners) if name in wanted]

@@ -5,18 +5,24 @@ from pathlib import Path
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import StandardScaler
 
-from nearkin.cli.evaluate import evaluate, print_scores
-from nearkin.io.encoder import TableEncoder
-from nearkin.io.files import replacing
-from nearkin.metric.kgmml import KGMML
+from nearkin.cli.evaluate import print_scores
+from nearkin.evaluation.comparison import LabelledTable, compare_distances
+from nearkin.metric.learners.kgmml import KGMML
 from nearkin.report.figures import as_png, before_and_after
+from nearkin.runtime.files import replacing
+from nearkin.runtime.progress import show_progress
+from nearkin.tables.encode.encoder import TableEncoder
+from nearkin.tables.target import split_target
 
 
 def run(picture: Path) -> None:
-    frame, labels = load_digits(return_X_y=True, as_frame=True)
-    y = labels.to_numpy()
+    digits = load_digits(as_frame=True)
+    frame, y = digits.data, digits.target.to_numpy()
+    data = LabelledTable(*split_target(digits.frame, "target"), TableEncoder().fit(frame))
     with replacing(picture) as file:
-        print_scores(evaluate(frame, y, TableEncoder().fit(frame), n_folds=5), y)
+        with show_progress():
+            comparison = compare_distances(data, 5)
+        print_scores(comparison)
         train, unseen = frame[::2], frame[1::2]
         before = StandardScaler().fit(train).transform(unseen)
         figure = before_and_after(before, KGMML().fit(train, y[::2]).transform(unseen), y[1::2])

@@ -1,21 +1,15 @@
-"""Models as the commands save them, and the ids that go with their output."""
+"""Models as the commands make and load them, and the ids that go with their output."""
 
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
-from nearkin.io.cells import NumberReader
-from nearkin.io.columns import ID
-from nearkin.io.encoder import TableEncoder
-from nearkin.io.header import find_columns, loose
-from nearkin.io.model_file import load
-
-
-def table_model(encoder: TableEncoder, estimator: Any) -> Any:
-    """A Pipeline, so that `nearkin.load` gives a model that takes the same tables."""
-    return Pipeline([("table", encoder), ("model", estimator)])
+from nearkin.cli.options import Roles
+from nearkin.persistence.model_file import load
+from nearkin.tables.cells import NumberReader
+from nearkin.tables.encode.encoder import TableEncoder
+from nearkin.tables.names import find_columns
 
 
 class SavedModel:
@@ -48,15 +42,12 @@ class SavedModel:
         return frame
 
 
-def id_columns(frame: Any, encoder: TableEncoder | None, asked: list[str] | None = None) -> Any:
-    """The columns asked for, or else those that were ids in the fit and are in this table too."""
-    if asked:
-        return frame[find_columns(asked, frame.columns)]
-    known = {loose(c.name) for c in getattr(encoder, "columns_", []) if c.role == ID}
-    return frame[[name for name in frame.columns if loose(name) in known]]
-
-
 def beside(ids: Any, results: Any) -> Any:
     """Results after their rows' ids. An id column gives way if it has a result's name."""
     ids = ids.rename(columns=lambda name: f"input_{name}" if name in results.columns else name)
     return pd.concat([ids.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
+
+
+def encoder_for(roles: Roles) -> TableEncoder:
+    asked: dict[str, Any] = {name: columns or () for name, columns in vars(roles).items()}
+    return TableEncoder(**asked)

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from nearkin.runtime.files import is_stream, require_writable
+
 _NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".npz", ".tsv", ".gz", ".zip", ".json")
 
 
@@ -44,6 +46,12 @@ class Source:
     @property
     def name(self) -> str:
         return "standard input" if str(self.file) == "-" else self.file.name
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As `read_table` takes them."""
+        options = {name: value for name, value in vars(self).items() if name != "file"}
+        return options | ({"delimiter": "\t"} if self.delimiter in ("tab", "\\t") else {})
 
 
 @dataclass(frozen=True)
@@ -83,9 +91,9 @@ def check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None
             raise ValueError(f"{path} is a folder. Name a file to write.")
         if not path.parent.is_dir():
             raise ValueError(f"{path} cannot be written: there is no folder {path.parent}.")
-        is_stream = path.exists() and not path.is_file()
-        if not is_stream and any(_is_same(path, other) for other in taken):
+        if not is_stream(path) and any(_is_same(path, other) for other in taken):
             raise ValueError(f"{path} is named twice, and would be overwritten. Use another name.")
+        require_writable(path)
         taken.append(path)
 
 

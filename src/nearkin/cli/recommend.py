@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.cli.console import note
-from nearkin.cli.inputs import opened, read_whole
 from nearkin.cli.models import SavedModel
+from nearkin.cli.notes import note
 from nearkin.cli.options import Source
-from nearkin.io.cells import NumberReader, as_labels
-from nearkin.io.columns import look_alikes
-from nearkin.io.header import HEAD_ROWS, find_columns, listed, loose
-from nearkin.io.model_file import save
-from nearkin.io.output import write_csv
+from nearkin.persistence.model_file import save
 from nearkin.recommend.interactions import number_ids
 from nearkin.recommend.recommender import SimilarityRecommender
 from nearkin.runtime.progress import show_progress
+from nearkin.tables.cells import NumberReader, as_labels
+from nearkin.tables.encode.columns import look_alikes
+from nearkin.tables.names import find_columns, listed, loose
+from nearkin.tables.read.header import HEAD_ROWS
+from nearkin.tables.read.source import open_table
+from nearkin.tables.read.table import read_table
+from nearkin.tables.write import write_csv
 
 _USUAL_NAMES = {
     "user": ("user", "customer", "client", "member"),
@@ -34,7 +36,7 @@ def run(
     output: Path | None,
     model_file: Path | None,
 ) -> None:
-    frame = read_whole(source)
+    frame = read_table(source.file, **source.options)
     names = {"user": _column(frame, user, "user"), "item": _column(frame, item, "item")}
     table = pd.DataFrame({name: _ids(frame[name]) for name in names.values()})
     if weight is not None:
@@ -58,16 +60,16 @@ def run_saved(path: Path, source: Source, n: int, user: str | None, output: Path
     saved = SavedModel(path)
     saved.require(isinstance(saved.last, SimilarityRecommender), "recommend")
     model, known = saved.last, saved.last.users_.astype(str)  # from Python, they may be numbers
-    with opened(source) as table:
+    with open_table(source.file, **source.options) as table:
         frame = table.whole(is_data=lambda cells: len(cells) == 1 and str(cells.iloc[0]) in known)
     column = _ids(_listed_users(frame, user, str(model.user), known))
     note(f"Users: {column.name!r}.")
     number_ids(column)  # names a row without an id
     texts = column.unique().astype(object)
-    places = known.get_indexer(texts)
-    users = np.where(places >= 0, model.users_.astype(object)[places], texts)
-    if (places < 0).any():
-        note(f"Unknown users get popular items: {listed(texts[places < 0].tolist(), 5)}.")
+    indices = known.get_indexer(texts)
+    users = np.where(indices >= 0, model.users_.astype(object)[indices], texts)
+    if (indices < 0).any():
+        note(f"Unknown users get popular items: {listed(texts[indices < 0].tolist(), 5)}.")
     _write_lists(model, users, n, output)
 
 
@@ -76,11 +78,11 @@ def _listed_users(frame: Any, asked: str | None, fitted: str, known: Any) -> Any
         return frame[_column(frame, asked or (fitted if fitted in frame else None), "user")]
     # In one column a title looks like a header, and the real header then like a user.
     column = frame.iloc[:, 0]
-    for place, cell in enumerate(map(str, column.iloc[: min(HEAD_ROWS, len(column) - 1)])):
+    for index, cell in enumerate(map(str, column.iloc[: min(HEAD_ROWS, len(column) - 1)])):
         if cell in known:
             break
         if loose(cell) == loose(asked or fitted) or any(_is(cell, n) for n in _USUAL_NAMES["user"]):
-            return column.iloc[place + 1 :].rename(cell)
+            return column.iloc[index + 1 :].rename(cell)
     return frame[_column(frame, asked or column.name, "user")]
 
 

@@ -1,1 +1,1 @@
-"""Arrays in, arrays out. No estimators, tables or files."""
+"""Arrays in, arrays out. Which method or setting suits the data is decided above this layer."""

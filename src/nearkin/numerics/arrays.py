@@ -41,7 +41,7 @@ def unit_rows(X: Rows) -> Rows:
     return scale_rows(X, reciprocal(np.sqrt(squared_norms(X))))
 
 
-def thinned(X: Rows, size: int) -> Rows:
+def evenly_spaced(X: Rows, size: int) -> Rows:
     """At most `size` evenly spaced rows."""
     n = X.shape[0]
     return X if n <= size else X[np.linspace(0, n - 1, size).astype(np.intp)]

@@ -91,20 +91,6 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     return Scaler(in_range.factor * reciprocal(np.sqrt(variance)), shift)
 
 
-def has_mixed_units(X: Rows) -> bool:
-    """Whether the columns' ranges differ so much that a few of them would decide every distance.
-
-    Pixels share one range. Word counts do not, but are many and mostly zero.
-    """
-    ranges = dense(X.max(axis=0)).ravel().astype(float) - dense(X.min(axis=0)).ravel()
-    ranges = ranges[ranges > 0]
-    if len(ranges) < 2:
-        return False
-    is_bag = len(ranges) > 100 and (X != 0).sum() < 0.2 * X.shape[0] * len(ranges)
-    usual = np.quantile(ranges, 0.25, method="lower")
-    return bool(ranges.max() > (1000 if is_bag else 4) * usual)
-
-
 def _rank_knots(X: Array) -> tuple[Array, Array]:
     """Evenly ranked values of each column, and their ranks. Ties share their middle rank."""
     n = len(X)

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.ranking import hits_in, ranking_scores
-from nearkin.recommend.interactions import Interactions, column_of, number_ids, places_of
+from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores
+from nearkin.recommend.interactions import Interactions, column_of, indices_of, number_ids
 from nearkin.validation import check_number, seeded
 
 
@@ -69,8 +69,8 @@ def evaluate(model: Any, test: Any, n: int = 10) -> dict[str, float]:
     else:
         held = Interactions.from_table(test, model.user, model.item, None)
     entries = held.matrix.tocoo()
-    users = places_of(held.users, model.users_)[entries.row]
-    items = places_of(held.items, model.items_)[entries.col]
+    users = indices_of(held.users, model.users_)[entries.row]
+    items = indices_of(held.items, model.items_)[entries.col]
     is_new, known = np.ones(entries.nnz, bool), (users >= 0) & (items >= 0)
     if known.any():
         is_new[known] = model.histories_[users[known], items[known]] == 0
@@ -84,8 +84,8 @@ def evaluate(model: Any, test: Any, n: int = 10) -> dict[str, float]:
     relevant = sparse.csr_array((items >= 0, (owner, np.maximum(items, 0))), shape)
     lists = model.recommend(held.users[tested], n)
     listed = np.full((len(tested), min(n, shape[1])), -1)
-    place = places_of(pd.Index(lists["user"]), held.users[tested]), lists["rank"] - 1
-    listed[place] = places_of(pd.Index(lists["item"]), model.items_)
+    index = indices_of(pd.Index(lists["user"]), held.users[tested]), lists["rank"] - 1
+    listed[index] = indices_of(pd.Index(lists["item"]), model.items_)
     scores = ranking_scores(hits_in(listed, relevant), n_relevant, n)
     return scores | {"coverage": lists["item"].nunique() / shape[1]}
 

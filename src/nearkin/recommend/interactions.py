@@ -30,10 +30,10 @@ class Interactions:
             return cls(_binary(matrix), user_ids, item_ids)
         column = column_of(frame, weight, "weight")
         values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-        for place in np.flatnonzero(~is_weight(values))[:1]:
-            cell = column.iloc[place]
+        for position in np.flatnonzero(~is_weight(values))[:1]:
+            cell = column.iloc[position]
             raise ValueError(
-                f"Row {frame.index[place]}, column {weight!r}: a weight must be a number of at "
+                f"Row {frame.index[position]}, column {weight!r}: a weight must be a number of at "
                 f"least 0; got {'none' if pd.isna(cell) else repr(str(cell))}. "
                 "Mend or remove such rows."
             )
@@ -49,22 +49,22 @@ class Interactions:
         X = sparse.csr_array(X, dtype=np.float64, copy=True)
         X.sum_duplicates()
         X.eliminate_zeros()
-        for place in np.flatnonzero(~is_weight(X.data))[:1]:
-            row = X.indptr.searchsorted(place, "right") - 1
+        for position in np.flatnonzero(~is_weight(X.data))[:1]:
+            row = X.indptr.searchsorted(position, "right") - 1
             raise ValueError(
-                f"Row {row}, column {X.indices[place]} holds {X.data[place]}. "
+                f"Row {row}, column {X.indices[position]} holds {X.data[position]}. "
                 "An interaction must be a number of at least 0."
             )
         return cls(compact(X) if weighted else _binary(X), *map(pd.RangeIndex, X.shape))
 
     def with_items(self, more: Any) -> "Interactions":
         """Add items that nobody has used."""
-        new = more[places_of(more, self.items) < 0]
+        new = more[indices_of(more, self.items) < 0]
         if not len(new):
             return self
-        places, items = number_ids(pd.Series(self.items.append(new)))
+        indices, items = number_ids(pd.Series(self.items.append(new)))
         X = self.matrix
-        matrix = sparse.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(items)))
+        matrix = sparse.csr_array((X.data, indices[X.indices], X.indptr), (X.shape[0], len(items)))
         return Interactions(compact(matrix), self.users, items)
 
 
@@ -82,7 +82,7 @@ def column_of(frame: Any, name: Any, parameter: str) -> Any:
 
 
 def number_ids(column: Any) -> tuple[Array, Any]:
-    """Each row's place among the sorted distinct ids, and those ids, with their type unchanged."""
+    """Each row's index among the sorted distinct ids, and those ids, with their type unchanged."""
     codes, ids = pd.factorize(column)
     if isinstance(ids.dtype, pd.CategoricalDtype):
         ids = ids.astype(ids.dtype.categories.dtype)
@@ -111,8 +111,8 @@ def as_ids(values: Any) -> Any:
     return ids if ids.inferred_type == "mixed-integer-float" else ids.infer_objects()
 
 
-def places_of(ids: Any, known: Any) -> Array:
-    """Each id's place among the known ones, or -1."""
+def indices_of(ids: Any, known: Any) -> Array:
+    """Each id's index among the known ones, or -1."""
     if ids.dtype != known.dtype:  # compared as Python objects, which is exact for any whole number
         ids, known = ids.astype(object), known.astype(object)
     return np.asarray(known.get_indexer(ids))

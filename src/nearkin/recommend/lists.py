@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
 from nearkin.numerics.arrays import Array, Sparse, compact
-from nearkin.numerics.ranking import top_items
-from nearkin.recommend.interactions import as_ids, is_weight, places_of
+from nearkin.numerics.neighbors.ranking import top_items
+from nearkin.recommend.interactions import as_ids, indices_of, is_weight
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks
 from nearkin.validation import check_number
@@ -64,11 +64,11 @@ class ItemLists(Estimator):
         check_is_fitted(self)
         check_number("n", n, low=1, whole=True)
         ids = self.users_ if users is None else as_ids(users)
-        places, is_allowed = places_of(ids, self.users_), self._allowed(allowed, excluded)
+        indices, is_allowed = indices_of(ids, self.users_), self._allowed(allowed, excluded)
         size = _LISTED_AT_A_TIME // min(n, len(self.items_))
         for part in blocks(len(ids), size) or [slice(0, 0)]:
-            is_known = places[part] >= 0
-            known = self.histories_[places[part][is_known]]
+            is_known = indices[part] >= 0
+            known = self.histories_[indices[part][is_known]]
             ends = known.indptr[np.r_[0, is_known.cumsum()]]
             histories = sparse.csr_array(
                 (known.data, known.indices, ends), (len(is_known), known.shape[1])
@@ -92,7 +92,7 @@ class ItemLists(Estimator):
         """Up to n items that do most to rebuild this one: a DataFrame of item, score and rank."""
         check_is_fitted(self)
         check_number("n", n, low=1, whole=True)
-        row = self.similarity_[[self._item_place(item)]].tocoo()
+        row = self.similarity_[[self._item_index(item)]].tocoo()
         table = self._sorted(row.col, row.data, "score").head(n)
         return table.assign(rank=np.arange(1, len(table) + 1))
 
@@ -102,9 +102,9 @@ class ItemLists(Estimator):
         Returns a DataFrame of item and contribution, largest first. These add up to the score.
         """
         check_is_fitted(self)
-        target = self._item_place(item)
-        (place,) = places_of(as_ids([user]), self.users_)
-        history = self.histories_[[place] if place >= 0 else []]
+        target = self._item_index(item)
+        (index,) = indices_of(as_ids([user]), self.users_)
+        history = self.histories_[[index] if index >= 0 else []]
         weights = self.weights_[history.indices][:, [target]].toarray().ravel()
         return self._sorted(history.indices, history.data.astype(float) * weights, "contribution")
 
@@ -127,20 +127,20 @@ class ItemLists(Estimator):
         )
         if not is_weight(weights).all():
             raise ValueError("A history's weights must be numbers of at least 0.")
-        places = places_of(ids, self.items_)
-        if len(unknown := ids[places < 0]):
+        indices = indices_of(ids, self.items_)
+        if len(unknown := ids[indices < 0]):
             message = f"Skipped {len(unknown):,} unknown items, such as {unknown[:5].tolist()}."
             warnings.warn(message, stacklevel=3)
-        known = places >= 0
-        entries = self._damped(weights[known]), places[known], [0, known.sum()]
+        known = indices >= 0
+        entries = self._damped(weights[known]), indices[known], [0, known.sum()]
         return compact(sparse.csr_array(entries, (1, len(self.items_)))).sorted_indices()
 
     def _allowed(self, allowed: Any, excluded: Any) -> Array:
         is_allowed = np.full(len(self.items_), allowed is None)
         for ids, value in ((allowed, True), (excluded, False)):
             if ids is not None:
-                places = places_of(as_ids(ids), self.items_)
-                is_allowed[places[places >= 0]] = value
+                indices = indices_of(as_ids(ids), self.items_)
+                is_allowed[indices[indices >= 0]] = value
         return is_allowed
 
     def _ranked(self, histories: Sparse, n: int, is_allowed: Array) -> tuple[Array, Any]:
@@ -157,8 +157,8 @@ class ItemLists(Estimator):
         order = np.lexsort((items, -values))[: np.count_nonzero(values)]
         return pd.DataFrame({"item": self.items_[items[order]], name: values[order].astype(float)})
 
-    def _item_place(self, item: Any) -> int:
-        (place,) = places_of(as_ids([item]), self.items_)
-        if place < 0:
+    def _item_index(self, item: Any) -> int:
+        (index,) = indices_of(as_ids([item]), self.items_)
+        if index < 0:
             raise ValueError(f"The item {item!r} was not in the fit.")
-        return int(place)
+        return int(index)

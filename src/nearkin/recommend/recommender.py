@@ -9,18 +9,19 @@ from scipy import sparse
 
 from nearkin.lazy import gathered
 from nearkin.numerics.arrays import Sparse
-from nearkin.numerics.scaling import fit_scaler, has_mixed_units
-from nearkin.recommend.interactions import Interactions, number_ids, places_of
+from nearkin.numerics.scaling import fit_scaler
+from nearkin.recommend.interactions import Interactions, indices_of, number_ids
 from nearkin.recommend.item_model import (
     KERNELS,
     ItemModel,
-    Settings,
+    ItemParameters,
     capped_histories,
     feature_kernel,
 )
 from nearkin.recommend.lists import ItemLists
-from nearkin.recommend.tuning import tune
+from nearkin.recommend.tuning import tune_recommender
 from nearkin.runtime.memory import require_memory
+from nearkin.tables.units import has_mixed_units
 from nearkin.validation import check_number, check_option, check_plain_rows, is_auto, seeded
 
 
@@ -145,19 +146,19 @@ class SimilarityRecommender(ItemLists):
             self.popular_order_ = np.argsort(-counts, kind="stable")
 
             training = capped_histories(self.histories_, self.max_history)
-            settings = self._choose(training, features, start)
+            parameters = self._choose(training, features, start)
             model = ItemModel(training, features)
-            fit = model.fit(settings, cluster=cluster)
-            power = settings.popularity_power
+            fit = model.fit(parameters, cluster=cluster)
+            power = parameters.popularity_power
             self.popularity_power_ = 0.75 * fit.item_power if power is None else power
             self.weights_ = model.scoring_weights(fit, self.popularity_power_).copy()
             self.similarity_, self.kernel_weights_, self.l2_ = fit.A.T, fit.kernel_weights, fit.l2
-            self.item_power_, self.user_power_ = settings.item_power, settings.user_power
-            self.feature_weight_ = settings.feature_weight
+            self.item_power_, self.user_power_ = parameters.item_power, parameters.user_power
+            self.feature_weight_ = parameters.feature_weight
         return self
 
-    def _check_parameters(self) -> Settings:
-        """The settings that were given, and first guesses for the rest."""
+    def _check_parameters(self) -> ItemParameters:
+        """The parameters that were given, and first guesses for the rest."""
         is_listed = isinstance(self.kernel, list | tuple) and len(self.kernel)
         kernels: Any = (
             self.kernel if is_listed else KERNELS if self.kernel == "mix" else [self.kernel]
@@ -176,9 +177,9 @@ class SimilarityRecommender(ItemLists):
         given = {
             name: value
             for name, value in self.get_params().items()
-            if name in Settings.__dataclass_fields__ and not is_auto(value)
+            if name in ItemParameters.__dataclass_fields__ and not is_auto(value)
         }
-        return Settings(tuple(kernels), **given)
+        return ItemParameters(tuple(kernels), **given)
 
     def _interactions(self, X: Any) -> Interactions:
         if sparse.issparse(X):
@@ -191,7 +192,7 @@ class SimilarityRecommender(ItemLists):
             raise ValueError("There are no interactions to learn from.")
         return data
 
-    def _choose(self, X: Sparse, features: Sparse | None, start: Settings) -> Settings:
+    def _choose(self, X: Sparse, features: Sparse | None, start: ItemParameters) -> ItemParameters:
         applies = {
             "ridge": is_auto(self.l2),
             "item_power": is_auto(self.item_power) and start.kernels == ("degree",),
@@ -201,7 +202,7 @@ class SimilarityRecommender(ItemLists):
         free = [name for name, is_free in applies.items() if is_free]
         has_power = not {"degree", "cosine"}.isdisjoint(start.kernels)
         if free or (has_power and start.popularity_power is None):
-            return tune(X, features, start, free, seeded(self.random_state))
+            return tune_recommender(X, features, start, free, seeded(self.random_state))
         return start
 
 
@@ -213,12 +214,12 @@ def _with_features(
         if features.index.has_duplicates:
             repeated = features.index[features.index.duplicated()].tolist()[0]
             raise ValueError(f"item_features describes item {repeated!r} twice.")
-        if (places_of(features.index, data.items) < 0).all():
+        if (indices_of(features.index, data.items) < 0).all():
             raise ValueError("The index of item_features holds none of the items' ids.")
         data = data.with_items(features.index)
-        places = places_of(features.index, data.items)
+        indices = indices_of(features.index, data.items)
     elif by_position and np.shape(features)[:1] == data.items.shape:
-        places = np.arange(len(data.items))
+        indices = np.arange(len(data.items))
     else:
         raise ValueError(
             "item_features must be a DataFrame indexed by item or, if X is a matrix, have a row "
@@ -226,4 +227,4 @@ def _with_features(
         )
     rows = check_plain_rows(features)
     rows = fit_scaler(rows, "range" if has_mixed_units(rows) else None)(rows)
-    return data, feature_kernel(rows, places, len(data.items))
+    return data, feature_kernel(rows, indices, len(data.items))

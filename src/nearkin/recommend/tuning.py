@@ -1,4 +1,4 @@
-"""Choosing the recommender's settings on interactions held out of the training data."""
+"""Choosing the recommender's parameters on interactions held out of the training data."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from nearkin.numerics.arrays import Sparse, thinned
-from nearkin.numerics.ranking import hits_in, ranking_scores, top_items
-from nearkin.recommend.item_model import ItemModel, Settings
+from nearkin.numerics.arrays import Sparse, evenly_spaced
+from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores, top_items
+from nearkin.recommend.item_model import ItemModel, ItemParameters
 from nearkin.runtime.progress import track
 
 _HELD_SHARE = 0.15
@@ -26,13 +26,13 @@ _LADDERS = {
 _POPULARITY_SHARES = (0.75, 0.5, 1.0)  # of the item power
 
 
-def tune(
+def tune_recommender(
     X: Sparse,
     features: Sparse | None,
-    start: Settings,
+    start: ItemParameters,
     free: Collection[str],
     rng: np.random.Generator,
-) -> Settings:
+) -> ItemParameters:
     """Walk each free setting along its ladder while NDCG on the held-out interactions rises.
 
     With many items, only an even sample of them is solved for and ranked.
@@ -40,7 +40,7 @@ def tune(
     train, held = _split(X, rng)
     counts = np.bincount(train.indices, minlength=X.shape[1])
     popular = np.argsort(-counts, kind="stable")
-    items = np.sort(thinned(popular, _MOST_ITEMS))
+    items = np.sort(evenly_spaced(popular, _MOST_ITEMS))
     allowed = np.isin(np.arange(X.shape[1]), items)
     held.data *= allowed[held.indices]
     held.eliminate_zeros()
@@ -48,17 +48,19 @@ def tune(
         return start
     users = np.flatnonzero(np.diff(held.indptr))
     work = np.diff(train.indptr)[users].sum() * len(items) / X.shape[1]
-    users = thinned(users, max(int(len(users) * _MOST_WORK / max(work, 1)), _FEWEST_HELD))
+    users = evenly_spaced(users, max(int(len(users) * _MOST_WORK / max(work, 1)), _FEWEST_HELD))
     histories, held = train[users], held[users]
     n = max(round(_LIST_LENGTH * len(items) / X.shape[1]), 3)
     model = ItemModel(train, features)
 
-    def score(settings: Settings) -> tuple[float, float]:
+    def score(parameters: ItemParameters) -> tuple[float, float]:
         """The best NDCG, and the popularity power that gives it."""
-        fit = model.fit(replace(settings, tol=max(settings.tol, 1e-3)), items)
+        fit = model.fit(replace(parameters, tol=max(parameters.tol, 1e-3)), items)
         powers = dict.fromkeys(share * fit.item_power for share in _POPULARITY_SHARES)
         results = []
-        for power in powers if settings.popularity_power is None else [settings.popularity_power]:
+        for power in (
+            powers if parameters.popularity_power is None else [parameters.popularity_power]
+        ):
             listed = top_items(histories, model.scoring_weights(fit, power), n, allowed, popular)[0]
             results.append(
                 (ranking_scores(hits_in(listed, held), np.diff(held.indptr), n)["ndcg"], power)
@@ -66,10 +68,10 @@ def tune(
         return max(results, key=lambda result: result[0])
 
     best, (ndcg, power) = start, score(start)
-    for name in track([name for name in _LADDERS if name in free], "Choosing settings"):
+    for name in track([name for name in _LADDERS if name in free], "Choosing parameters"):
         ladder = _LADDERS[name]
-        place = ladder.index(getattr(best, name))
-        for values in (ladder[place + 1 :], ladder[:place][::-1]):
+        index = ladder.index(getattr(best, name))
+        for values in (ladder[index + 1 :], ladder[:index][::-1]):
             before = best
             for value in values:
                 candidate = replace(best, **{name: value})  # type: ignore[arg-type]

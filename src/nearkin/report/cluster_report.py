@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import StandardScaler
 
-from nearkin.numerics.arrays import Array, Sparse, thinned
-from nearkin.numerics.partition import k_means
-from nearkin.numerics.spectral import affinity, spectrum
-from nearkin.numerics.top_k import largest_in_rows
+from nearkin.numerics.arrays import Array, Sparse, evenly_spaced
+from nearkin.numerics.graph.cuts import k_means
+from nearkin.numerics.graph.spectral import affinity, spectrum
+from nearkin.numerics.neighbors.top_k import largest_in_rows
 from nearkin.report.figures import bars, before_and_after, single
 from nearkin.report.importance import column_contrast
 from nearkin.report.page import Section
@@ -33,7 +33,7 @@ def cluster_sections(
 
     found, weights = largest_in_rows(graph.similarity_, min(KIN, len(X) - 1))
     linked = np.flatnonzero(weights.min(axis=1) > 0)
-    rows = thinned(linked[np.argsort(labels[linked], kind="stable")], SAMPLE_ROWS)
+    rows = evenly_spaced(linked[np.argsort(labels[linked], kind="stable")], SAMPLE_ROWS)
     order = np.argsort(-weights[rows], axis=1)
     found, weights = (np.take_along_axis(a[rows], order, 1) for a in (found, weights))
     names = views or getattr(graph, "kernel_names_", None) or [graph.kernel_]
@@ -62,7 +62,7 @@ def cluster_sections(
         ),
         Section(
             "Kernel weights",
-            "Each kernel's or view's share. There is one kernel unless --view or --mix is given.",
+            "Each kernel's or view's share. Without views or a mix, there is one kernel.",
             bars(names, shares / shares.sum()),
         ),
         data.importance(
@@ -96,7 +96,7 @@ def _typical(column: Any) -> float | str:
 
 
 def _scores(W: Sparse, X: Array, labels: Array) -> list[str]:
-    links, rows = W.tocoo(), thinned(np.arange(len(X)), 2000)
+    links, rows = W.tocoo(), evenly_spaced(np.arange(len(X)), 2000)
     kept = links.data[labels[links.row] == labels[links.col]].sum() / (links.data.sum() or 1)
     is_defined = 1 < len(set(labels[rows])) < len(rows)
     return [f"{kept:.1%}", f"{silhouette_score(X[rows], labels[rows]):.2f}" if is_defined else ""]

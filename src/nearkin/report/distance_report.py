@@ -3,17 +3,37 @@
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from nearkin.metric.kgmml import KGMML
-from nearkin.numerics.arrays import Array, thinned
-from nearkin.numerics.neighbors import nearest
+from nearkin.evaluation.comparison import LEARNED, Comparison
+from nearkin.evaluation.text import score_table, summary_of
+from nearkin.metric.learners.kgmml import KGMML
+from nearkin.numerics.arrays import Array, evenly_spaced
+from nearkin.numerics.neighbors.exact import nearest
 from nearkin.report.figures import before_and_after, single
 from nearkin.report.importance import column_importance
-from nearkin.report.page import Section
+from nearkin.report.page import Section, write_page
 from nearkin.report.plots import plot_confusion
 from nearkin.report.sections import KIN, SAMPLE_ROWS, Described
+from nearkin.runtime.files import FilePath
 
 
-def distance_sections(data: Described, predictions: Array, held: Array) -> list[Section]:
+def write_distance_report(path: FilePath, source: str, comparison: Comparison) -> None:
+    """The page on a cross-validation of the table called `source`."""
+    data, learned = comparison.data, comparison.results[LEARNED]
+    text = (
+        "The share of held-out rows that a vote of their neighbours gets wrong, and its standard "
+        "deviation over the folds. Euclidean distance is on standardised columns. The last column "
+        "is a corrected t-test at the 5% level."
+    )
+    described = Described(data.frame, data.encoder, data.y, data.labels.name)
+    held = learned.folds < max(len(learned.errors) * 2 // 5, 1)
+    sections = [
+        Section("Scores", text, None, *score_table(comparison)),
+        *_sections(described, learned.predictions, held),
+    ]
+    write_page(path, f"Predicting {data.labels.name} in {source}", summary_of(comparison), sections)
+
+
+def _sections(data: Described, predictions: Array, held: Array) -> list[Section]:
     """`predictions` are cross-validated, and the pictures show only the rows that are `held` out.
 
     Training rows would look better separated than new rows are.
@@ -22,7 +42,7 @@ def distance_sections(data: Described, predictions: Array, held: Array) -> list[
     metric = KGMML().fit(X[train], y[train])
     Z, before = metric.transform(X), StandardScaler().fit(X[train]).transform(X[test])
     importance = column_importance(metric.transform, X[test], data.groups)
-    rows = thinned(test[np.argsort(y[test], kind="stable")], SAMPLE_ROWS)
+    rows = evenly_spaced(test[np.argsort(y[test], kind="stable")], SAMPLE_ROWS)
     distances, found = nearest(Z[rows], Z[train], min(KIN, train.sum()))
     return [
         Section(

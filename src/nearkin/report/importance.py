@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, thinned
+from nearkin.numerics.arrays import Array, evenly_spaced
 from nearkin.runtime.progress import track
 
 _ROWS = 200
@@ -13,7 +13,7 @@ _ROWS = 200
 
 def column_importance(function: Callable[[Array], Any], X: Array, groups: Sequence[slice]) -> Array:
     """For each group of columns, how far shuffling it moves `function`'s output, as a share."""
-    X = thinned(X, _ROWS)
+    X = evenly_spaced(X, _ROWS)
     before, order, moves = function(X), np.random.default_rng(0).permutation(len(X)), []
     for group in track(groups, "Weighing columns"):
         shuffled = X.copy()

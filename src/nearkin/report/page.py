@@ -9,9 +9,9 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from nearkin.io.files import FilePath, replacing
-from nearkin.io.output import printable
 from nearkin.report.figures import as_png
+from nearkin.runtime.files import FilePath, replacing
+from nearkin.runtime.text import printable
 
 
 @dataclass(frozen=True)

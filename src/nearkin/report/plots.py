@@ -10,9 +10,9 @@ from matplotlib.colors import PowerNorm
 from scipy import sparse
 from sklearn.manifold import TSNE
 
-from nearkin.io.output import printable
+from nearkin.metric.supervision.sampling import sample_classes
 from nearkin.numerics.arrays import dense, indicators
-from nearkin.numerics.sampling import sample_classes
+from nearkin.runtime.text import printable
 from nearkin.runtime.threads import serial_openmp
 
 _MOST_POINTS = 900
@@ -85,8 +85,8 @@ def plot_similarity(similarity: Any, labels: Any, ax: Axes | None = None) -> Axe
     ax = _axes(ax)
     n = len(labels)
     side = min(n, _MOST_PIXELS)
-    place = np.argsort(np.argsort(labels, kind="stable"))
-    pixels = indicators(place * side // n, side)
+    position = np.argsort(np.argsort(labels, kind="stable"))
+    pixels = indicators(position * side // n, side)
     image = (pixels.T @ sparse.csr_array(similarity) @ pixels).toarray()
     top = np.quantile(image[image > 0], 0.9) if (image > 0).any() else 1
     ax.imshow(image, cmap="Blues", norm=PowerNorm(0.4, 0, top), extent=(0, n, n, 0))

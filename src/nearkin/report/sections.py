@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.io.columns import ID
-from nearkin.io.encoder import TableEncoder
 from nearkin.numerics.arrays import Array
 from nearkin.report.figures import bars
 from nearkin.report.page import Section
+from nearkin.tables.encode.columns import ID
+from nearkin.tables.encode.encoder import TableEncoder
 
 SAMPLE_ROWS, KIN = 6, 3
 _SHOWN_COLUMNS = 5
@@ -52,18 +52,18 @@ class Described:
         ids = [column.name for column in self.encoder.columns_ if column.role == ID][:2]
         shown = ids + self.leading(importance)
 
-        def line(place: int, value: Any) -> Sequence[Any]:
+        def line(index: int, value: Any) -> Sequence[Any]:
             return [
-                self.frame.index[place],
-                self.labels[place],
+                self.frame.index[index],
+                self.labels[index],
                 value,
-                *self.frame[shown].iloc[place],
+                *self.frame[shown].iloc[index],
             ]
 
         lines = [
-            line(place, value)
-            for row, places, values in zip(rows, found, measures, strict=True)
-            for place, value in [(row, ""), *zip(places, values, strict=True)]
+            line(index, value)
+            for row, indices, values in zip(rows, found, measures, strict=True)
+            for index, value in [(row, ""), *zip(indices, values, strict=True)]
         ]
         text = "Each shaded row is followed by its nearest kin. Rows are numbered as in the file."
         header = ["row", self.label_name, measure, *shown]

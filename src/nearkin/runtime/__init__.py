@@ -1,1 +1,1 @@
-"""How work runs: threads, compilation, memory and progress. Imports nothing else of nearkin."""
+"""How work runs: threads, compilation, memory, files, progress and messages."""

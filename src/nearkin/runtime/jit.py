@@ -1,18 +1,35 @@
 """The one way in which loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A cache only saves time, so one that is broken or cannot be written means compiling."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a broken file can raise nearly anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # it reads the old index first
+            super().save_overload(sig, data)
 
 
 def compiled(function: Function) -> Function:
     """Compile a serial loop that releases the GIL, so that `thread_map` can spread it."""
     # Reassociation lets sums vectorise. Infinities keep their meaning.
-    options = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(**options)(function))
+    loop = numba.njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no writable cache folder
+        loop._cache = _ForgivingCache(function)  # what cache=True does with numba's own class
+    return cast(Function, loop)

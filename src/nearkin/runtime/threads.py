@@ -5,6 +5,7 @@ threads while BLAS runs on one, so the two never multiply. No OpenMP team is eve
 because a child that is forked after one hangs.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,13 @@ def _openmp() -> Any:
     return ThreadpoolController().select(user_api="openmp")
 
 
+def _threads_in_environment() -> list[int]:
+    """For a BLAS that threadpoolctl cannot see, such as Apple's Accelerate."""
+    names = "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+    texts = (os.environ.get(name, "").partition(",")[0].strip() for name in names)
+    return [int(text) for text in texts if text.isdecimal() and int(text)]
+
+
 class _BlasLimit:
     """BLAS has one setting for the process, so overlapping fits must restore it together."""
 
@@ -55,7 +63,8 @@ class _BlasLimit:
 
     @staticmethod
     def _current_threads() -> int:
-        return int(min([_cpu_count(), *(lib.num_threads for lib in _blas().lib_controllers)]))
+        seen = [lib.num_threads for lib in _blas().lib_controllers]
+        return int(min([_cpu_count(), *(seen or _threads_in_environment())]))
 
     @contextmanager
     def hold(self, threads: int) -> Iterator[None]:

@@ -8,12 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
 from nearkin.lazy import gathered
-from nearkin.numerics import rebuild
 from nearkin.numerics.arrays import Array, Rows, Sparse
-from nearkin.numerics.kernel_mix import KernelMix
 from nearkin.numerics.scaling import Scaling
-from nearkin.numerics.self_expression import Penalty, Solution, solve_all
+from nearkin.numerics.solvers.self_expression import Penalty, Solution, solve_all
 from nearkin.runtime.threads import BlockMap, serial_blas
+from nearkin.similarity import rebuild
+from nearkin.similarity.kernel_mix import KernelMix
+from nearkin.similarity.selection.penalties import convex_ridge, matrix_penalties, natural_penalties
 from nearkin.validation import check_number, check_rows, check_scaling, is_auto
 
 ALL_ROWS = 2000
@@ -91,15 +92,15 @@ class GraphLearner(
             penalty = self._penalty_for(K, all(view.kernel.is_positive for view in mix.views))
             return penalty, solve_all(K, None, penalty, cluster=cluster)
         lists, values = rebuild.list_candidates(mix, None, n_candidates)
-        penalty = self._penalty(*rebuild.natural_penalties(values, mix.diagonal(), lists))
+        penalty = self._penalty(*natural_penalties(values, mix.diagonal(), lists))
         return penalty, rebuild.rebuild_listed(mix, lists, values, penalty, cluster)
 
     def _penalty_for(self, K: Array, is_positive: bool) -> Penalty:
         if not (is_auto(self.l1) or is_auto(self.l2)):
             return Penalty(float(self.l1), float(self.l2), self.tol, self.max_iter)
-        l1, l2 = rebuild.matrix_penalties(K)
+        l1, l2 = matrix_penalties(K)
         if is_auto(self.l2) and not is_positive:
-            l2 = rebuild.convex_ridge(K, l2)
+            l2 = convex_ridge(K, l2)
         return self._penalty(l1, l2)
 
     def _penalty(self, auto_l1: float, auto_l2: float) -> Penalty:

@@ -7,10 +7,10 @@ from sklearn.base import ClusterMixin
 
 from nearkin.lazy import gathered
 from nearkin.numerics.arrays import Array, indicators
-from nearkin.numerics.partition import count_clusters, partition
-from nearkin.numerics.spectral import LINKS
 from nearkin.runtime.threads import serial_blas
 from nearkin.similarity.on_graph import OnGraph
+from nearkin.similarity.selection.links import LINKS
+from nearkin.similarity.selection.partition import count_clusters, partition
 from nearkin.validation import check_number, is_auto, seeded
 
 

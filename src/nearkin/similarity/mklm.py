@@ -8,23 +8,18 @@ from typing import Any
 import numpy as np
 
 from nearkin.numerics.arrays import Array, Rows
-from nearkin.numerics.kernel_mix import KernelMix
-from nearkin.numerics.kernel_weights import (
-    agreement_weights,
-    joint_structure,
-    on_constraint,
-    published_weights,
-    reconstruction_error,
-)
-from nearkin.numerics.kernels import has_gamma, natural_gamma
+from nearkin.numerics.kernels.functions import has_gamma, natural_gamma
+from nearkin.numerics.kernels.mixing import on_constraint, published_weights, reconstruction_error
 from nearkin.numerics.scaling import Scaling
-from nearkin.numerics.self_expression import Penalty, Solution, solve_all
+from nearkin.numerics.solvers.self_expression import Penalty, Solution, solve_all
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import thread_map
 from nearkin.similarity.base import ALL_ROWS, GraphLearner
-from nearkin.similarity.kernel_choice import usual_kernel
-from nearkin.similarity.views import GRAPH_KERNELS, Columns, resolve_views
+from nearkin.similarity.kernel_mix import KernelMix
+from nearkin.similarity.selection.kernel import usual_kernel
+from nearkin.similarity.selection.kernel_weights import agreement_weights, joint_structure
+from nearkin.similarity.views import GRAPH_KERNELS, ViewBuilder, resolve_views
 from nearkin.validation import check_kernel, check_number, check_option
 
 _WEIGHT_ROWS = 1500
@@ -109,7 +104,7 @@ class MKLM(GraphLearner):
         check_number("max_rounds", self.max_rounds, low=1, whole=True)
         n, names = X.shape[0], getattr(self, "feature_names_in_", None)
         groups: Any = [None] if self.views is None else resolve_views(self.views, X.shape[1], names)
-        parts = [Columns(X, columns, self.scaling) for columns in groups]
+        parts = [ViewBuilder(X, columns, self.scaling) for columns in groups]
         self.scaling_ = parts[0].scaling if self.views is None else [p.scaling for p in parts]
         # A local width must suit the rows at hand, so the sample has views of its own.
         samples = [part.sampled(n if n <= ALL_ROWS else _WEIGHT_ROWS) for part in parts]
@@ -134,7 +129,7 @@ class MKLM(GraphLearner):
         is_final = n <= ALL_ROWS and self.n_candidates_ is None
         return replace(KernelMix.of(views, X), weights=weights), solved if is_final else None
 
-    def _bank(self, part: Columns) -> list[tuple[str | None, Any]]:
+    def _bank(self, part: ViewBuilder) -> list[tuple[str | None, Any]]:
         """One view's kernels as `kernels` would list them, each after its label if it has one."""
         if not isinstance(self.kernels, str):
             if not len(self.kernels):

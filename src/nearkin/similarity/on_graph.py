@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags
@@ -20,9 +19,8 @@ from nearkin.numerics.arrays import (
     scale_rows,
     stack_rows,
 )
-from nearkin.numerics.kernel_mix import Queries
-from nearkin.numerics.neighbors import nearest
-from nearkin.numerics.spectral import affinity, strongest_links
+from nearkin.numerics.graph.spectral import affinity, strongest_links
+from nearkin.numerics.neighbors.exact import nearest
 from nearkin.runtime.threads import BlockMap
 from nearkin.similarity.base import GraphLearner
 from nearkin.similarity.sklm import SKLM
@@ -78,7 +76,7 @@ class OnGraph(Estimator):
         with config_context(transform_output="default"):
             links = strongest_links(self.graph_.transform(self._for_graph(X, rows)), self.n_links)
         queries = mix.queries(self._for_graph(rows, rows))
-        node = _copied_node(mix.training, queries)
+        node = _copied_node(mix.side_by_side(mix.training), mix.side_by_side(queries))
         if len(lost := np.flatnonzero((node < 0) & (links.sum(axis=1) == 0))):
             node[lost] = nearest(mix.coordinates(queries)[lost], known, 1)[1][:, 0]
         is_placed = node >= 0
@@ -92,15 +90,9 @@ class OnGraph(Estimator):
         return tags
 
 
-def _copied_node(training: Queries, queries: Queries) -> Array:
+def _copied_node(training: Rows, queries: Rows) -> Array:
     """The training row of which each query is a copy, or -1."""
-    n = len(training[0].scales)
-    first, same = distinct_rows(stack_rows([_all_views(training), _all_views(queries)]))
+    n = training.shape[0]
+    first, same = distinct_rows(stack_rows([training, queries]))
     original = first[same[n:]]
     return np.where(original < n, original, -1)
-
-
-def _all_views(points: Queries) -> Rows:
-    """The scaled rows of each distinct view, side by side."""
-    parts = list({id(view.rows): view.rows for view in points}.values())
-    return sparse.hstack(parts, format="csr") if sparse.issparse(parts[0]) else np.hstack(parts)

@@ -9,12 +9,12 @@ from sklearn.base import ClassifierMixin
 
 from nearkin.lazy import gathered
 from nearkin.numerics.arrays import Array, indicators, reciprocal, scale_rows
-from nearkin.numerics.diffusion import spread
-from nearkin.numerics.neighbors import nearest
-from nearkin.numerics.spectral import LINKS
+from nearkin.numerics.graph.diffusion import spread
+from nearkin.numerics.neighbors.exact import nearest
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import serial_blas
 from nearkin.similarity.on_graph import OnGraph
+from nearkin.similarity.selection.links import LINKS
 from nearkin.validation import check_labels, check_number, label_column
 
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from nearkin.numerics.arrays import Rows
-from nearkin.numerics.kernel_mix import KernelMix
-from nearkin.numerics.kernels import RADIAL, KernelName, has_gamma
+from nearkin.numerics.kernels.functions import RADIAL, KernelName, has_gamma
 from nearkin.numerics.scaling import Scaling
 from nearkin.similarity.base import GraphLearner
-from nearkin.similarity.kernel_choice import choose_kernel
-from nearkin.similarity.views import GRAPH_KERNELS, Columns
+from nearkin.similarity.kernel_mix import KernelMix
+from nearkin.similarity.selection.kernel import choose_kernel
+from nearkin.similarity.views import GRAPH_KERNELS, ViewBuilder
 from nearkin.validation import check_kernel, check_number, check_square, is_auto
 
 
@@ -100,7 +100,9 @@ class SKLM(GraphLearner):
         adapts = self.kernel in ("auto", *GRAPH_KERNELS) or (
             self.kernel in RADIAL and is_auto(self.gamma)
         )
-        columns = Columns(X, None, None if is_auto(self.scaling) and not adapts else self.scaling)
+        columns = ViewBuilder(
+            X, None, None if is_auto(self.scaling) and not adapts else self.scaling
+        )
         self.scaling_ = columns.scaling
         self.kernel_ = self.kernel
         if is_auto(self.kernel):

@@ -7,17 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, Rows, thinned
+from nearkin.numerics.arrays import Array, Rows, evenly_spaced
 from nearkin.numerics.distances import fill_blocks
-from nearkin.numerics.kernel_mix import View
-from nearkin.numerics.kernels import RADIAL, Kernel, KernelName, natural_gamma
-from nearkin.numerics.neighbors import smallest
+from nearkin.numerics.kernels.functions import (
+    KERNEL_NAMES,
+    RADIAL,
+    Kernel,
+    KernelName,
+    natural_gamma,
+)
+from nearkin.numerics.neighbors.exact import smallest
 from nearkin.numerics.sampling import sample_rows
 from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler
-from nearkin.numerics.units import unsupervised_scaling
+from nearkin.similarity.kernel_mix import View
+from nearkin.similarity.selection.scaling import unsupervised_scaling
 from nearkin.validation import is_auto
 
-GRAPH_KERNELS = ("centered_cosine", "squared_cosine", "centered_squared_cosine")
+_COSINES = {  # whether the rows are centred, and the power
+    "cosine": (False, 1),
+    "centered_cosine": (True, 1),
+    "squared_cosine": (False, 2),
+    "centered_squared_cosine": (True, 2),
+}
+GRAPH_KERNELS = tuple(name for name in _COSINES if name not in KERNEL_NAMES)
 """The kernels that graphs have beyond those of KGMML."""
 
 _SAMPLE = 10_000
@@ -26,7 +38,7 @@ _PAPER_WIDTHS = (0.01, 0.05, 0.1, 1, 10, 50, 100)
 
 
 @dataclass(frozen=True)
-class Columns:
+class ViewBuilder:
     """Some columns of the training rows, from which views are made."""
 
     X: Rows
@@ -43,13 +55,13 @@ class Columns:
     def rows(self) -> Rows:
         return self._scaler(self._selected)
 
-    def sampled(self, size: int) -> "Columns":
+    def sampled(self, size: int) -> "ViewBuilder":
         """The same columns and scaling, on at most `size` rows."""
         rows = sample_rows(self.X.shape[0], size, np.random.default_rng(0))
         return (
             self
             if len(rows) == self.X.shape[0]
-            else Columns(self.X[rows], self.columns, self.scaling)
+            else ViewBuilder(self.X[rows], self.columns, self.scaling)
         )
 
     def view(
@@ -63,9 +75,9 @@ class Columns:
         """A named kernel on these columns."""
         if name == "precomputed":
             return View(None, None, Kernel(name))
-        if name in ("cosine", *GRAPH_KERNELS):
-            power, linear = 2 if "squared" in str(name) else 1, Kernel("linear")
-            if "centered" not in str(name):
+        if isinstance(name, str) and name in _COSINES:
+            (is_centred, power), linear = _COSINES[name], Kernel("linear")
+            if not is_centred:
                 return View(self.columns, self._scaler, linear, None, True, power)
             if isinstance(self.rows, np.ndarray):
                 return View(self.columns, self._centring_scaler, linear, None, True, power)
@@ -79,7 +91,7 @@ class Columns:
 
     def paper_bank(self) -> dict[str, Any]:
         """The authors' 12 kernels, by label."""
-        rows = thinned(self.rows, _DIAMETER_ROWS)
+        rows = evenly_spaced(self.rows, _DIAMETER_ROWS)
         squared_diameter = float(fill_blocks(RADIAL["rbf"](rows), rows, rows.shape[0]).max()) or 1.0
         bank: dict[str, Any] = {
             f"rbf, s={s:g}": ("rbf", {"gamma": 1 / (2 * s**2 * squared_diameter)})
@@ -96,7 +108,7 @@ class Columns:
 
     @cached_property
     def _sample(self) -> Rows:
-        return thinned(self._selected, _SAMPLE)
+        return evenly_spaced(self._selected, _SAMPLE)
 
     @cached_property
     def _scaler(self) -> Scaler:
@@ -109,7 +121,9 @@ class Columns:
     def _local_gamma(self, name: Any) -> float:
         """One over the usual distance to the tenth neighbour, with the furthest tenth capped."""
         Y, n = self.rows, self.rows.shape[0]
-        found = smallest(lambda part: RADIAL[name](Y[part]), thinned(Y, 500), n, min(11, n))[0]
+        found = smallest(lambda part: RADIAL[name](Y[part]), evenly_spaced(Y, 500), n, min(11, n))[
+            0
+        ]
         tenth = found[:, -1]
         usual = float(np.minimum(tenth, np.quantile(tenth, 0.9)).mean())
         overall = natural_gamma(name, Y)
@@ -122,9 +136,9 @@ def resolve_views(views: Sequence[Any], d: int, names: Array | None) -> list[Arr
     for number, view in enumerate(views):
         if isinstance(view, str) or (not isinstance(view, slice) and not np.iterable(view)):
             raise ValueError(f"views must be a list of column lists; view {number} is {view!r}.")
-        places = {} if names is None else {name: i for i, name in enumerate(names)}
+        indices = {} if names is None else {name: i for i, name in enumerate(names)}
         asked = range(d)[view] if isinstance(view, slice) else list(view)
-        columns = [places.get(c, c) if isinstance(c, str) else c for c in asked]
+        columns = [indices.get(c, c) if isinstance(c, str) else c for c in asked]
         for column in columns:
             if (
                 isinstance(column, bool)

@@ -1,0 +1,1 @@
+"""Folds that keep subjects together, scores beside the plain answer, and significance."""

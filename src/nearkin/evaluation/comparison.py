@@ -1,0 +1,176 @@
+"""The learned distance beside not learning, on the same folds of a table."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from nearkin.evaluation.cross_validation import HeldOutResult, cross_validate
+from nearkin.evaluation.folds import assign_folds, subjects_of
+from nearkin.evaluation.significance import verdict
+from nearkin.metric.learners.dmlmj import DMLMJ
+from nearkin.metric.learners.gblmnn import GBLMNN
+from nearkin.metric.learners.gmml import GMML
+from nearkin.metric.learners.lmnn import LMNN
+from nearkin.metric.learners.low_rank_gmml import LowRankGMML
+from nearkin.metric.predictors.classifier import MetricClassifier
+from nearkin.metric.supervision.sampling import sample_classes
+from nearkin.numerics.arrays import Array
+from nearkin.runtime.messages import logger
+from nearkin.runtime.progress import show_progress
+from nearkin.tables.encode.encoder import TableEncoder, as_frame
+from nearkin.tables.encode.roles import fit_and_tell
+from nearkin.tables.read.source import open_table
+from nearkin.tables.target import check_classes, split_target, unlabelled_rows, warn_unlabelled
+
+LEARNED = "KGMML"
+BESIDE = f"beside {LEARNED}"
+
+_OTHERS = {
+    "GMML": GMML,
+    "Low-rank GMML": LowRankGMML,
+    "DMLMJ": DMLMJ,
+    "LMNN": LMNN,
+    "GB-LMNN": GBLMNN,
+}
+_VERDICTS = {"win": "worse", "tie": "no clear difference", "loss": "better"}
+
+
+def evaluate(
+    table: Any,
+    target: str,
+    *,
+    folds: int = 5,
+    compare: bool = False,
+    encoder: Any = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Any:
+    """Cross-validate the learned distance beside Euclidean distance, as `nearkin evaluate` does.
+
+    Rows of one subject stay in one fold (see `subject_folds`), and rows without a label are
+    skipped with a warning.
+
+    Parameters
+    ----------
+    table : DataFrame or path
+        Of a file with over 10 million cells, a random sample is used.
+    target : column name
+        The classes.
+    folds : int
+    compare : bool
+        Add the five other learners.
+    encoder : TableEncoder, optional
+        Its options say what the columns are, such as ``TableEncoder(drop=["remarks"])``.
+    verbose : bool
+        Show progress on standard error.
+    **options
+        For a path, as in `read_table`.
+
+    Returns
+    -------
+    DataFrame
+        For each distance, its mean `error` as a fraction, the `spread` of that over the folds, the
+        seconds of a `fit`, and how it stands `beside KGMML` by a corrected t-test. `attrs` holds
+        the numbers of `rows`, `classes` and `folds`, and the `guessing_error` of the largest class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> scores = evaluate(load_wine(as_frame=True).frame, "target")
+    >>> scores.index.tolist(), bool(scores.loc["KGMML", "error"] < 0.05)
+    (['KGMML', 'Euclidean'], True)
+    """
+    with show_progress(verbose):
+        return compare_distances(
+            labelled_table(table, target, encoder, **options), folds, compare
+        ).scores()
+
+
+@dataclass(frozen=True)
+class LabelledTable:
+    """Rows that have a label, those labels as a categorical, and an encoder fitted on the rows."""
+
+    frame: Any
+    labels: Any
+    encoder: TableEncoder
+
+    @property
+    def y(self) -> Array:
+        return np.asarray(self.labels, object)
+
+    def sampled(self, size: int) -> "LabelledTable":
+        rows = sample_classes(self.labels.cat.codes.to_numpy(), size, np.random.default_rng(0))
+        return replace(self, frame=self.frame.iloc[rows], labels=self.labels.iloc[rows])
+
+
+def labelled_table(table: Any, target: str, encoder: Any = None, **options: Any) -> LabelledTable:
+    """From the arguments of `evaluate`."""
+    if isinstance(table, str | os.PathLike):
+        with open_table(table, **options) as file:
+            table, is_whole = file.sample()
+        if not is_whole:
+            logger.info(f"The table is large, so {len(table):,} random rows are used.")
+    elif options:
+        raise TypeError(f"{next(iter(options))!r} is not a parameter, or is one for files only.")
+    table = as_frame(table)
+    table = table if table.index.is_unique else table.reset_index(drop=True)
+    frame, labels = split_target(table, str(target))
+    warn_unlabelled(unlabelled_rows(table, labels), labels.name)
+    check_classes(labels)
+    return LabelledTable(frame, labels, fit_and_tell(encoder, frame))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each distance's cross-validated result on a table."""
+
+    data: LabelledTable
+    results: dict[str, HeldOutResult]
+
+    def facts(self) -> dict[str, Any]:
+        sizes = self.data.labels.value_counts()
+        return {
+            "rows": int(sizes.sum()),
+            "classes": int((sizes > 0).sum()),
+            "folds": len(self.results[LEARNED].errors),
+            "guessing_error": float(1 - sizes.max() / sizes.sum()),
+        }
+
+    def beside_learned(self, name: str) -> str | None:
+        ours, theirs = self.results[LEARNED].errors, self.results[name].errors
+        return None if name == LEARNED else _VERDICTS[verdict(ours, theirs, len(ours))]
+
+    def scores(self) -> Any:
+        """What `evaluate` returns."""
+        rows = [
+            (
+                name,
+                r.errors.mean(),
+                r.errors.std(ddof=1),
+                r.seconds,
+                self.beside_learned(name) or "",
+            )
+            for name, r in self.results.items()
+        ]
+        columns = ["distance", "error", "spread", "fit", BESIDE]
+        table = pd.DataFrame(rows, columns=columns).set_index("distance")
+        table.attrs = self.facts()
+        return table
+
+
+def compare_distances(data: LabelledTable, n_folds: int, others: bool = False) -> Comparison:
+    """Each column's role is settled for the whole table. All else is learned within each fold."""
+    metrics = {LEARNED: None, "Euclidean": StandardScaler()}
+    metrics |= {name: learner() for name, learner in _OTHERS.items() if others}
+    models = {
+        name: make_pipeline(data.encoder.with_fixed_roles(), MetricClassifier(metric))
+        for name, metric in metrics.items()
+    }
+    values = data.encoder.parse_numbers(data.frame)
+    folds = assign_folds(data.y, n_folds, subjects_of(data.frame, values, data.encoder))
+    return Comparison(data, cross_validate(models, values, data.y, folds))

@@ -1,1 +1,0 @@
-"""Users' tables and model files."""

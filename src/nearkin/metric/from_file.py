@@ -1,0 +1,67 @@
+"""Learning a distance from a file that may be larger than memory."""
+
+from typing import Any
+
+from nearkin.metric.learners.kgmml import KGMML
+from nearkin.metric.predictors.classifier import MetricClassifier
+from nearkin.runtime.files import FilePath
+from nearkin.runtime.messages import InputError, Parameter
+from nearkin.runtime.progress import show_progress
+from nearkin.tables.encode.encoder import table_model
+from nearkin.tables.encode.roles import fit_and_tell
+from nearkin.tables.read.pairs import read_pairs, row_names_in
+from nearkin.tables.read.source import open_table
+from nearkin.tables.spool import encoded
+from nearkin.tables.target import check_classes, split_target
+
+
+def fit_file(
+    path: FilePath,
+    target: str | None = None,
+    *,
+    pairs: FilePath | None = None,
+    encoder: Any = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Any:
+    """Learn from a table's classes or from a file of pairs, as `nearkin fit` does.
+
+    The columns are judged on up to 10 million cells, and the features of all rows are kept in a
+    temporary file, at 8 bytes each.
+
+    Parameters
+    ----------
+    path : path
+    target : column name, optional
+        The classes. Rows without one are skipped with a warning.
+    pairs : path, optional
+        In place of `target`, a file for `read_pairs` that names rows by the table's id column.
+    encoder : TableEncoder, optional
+        Its options say what the columns are.
+    verbose : bool
+        Show progress on standard error.
+    **options
+        As in `read_table`. `encoding` applies to both files.
+
+    Returns
+    -------
+    Pipeline
+        Of the fitted `TableEncoder`, and a `MetricClassifier` or, from pairs, a `KGMML`.
+    """
+    if (target is None) == (pairs is None):
+        raise InputError("Give either ", Parameter("target"), " or ", Parameter("pairs"), ".")
+    with open_table(path, **options) as table, show_progress(verbose):
+        sample, is_whole = table.sample()
+        fitted = fit_and_tell(
+            encoder, sample if target is None else split_target(sample, target)[0]
+        )
+        with encoded([sample] if is_whole else table.blocks(), fitted, target) as rows:
+            if pairs is None:
+                classifier = MetricClassifier().fit(rows.X, check_classes(rows.labels))
+                model = table_model(fitted, classifier)
+            else:
+                marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)
+                model = table_model(fitted, KGMML().fit_pairs(rows.X, *marked))
+                model.embedding_ = model[-1].transform(rows.X)
+    model.row_ids_ = rows.ids if rows.ids.shape[1] else rows.numbers.to_frame(name="row")
+    return model

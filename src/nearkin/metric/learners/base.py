@@ -1,0 +1,143 @@
+"""What all distance learners share: one fitted map, and everything that follows from it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin.base import Estimator
+from nearkin.lazy import check_lazy_rows, is_lazy, map_lazily
+from nearkin.metric.supervision.classes import Classes, encode_labels
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.distances import euclidean_matrix
+from nearkin.runtime.memory import require_memory
+from nearkin.validation import check_plain_rows, check_rows
+
+REFERENCE_ROWS = 10_000
+"""Scalings are fitted on a sample of this many rows, and landmarks and tuning rows come from it."""
+
+
+class MetricLearner(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    Estimator,
+    ABC,
+):
+    """A learned distance: the Euclidean distance between rows after `transform`."""
+
+    map_: Any
+    """The fitted function from checked rows to their embedding."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn a distance under which rows of one class are near.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, d)
+        y : array of shape (n,)
+            Class labels of any type. No value, not even -1, means "unlabelled".
+        """
+        with self._fitting():
+            self._check_parameters()
+            X = self._check_training_rows(X)
+            self.classes_, codes = encode_labels(y, X.shape[0])
+            self._fit(X, self._classes(codes))
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Map rows to vectors whose Euclidean distance is the learned distance.
+
+        Returns an array of shape (n, n_outputs), which is lazy if X is a Dask collection.
+        """
+        check_is_fitted(self)
+        if is_lazy(X):
+            return map_lazily(
+                self.map_, check_lazy_rows(self, X, reset=False), self._n_features_out
+            )
+        return self._embed(X)
+
+    def pairwise_distances(self, X: Any, Y: Any = None) -> Array:
+        """The (n, m) learned distances from the rows of X to those of Y, or of X itself."""
+        A = self._embed(X)
+        B = A if Y is None else self._embed(Y)
+        job = f"A matrix of {len(A):,} x {len(B):,} distances"
+        require_memory(len(A) * len(B), job, "Pass X in parts, or use MetricClassifier.kneighbors.")
+        with self._running():
+            return euclidean_matrix(A, B)
+
+    def pair_distance(self, pairs: Any) -> Array:
+        """The learned distance within each pair of an (m, 2, d) array."""
+        check_is_fitted(self)
+        rows = pair_rows(pairs, self.n_features_in_)
+        with self._running():
+            return self.get_metric().between(rows[0::2], rows[1::2])
+
+    def pair_score(self, pairs: Any) -> Array:
+        """Minus `pair_distance`: the higher, the more alike."""
+        return -self.pair_distance(pairs)
+
+    def get_metric(self) -> "Distance":
+        """The distance as a function of two rows. It can be pickled, and outlives a refit."""
+        check_is_fitted(self)
+        return Distance(self.map_, self.n_features_in_)
+
+    @abstractmethod
+    def _check_parameters(self) -> None: ...
+
+    @abstractmethod
+    def _fit(self, X: Rows, classes: Classes) -> None: ...
+
+    def _classes(self, codes: Array) -> Classes:
+        return Classes(codes)
+
+    def _check_training_rows(self, X: Any) -> Rows:
+        return check_rows(self, X, reset=True, min_rows=2)
+
+    def _embed(self, X: Any) -> Array:
+        check_is_fitted(self)
+        with self._running():
+            return np.asarray(self.map_(check_rows(self, X, reset=False), "Mapping rows"))
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.map_.n_outputs)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "map_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.target_tags.required = True
+        return tags
+
+
+@dataclass(frozen=True)
+class Distance:
+    """A learned distance between two rows, as `get_metric` returns it."""
+
+    mapping: Any
+    n_features: int
+
+    def __call__(self, u: Any, v: Any, squared: bool = False) -> float:
+        rows = pair_rows([[u, v]], self.n_features)
+        distance = float(self.between(rows[:1], rows[1:])[0])
+        return distance**2 if squared else distance
+
+    def between(self, X: Rows, Y: Rows) -> Array:
+        """The distance from each checked row of X to the same row of Y."""
+        return np.asarray(np.linalg.norm(self.mapping(X) - self.mapping(Y), axis=1))
+
+
+def pair_rows(pairs: Any, n_features: int | None = None) -> Array:
+    """The 2m checked rows of an (m, 2, d) array. Pair i is rows 2i and 2i + 1."""
+    pairs = np.asarray(pairs)
+    if pairs.ndim != 3 or pairs.shape[1] != 2 or n_features not in (None, pairs.shape[2]):
+        raise ValueError(f"Expected pairs of shape (m, 2, {n_features or 'd'}); got {pairs.shape}.")
+    if pairs.dtype.kind == "f":
+        for pair, side, column in np.argwhere(~np.isfinite(pairs))[:1]:
+            raise ValueError(f"pairs[{pair}, {side}, {column}] is NaN or infinity.")
+    return np.asarray(check_plain_rows(pairs.reshape(2 * len(pairs), pairs.shape[2])))

@@ -1,0 +1,1 @@
+"""Estimators that answer with a learned distance."""

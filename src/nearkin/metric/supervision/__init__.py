@@ -1,0 +1,1 @@
+"""What a distance learns from: one protocol, and a file for each kind."""

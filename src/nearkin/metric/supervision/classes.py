@@ -1,0 +1,108 @@
+"""Class labels, which stand for all pairs of their rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearkin.metric.supervision.objectives import leave_one_out_objective
+from nearkin.metric.supervision.protocol import N_FOLDS, Fold, Objective, Statistics
+from nearkin.metric.supervision.sampling import sample_classes
+from nearkin.metric.supervision.sums import RunningSums
+from nearkin.numerics.arrays import Array, Rows, dense, indicators
+from nearkin.numerics.kernels.features import FeatureMap
+from nearkin.numerics.linalg.ridge import indicator_losses
+from nearkin.numerics.linalg.scatter import Scatter, label_sums
+from nearkin.numerics.neighbors.exact import nearest
+from nearkin.numerics.sampling import deal_folds
+from nearkin.validation import check_labels
+
+_ENOUGH_HELD_OUT = 1000
+_OBJECTIVE_ROWS = (1000, 2000)
+_VOTERS = 5
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Class numbers without gaps. With `pooled`, all classes are taken to have one covariance."""
+
+    codes: Array
+    pooled: bool = False
+    weights: Array | None = None
+
+    validation_size = 800
+
+    @property
+    def n_classes(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def is_informative(self) -> bool:
+        return 1 < self.n_classes < len(self.codes)
+
+    @property
+    def natural_rank(self) -> int:
+        return self.n_classes - 1
+
+    @property
+    def has_targets(self) -> bool:
+        return self.pooled
+
+    def targets(self) -> Array:
+        return dense(indicators(self.codes, self.n_classes))
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        return sample_classes(self.codes, size, rng)
+
+    def subset(self, rows: Array) -> Self:
+        codes = np.unique(self.codes[rows], return_inverse=True)[1]
+        return replace(
+            self, codes=codes, weights=None if self.weights is None else self.weights[rows]
+        )
+
+    def folds(self, rng: np.random.Generator) -> list[Fold[Self]]:
+        fold_of = deal_folds(self.codes, N_FOLDS, rng)
+        folds = [self._fold(fold_of == fold) for fold in np.unique(fold_of)]
+        usable = [fold for fold in folds if len(fold.train_rows) and fold.train.is_informative]
+        return usable[: -(-_ENOUGH_HELD_OUT // len(folds[0].held_rows))]
+
+    def objective(self, n_total: int, rng: np.random.Generator) -> Objective:
+        rows = self.sample(int(np.clip(n_total // 4, *_OBJECTIVE_ROWS)), rng)
+        part = self.subset(rows)
+        return leave_one_out_objective(rows, part.targets(), part.weights, indicator_losses)
+
+    def scatter(self, F: Array, rng: np.random.Generator) -> Scatter:
+        return label_sums(F, self.codes, self.pooled, self.weights).scatter()
+
+    def statistics(
+        self, space: FeatureMap, X: Rows, sample: Rows, ridge: float, rng: np.random.Generator
+    ) -> Statistics:
+        empty = RunningSums.start(space, sample, ridge, self.pooled)
+        return empty.with_all_rows(X, self.codes, self.weights)
+
+    def _fold(self, is_held: Array) -> Fold[Self]:
+        train, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+        scored = self.subset(held)
+
+        def loss(embedding: Array) -> float:
+            """How far the vote of a held-out row's nearest falls short of unanimity, squared."""
+            found = nearest(embedding[held], embedding[train], min(_VOTERS, len(train)))[1]
+            wrong = self.codes[train][found] != self.codes[held, None]
+            return float(np.average(wrong.mean(axis=1) ** 2, weights=scored.weights))
+
+        return Fold(self.subset(train), train, scored, held, loss)
+
+
+def encode_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
+    """The sorted classes and each row's number among them. They must give pairs of both kinds."""
+    classes, codes = np.unique(check_labels(y, n_rows), return_inverse=True)
+    if len(classes) == 1:
+        raise ValueError(
+            f"y has only one class ({classes.tolist()[0]!r}), so there is no dissimilar pair."
+        )
+    if len(classes) == n_rows:
+        raise ValueError(
+            "Every row has a class of its own, so there is no similar pair. "
+            "Is y an id or a continuous value?"
+        )
+    return classes, codes

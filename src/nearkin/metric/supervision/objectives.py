@@ -1,0 +1,62 @@
+"""Scores on supervision that a fit has not seen, from which each kind builds its objective."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nearkin.metric.supervision.protocol import Loss, Objective, Supervision
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.kernels.features import inverse_root
+from nearkin.numerics.linalg.metrics import Candidates, Key, low_rank_maps
+from nearkin.numerics.linalg.ridge import RidgeFit, fit_ridge, total_scatter
+from nearkin.numerics.linalg.scatter import Scatter
+from nearkin.runtime.threads import thread_map
+
+_HELD_OUT_LANDMARKS = 200
+
+
+def held_out_losses(
+    F: Array, supervision: Supervision, candidates: Candidates[Key], rng: np.random.Generator
+) -> dict[Key, float]:
+    """Each candidate map's mean loss over the folds. Empty if no fold can be made."""
+
+    def score(trial: tuple[Scatter, Loss]) -> dict[Key, float]:
+        scatter, loss = trial
+        return {key: loss(F @ L) for key, L in candidates(scatter)}
+
+    trials = [(f.train.scatter(F[f.train_rows], rng), f.loss) for f in supervision.folds(rng)]
+    folds = thread_map(score, trials, "Validating")
+    return {key: float(np.mean([fold[key] for fold in folds])) for key in folds[0]} if folds else {}
+
+
+def held_out_objective(
+    rows: Array, supervision: Supervision, rng: np.random.Generator
+) -> Objective:
+    """The held-out loss of `rows`' supervision at the best of a few ranks, on a few landmarks."""
+    columns, seed = supervision.sample(_HELD_OUT_LANDMARKS, rng), rng.integers(2**31)
+
+    def loss(K: Array, ridge: float) -> float:
+        maps = low_rank_maps([ridge], [1, 3, 8, 24], [0.5])
+        F = K @ inverse_root(K[columns])
+        losses = held_out_losses(F, supervision, maps, np.random.default_rng(seed))
+        return min(losses.values(), default=1.0)
+
+    return Objective(loss, rows, columns)
+
+
+def leave_one_out_objective(
+    rows: Array, Y: Array, weights: Array | None, row_losses: Callable[[Array, Array], Array]
+) -> Objective:
+    """The mean of `row_losses(residuals, Y)` in a kernel ridge regression onto `rows`' targets."""
+
+    def regress(K: Array, ridge: float) -> RidgeFit:
+        return fit_ridge(K, Y, ridge * total_scatter(K, weights), weights)
+
+    def loss(K: Array, ridge: float) -> float:
+        try:
+            residuals = regress(K, ridge).left_out_residuals()
+        except np.linalg.LinAlgError:  # an indefinite kernel, which needs a larger ridge
+            return np.inf
+        return float(np.average(row_losses(residuals, Y), weights=weights))
+
+    return Objective(loss, rows, np.arange(len(Y)), regress)

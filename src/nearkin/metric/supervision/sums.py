@@ -1,0 +1,90 @@
+"""One pass over labelled rows, keeping only sums: from memory, from disk, in parts or on Dask."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from nearkin.lazy import is_lazy, sum_blocks
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.kernels.features import FeatureMap
+from nearkin.numerics.kernels.whitening import first_stage, second_stage
+from nearkin.numerics.linalg.discriminant import Subspace, class_discriminant, pair_discriminant
+from nearkin.numerics.linalg.scatter import ClassSums, Scatter, class_pools
+from nearkin.runtime.memory import require_memory
+
+_SMALL_SUMS = 1 << 22  # numbers; 34 MB
+
+
+@dataclass(frozen=True)
+class RunningSums:
+    """Class sums of the features `space`, kept as those of `summed`, its first stage."""
+
+    space: FeatureMap
+    summed: FeatureMap
+    sums: ClassSums
+    pooled: bool
+
+    @classmethod
+    def start(cls, space: FeatureMap, sample: Rows, ridge: float, pooled: bool) -> "RunningSums":
+        """No rows yet. `sample` gives the centre about which they will be summed."""
+        summed = first_stage(space, sample, ridge).centred_on(sample)
+        return cls(space, summed, ClassSums.empty(np.zeros(0, int), summed.n_outputs), pooled)
+
+    def with_all_rows(self, X: Rows, codes: Array, weights: Array | None) -> "RunningSums":
+        """The sums of a whole data set, whose class sizes are therefore known."""
+        counts = np.bincount(codes, weights)
+        shares = self.pooled or len(counts) * self.summed.n_outputs**2 > _SMALL_SUMS
+        pools = class_pools(counts, self.pooled) if shares else np.arange(len(counts))
+        aligned = (codes,) if weights is None else (codes, weights)
+        return replace(self, sums=self._sum(pools, X, *aligned))
+
+    def with_more_rows(self, X: Rows, codes: Array, n_classes: int, known: Array) -> "RunningSums":
+        """Add rows. Class c of the sums so far is now class `known[c]` of `n_classes`."""
+        pools = np.zeros(n_classes, int) if self.pooled else np.arange(n_classes)
+        sums = self._sum(pools, X, codes)
+        sums.counts[known] += self.sums.counts
+        sums.sums[known] += self.sums.sums
+        sums.grams[np.unique(sums.pools[known])] += self.sums.grams
+        return replace(self, sums=sums)
+
+    @property
+    def is_informative(self) -> bool:
+        return bool(1 < len(self.sums.counts) < self.sums.counts.sum())
+
+    @property
+    def natural_rank(self) -> int:
+        return len(self.sums.counts) - 1
+
+    def scatter(self) -> Scatter:
+        return self._in_space().scatter()
+
+    def discriminant(self, ridge: float, rank: int) -> Subspace:
+        if self.pooled:
+            return class_discriminant(self._in_space(), ridge)
+        return pair_discriminant(self.scatter(), ridge, rank)
+
+    def resumable(self) -> "RunningSums | None":
+        """No rows can be added once classes share a matrix for being of one size."""
+        can_grow = self.pooled or len(self.sums.grams) == len(self.sums.counts)
+        return self if can_grow and self.sums.grams.size <= _SMALL_SUMS else None
+
+    def _in_space(self) -> ClassSums:
+        rest = second_stage(self.space, self.summed)
+        return self.sums if rest is None else self.sums.mapped(rest)
+
+    def _sum(self, pools: Array, X: Rows, *aligned: Array) -> ClassSums:
+        width = self.summed.n_outputs
+        job = f"Summing {len(pools):,} classes over {width:,} features"
+        remedy = 'Lower n_landmarks, or use pairs="pooled".'
+        require_memory((3 * (pools.max() + 1) + 3) * width**2, job, remedy)
+        summarise = partial(_class_sums, self.summed, pools)
+        return sum_blocks(summarise, X, *aligned) if is_lazy(X) else summarise(X, *aligned)
+
+
+def _class_sums(features: FeatureMap, pools: Array, X: Rows, *aligned: Array) -> ClassSums:
+    """`aligned` holds each row's class, and then its weight if it has one."""
+    sums = ClassSums.empty(pools, features.n_outputs)
+    for rows, block in features.stream(X, "Summing rows"):
+        sums.add(block, *(array[rows] for array in aligned))
+    return sums

@@ -1,0 +1,1 @@
+"""How the learners choose what is "auto", from the training rows alone."""

@@ -1,0 +1,1 @@
+"""Spectra, cuts and diffusion on sparse graphs."""

@@ -1,0 +1,54 @@
+"""Partitions of rows and of graphs, and their scores."""
+
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from nearkin.numerics.arrays import (
+    Array,
+    Rows,
+    Sparse,
+    compact,
+    evenly_spaced,
+    indicators,
+    reciprocal,
+    scale_rows,
+    squared_norms,
+)
+from nearkin.runtime.threads import serial_openmp
+
+_KMEANS_ROWS = 20_000
+
+
+def k_means(X: Rows, k: int, seed: int, weights: Array | None = None, n_starts: int = 10) -> Array:
+    """k clusters, none of them empty."""
+    n = X.shape[0]
+    if n == k:
+        return np.arange(n)
+    X = X if isinstance(X, np.ndarray) else compact(X)
+    weights = np.ones(n) if weights is None else weights
+    rows = evenly_spaced(np.arange(n), max(_KMEANS_ROWS, 20 * k))
+    with serial_openmp(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # of empty clusters, filled below
+        model = KMeans(k, n_init=n_starts, random_state=seed).fit(
+            X[rows], sample_weight=weights[rows]
+        )
+        labels: Array = model.predict(X)
+    for empty in np.setdiff1d(np.arange(k), labels):
+        labels[np.flatnonzero(labels == np.bincount(labels).argmax())[-1]] = empty
+    return labels
+
+
+def explained_squares(X: Rows, counts: Array, labels: Array) -> float:
+    """What k-means maximises, which is the rows' squared lengths less the inertia."""
+    members = scale_rows(indicators(labels, labels.max() + 1), counts).T.tocsr()
+    return float(squared_norms(members @ X) @ (1 / members.sum(axis=1)))
+
+
+def normalised_cut(W: Sparse, labels: Array) -> float:
+    """The sum over the clusters of the share of their links' weight that leaves them."""
+    members = indicators(labels, labels.max() + 1)
+    flows = (members.T @ W @ members).tocsr()
+    return float((1 - flows.diagonal() * reciprocal(flows.sum(axis=1))).sum())

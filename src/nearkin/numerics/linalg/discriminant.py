@@ -1,0 +1,93 @@
+"""The subspace that separates dissimilar pairs best, and the geometric mean inside it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.linalg.ridge import fit_ridge, total_scatter
+from nearkin.numerics.linalg.scatter import (
+    SMALLEST_RIDGE,
+    ClassSums,
+    Scatter,
+)
+from nearkin.numerics.linalg.spd import Geodesic, add_ridge, generalised_axes, positive_spectrum
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """An orthonormal basis with its best directions first, and S and D in that basis."""
+
+    basis: Array
+    S: Array
+    D: Array
+
+    @classmethod
+    def of(cls, S: Array, D: Array, span: Array) -> "Subspace":
+        basis = np.linalg.qr(span)[0]
+        return cls(basis, basis.T @ (S @ basis), basis.T @ (D @ basis))
+
+    def ordered(self) -> "Subspace":
+        """The same subspace, with its basis following the generalised eigenvectors of (D, S)."""
+        if not len(self.S):
+            return self
+        inner = Subspace.of(self.S, self.D, generalised_axes(self.D, self.S)[1])
+        return Subspace(self.basis @ inner.basis, inner.S, inner.D)
+
+    def mean(self, rank: int, t: float) -> Array:
+        """The map of S^-1 #_t D within the first `rank` directions.
+
+        It is scaled so that the mean squared length of a dissimilar pair is 2, which gives the
+        mapped rows a variance near 1.
+        """
+        S, D = self.S[:rank, :rank], self.D[:rank, :rank]
+        if not D.any():
+            return np.zeros((len(self.basis), 1))
+        factor = Geodesic.between(S, D).factor(t)
+        variance = np.einsum("ij,ij->", factor, D @ factor) / 2
+        return np.asarray(self.basis[:, :rank] @ factor / np.sqrt(variance or 1.0))
+
+
+def pair_discriminant(scatter: Scatter, ridge: float, rank: int) -> Subspace:
+    """The span of the top generalised eigenvectors of (D, S + ridge I)."""
+    S, D = scatter.means(max(ridge, SMALLEST_RIDGE))
+    return Subspace.of(S, D, generalised_axes(D, S, rank)[1])
+
+
+def class_discriminant(sums: ClassSums, ridge: float) -> Subspace:
+    """The span of the generalised eigenvectors of (B, S + ridge I), by one Cholesky solve.
+
+    B is the scatter of the class means. For pooled classes D is B plus a multiple of S, so without
+    a ridge this is `pair_discriminant`.
+    """
+    S, D = sums.scatter().means(max(ridge, SMALLEST_RIDGE))
+    offsets = sums.class_offsets()
+    directions = offsets.T @ positive_spectrum(offsets @ offsets.T, 1e-12)[1]
+    span = linalg.cho_solve(linalg.cho_factor(S, check_finite=False), directions)
+    return Subspace.of(S, D, span).ordered()
+
+
+def exact_discriminant(
+    K: Array, Y: Array, weights: Array | None, ridge: float, scatter_of: Callable[[Array], Scatter]
+) -> tuple[Subspace, Array]:
+    """`class_discriminant` with every row a landmark, from a kernel ridge regression onto Y.
+
+    `scatter_of` gives the scatter of features of the rows. The basis holds mixtures of the rows.
+    Also returns K's row means. Overwrites K.
+    """
+    w = np.ones(len(K)) if weights is None else weights
+    n, c = w.sum(), Y.shape[1]
+    centre, mean_pair = K @ w / n, 2 * total_scatter(K, weights) / (n - 1)
+    rho = max(ridge, SMALLEST_RIDGE) * (mean_pair if mean_pair > 0 else 1.0)
+
+    penalty = rho * (n - c) / 2  # since S = 2 W / (n - c)
+    coefficients = fit_ridge(K, Y, penalty, weights).coefficients
+    fitted = Y - w @ Y / n - penalty * coefficients / w[:, None]
+    lengths, axes = positive_spectrum(coefficients.T @ fitted, 1e-10, c - 1)
+    if not len(lengths):
+        raise np.linalg.LinAlgError("The classes have one mean.")
+    orthonormal = axes / np.sqrt(lengths)
+    S, D = scatter_of(fitted @ orthonormal).means()
+    return Subspace(coefficients @ orthonormal, add_ridge(S, rho), D).ordered(), centre

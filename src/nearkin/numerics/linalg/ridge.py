@@ -1,0 +1,78 @@
+"""Kernel ridge regression onto class indicators.
+
+Its coefficients span the discriminant subspace of KGMML, and its leave-one-out predictions have a
+closed form. So it both finds that subspace and scores kernels for it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.linalg.cholesky import factor_in_place, invert_in_place
+from nearkin.runtime.jit import compiled
+
+
+@dataclass(frozen=True)
+class RidgeFit:
+    """Coefficients (n, c) of a fit with a free intercept, and what their errors need."""
+
+    coefficients: Array
+    factor: Array
+    intercept_weights: Array
+
+    def left_out_residuals(self) -> Array:
+        """Each row's target less its prediction by a fit without it. Overwrites `factor`."""
+        invert_in_place(self.factor)
+        weights = self.intercept_weights
+        diagonal = _squared_column_norms(self.factor) - weights**2 / weights.sum()
+        return np.asarray(self.coefficients / diagonal[:, None])
+
+
+def fit_ridge(K: Array, Y: Array, penalty: float, weights: Array | None = None) -> RidgeFit:
+    """Solve (K + penalty / weights) a + b = Y with sum(a) = 0. Overwrites K."""
+    K.flat[:: len(K) + 1] += penalty if weights is None else penalty / weights
+    factor_in_place(K)
+    targets = np.column_stack([Y, np.ones(len(Y))]).astype(K.dtype)
+    solved = linalg.cho_solve((K.T, False), targets, check_finite=False).astype(np.float64)
+    plain, of_ones = solved[:, :-1], solved[:, -1]
+    return RidgeFit(plain - np.outer(of_ones, plain.sum(axis=0) / of_ones.sum()), K, of_ones)
+
+
+def total_scatter(K: Array, weights: Array | None = None) -> float:
+    """The sum of the rows' squared distances from their mean, in the kernel's feature space."""
+    if weights is None:
+        return float(K.trace() - K.sum() / len(K))
+    return float(weights @ K.diagonal() - weights @ K @ weights / weights.sum())
+
+
+def indicator_losses(residuals: Array, Y: Array) -> Array:
+    """Each row's squared error without overshoot past 0 or 1, plus 1 if it is misclassified."""
+    shortfall = np.maximum(np.where(Y > 0, residuals, -residuals), 0)
+    return np.asarray(
+        (shortfall**2).sum(axis=1) + ((Y - residuals).argmax(axis=1) != Y.argmax(axis=1))
+    )
+
+
+def column_sensitivity(
+    probes: Array, X: Array, K: Array, coefficients: Array, laplacian: bool
+) -> Array:
+    """The root mean square slope of the fit along each column, up to one factor.
+
+    Slopes are taken at `probes`, and K holds their Gaussian or Laplacian kernel values with X.
+    """
+    energy = np.zeros(X.shape[1])
+    for row, values in zip(probes, K, strict=True):
+        directions = np.sign(row - X) if laplacian else row - X
+        energy += (((coefficients * values[:, None]).T @ directions) ** 2).sum(axis=0)
+    return np.sqrt(energy)
+
+
+@compiled
+def _squared_column_norms(lower: Array) -> Array:
+    out = np.zeros(len(lower))
+    for i in range(len(lower)):
+        for j in range(i + 1):
+            out[j] += lower[i, j] ** 2
+    return out

@@ -1,0 +1,1 @@
+"""The nearest rows and the largest entries."""

@@ -1,0 +1,1 @@
+"""Objectives and the methods that minimise them."""

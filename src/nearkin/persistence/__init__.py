@@ -1,0 +1,1 @@
+"""Model files: the archive, the schema of each saved type, and migrations."""

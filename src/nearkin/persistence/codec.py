@@ -1,0 +1,142 @@
+"""Values as JSON and plain arrays, and back."""
+
+import datetime
+import hashlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nearkin.numerics.arrays import Array
+from nearkin.persistence.objects import UNSET, Parts, rebuilt, taken_apart
+
+_SPARSE = {"csr": sparse.csr_array, "csc": sparse.csc_array}
+_PLAIN_KINDS = "biufUSMm"
+
+
+class JsonEncoder:
+    """Turns a value into JSON, setting its arrays aside. Equal arrays are stored once."""
+
+    def __init__(self) -> None:
+        self.arrays: list[Array] = []
+        self._numbers: dict[tuple[Any, ...], int] = {}
+
+    def __call__(self, value: Any) -> Any:
+        if value is UNSET:
+            return {"unset": None}
+        if isinstance(value, np.generic) and value.dtype.kind in "biuf":
+            return {"scalar": self([value.item(), value.dtype.name])}
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": repr(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [self(item) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": self(list(value))}
+        if isinstance(value, dict):
+            return {"dict": [self(list(item)) for item in value.items()]}
+        if isinstance(value, range | slice):
+            return {type(value).__name__: self([value.start, value.stop, value.step])}
+        if isinstance(value, datetime.date):
+            is_day = not isinstance(value, datetime.datetime)
+            return {"date" if is_day else "timestamp": value.isoformat()}
+        if isinstance(value, np.random.RandomState):
+            return {"random_state": self(value.get_state(legacy=False))}
+        if isinstance(value, np.random.Generator) and type(value.bit_generator) is np.random.PCG64:
+            return {"generator": self(value.bit_generator.state)}
+        return self._container(value)
+
+    def _container(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind not in _PLAIN_KINDS:
+                return {"objects": self(value.tolist())}
+            number = self._numbers.setdefault(_fingerprint(value), len(self.arrays))
+            if number == len(self.arrays):
+                self.arrays.append(value)
+            return {"array": number}
+        if sparse.issparse(value):
+            value = value if value.format in _SPARSE else value.tocsr()
+            return {
+                value.format: self([value.data, value.indices, value.indptr, list(value.shape)])
+            }
+        if isinstance(value, pd.Index):
+            return {"index": self([value.to_numpy(), str(value.dtype)])}
+        if isinstance(value, pd.DataFrame):
+            return {"frame": self({name: pd.Index(column) for name, column in value.items()})}
+        return {"object": _with_values(taken_apart(value), self)._asdict()}
+
+
+def decode(value: Any, array: Callable[[int], Array]) -> Any:
+    """The inverse of `JsonEncoder`. `array` reads an array by its number."""
+    if isinstance(value, list):
+        return [decode(item, array) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "array":
+        return array(content)
+    if kind == "object":
+        return rebuilt(_with_values(Parts(**content), lambda item: decode(item, array)))
+    return _BUILDERS[kind](decode(content, array))
+
+
+def _with_values(parts: Parts, convert: Callable[[Any], Any]) -> Parts:
+    def converted(fields: dict[str, Any]) -> dict[str, Any]:
+        return {field: convert(item) for field, item in fields.items()}
+
+    state = None if parts.state is None else converted(parts.state)
+    return parts._replace(parameters=converted(parts.parameters), state=state)
+
+
+def _fingerprint(array: Array) -> tuple[Any, ...]:
+    content = array.ravel("A").view(np.uint8).data if array.nbytes else b""
+    return array.dtype, array.shape, array.flags.f_contiguous, hashlib.sha256(content).digest()
+
+
+def _sparse_matrix(form: str) -> Callable[[list[Any]], Any]:
+    def build(parts: list[Any]) -> Any:
+        data, indices, indptr, shape = parts
+        if indices.dtype.kind != "i" or indptr.dtype.kind != "i" or (np.diff(indptr) < 0).any():
+            raise ValueError("A sparse matrix has broken indices.")
+        matrix = _SPARSE[form]((data, indices, indptr), tuple(shape))
+        matrix.check_format(full_check=True)  # compiled loops trust these indices
+        return matrix
+
+    return build
+
+
+def _random_state(state: dict[str, Any]) -> np.random.RandomState:
+    if not 0 <= state["state"]["pos"] <= len(state["state"]["key"]):
+        raise ValueError("A random state is broken.")
+    generator = np.random.RandomState()
+    generator.set_state(state)
+    return generator
+
+
+def _generator(state: Any) -> np.random.Generator:
+    generator = np.random.default_rng()
+    generator.bit_generator.state = state
+    return generator
+
+
+_BUILDERS: dict[str, Callable[[Any], Any]] = {
+    "unset": lambda _: UNSET,
+    "float": float,
+    "scalar": lambda parts: np.dtype(parts[1]).type(parts[0]),
+    "tuple": tuple,
+    "dict": dict,
+    "range": lambda ends: range(*ends),
+    "slice": lambda ends: slice(*ends),
+    "date": datetime.date.fromisoformat,
+    "timestamp": pd.Timestamp,
+    "random_state": _random_state,
+    "generator": _generator,
+    "objects": lambda items: np.fromiter(items, object, len(items)),
+    "index": lambda parts: pd.Index(parts[0], dtype=parts[1], tupleize_cols=False),
+    "frame": pd.DataFrame,
+    **{form: _sparse_matrix(form) for form in _SPARSE},
+}

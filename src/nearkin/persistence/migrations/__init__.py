@@ -1,0 +1,19 @@
+"""Pure functions from the stored model of one format version to that of the next.
+
+Each sees only JSON, in which an array is its number, and imports nothing that may change.
+"""
+
+from typing import Any
+
+from nearkin.persistence.migrations.from_1 import from_1
+
+_MIGRATIONS = (from_1,)
+
+FORMAT_VERSION = len(_MIGRATIONS) + 1
+
+
+def migrated(model: Any, version: int) -> Any:
+    """The model as today's format stores it."""
+    for migration in _MIGRATIONS[version - 1 :]:
+        model = migration(model)
+    return model

@@ -1,0 +1,138 @@
+"""What a model file holds of each type. A change here needs a new version and a migration.
+
+A file names a type and never its module, so classes can move.
+"""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A type is saved as its constructor's parameters and, once it is fitted, as its state.
+
+    Some fits do not set the `optional` state, and the `solved` state waits until `partial_fit`
+    has seen two classes. Another library's parameters are listed, as it may add more.
+    """
+
+    module: str
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    solved: tuple[str, ...] = ()
+    listed_parameters: tuple[str, ...] = ()
+
+    @property
+    def state(self) -> tuple[str, ...]:
+        return (*self.required, *self.optional, *self.solved)
+
+    def lacking(self, state: Mapping[str, Any]) -> list[str]:
+        """What no fit could have left out of this state."""
+        is_waiting = "checkpoint_" in state and not state["checkpoint_"].sums.is_informative
+        needed = self.required if is_waiting else self.required + self.solved
+        return [name for name in needed if name not in state]
+
+
+def _on_rows(module: str, *required: str, optional: tuple[str, ...] = (), **more: Any) -> Schema:
+    return Schema(module, ("n_features_in_", *required), ("feature_names_in_", *optional), **more)
+
+
+def _closed_form(
+    module: str, *chosen: str, optional: tuple[str, ...] = (), solved: tuple[str, ...] = ()
+) -> Schema:
+    optional = "classes_", "checkpoint_", *optional
+    return _on_rows(
+        module, "scaling_", "ridge_", *chosen, optional=optional, solved=("map_", *solved)
+    )
+
+
+_LARGE_MARGIN = "classes_", "scaling_", "n_components_", "loss_", "n_iter_", "map_"
+_GRAPH = "scaling_", "n_candidates_", "l1_", "l2_", "mix_", "similarity_", "n_iter_"
+_ON_GRAPH = "distinct_rows_", "node_of_row_", "graph_"
+
+SCHEMAS = {
+    "KGMML": _closed_form(
+        "nearkin.metric.learners.kgmml", "kernel_", "gamma_", "t_", "n_landmarks_", "pairs_",
+        solved=("rank_", "n_components_"),
+    ),
+    "GMML": _closed_form("nearkin.metric.learners.gmml", "t_"),
+    "LowRankGMML": _closed_form(
+        "nearkin.metric.learners.low_rank_gmml", "n_components_", "t_",
+        optional=("loss_",), solved=("n_iter_",),
+    ),
+    "DMLMJ": _closed_form("nearkin.metric.learners.dmlmj", "n_components_"),
+    "LMNN": _on_rows("nearkin.metric.learners.lmnn", *_LARGE_MARGIN),
+    "GBLMNN": _on_rows("nearkin.metric.learners.gblmnn", *_LARGE_MARGIN, "n_estimators_"),
+    "MetricClassifier": Schema(
+        "nearkin.metric.predictors.classifier",
+        ("classes_", "metric_", "references_", "n_neighbors_", "evidence_weights_"),
+        ("n_features_in_", "feature_names_in_"),
+    ),
+    "PairClassifier": Schema(
+        "nearkin.metric.predictors.pair_classifier",
+        ("n_features_in_", "classes_", "metric_", "threshold_"),
+    ),
+    "SKLM": _on_rows("nearkin.similarity.sklm", *_GRAPH, "kernel_", "gamma_"),
+    "MKLM": _on_rows(
+        "nearkin.similarity.mklm", *_GRAPH, "kernels_", "kernel_names_", "kernel_weights_",
+        "view_weights_", "objective_history_",
+    ),
+    "SimilarityClustering": _on_rows(
+        "nearkin.similarity.clustering", *_ON_GRAPH, "n_clusters_", "labels_"
+    ),
+    "SimilarityPropagation": _on_rows(
+        "nearkin.similarity.propagation", *_ON_GRAPH, "classes_", "label_distributions_",
+        "transduction_",
+    ),
+    "SimilarityRecommender": Schema(
+        "nearkin.recommend.recommender",
+        ("users_", "items_", "histories_", "popular_order_", "weights_", "similarity_",
+         "kernel_weights_", "l2_", "item_power_", "user_power_", "popularity_power_",
+         "feature_weight_"),
+    ),
+    "TableEncoder": Schema(
+        "nearkin.tables.encode.encoder",
+        ("n_features_in_", "feature_names_in_", "columns_", "decimal_"),
+    ),
+    # scikit-learn's
+    "Pipeline": Schema(
+        "sklearn.pipeline", optional=("row_ids_", "embedding_"),
+        listed_parameters=("steps", "transform_input", "memory", "verbose"),
+    ),
+    "StandardScaler": _on_rows(
+        "sklearn.preprocessing", "n_samples_seen_", "mean_", "var_", "scale_",
+        listed_parameters=("copy", "with_mean", "with_std"),
+    ),
+    "MinMaxScaler": _on_rows(
+        "sklearn.preprocessing", "n_samples_seen_", "scale_", "min_", "data_min_", "data_max_",
+        "data_range_", listed_parameters=("feature_range", "copy", "clip"),
+    ),
+    # Parts, which are nothing but their parameters
+    "BoostedMap": Schema("nearkin.metric.learners.gblmnn"),
+    "Checkpoint": Schema("nearkin.metric.learners.closed_form"),
+    "ClassSums": Schema("nearkin.numerics.linalg.scatter"),
+    "Column": Schema("nearkin.tables.encode.columns"),
+    "FeatureMap": Schema("nearkin.numerics.kernels.features"),
+    "Geometry": Schema("nearkin.metric.learners.kgmml_solvers"),
+    "Kernel": Schema("nearkin.numerics.kernels.functions"),
+    "KernelMix": Schema("nearkin.similarity.kernel_mix"),
+    "References": Schema("nearkin.metric.predictors.classifier"),
+    "RunningSums": Schema("nearkin.metric.supervision.sums"),
+    "Scaler": Schema("nearkin.numerics.scaling"),
+    "Tree": Schema("nearkin.numerics.trees"),
+    "View": Schema("nearkin.similarity.kernel_mix"),
+    "Weighted": Schema("nearkin.numerics.scaling"),
+}  # fmt: skip
+
+
+def class_named(name: str) -> Any:
+    """Only the listed classes can be had, and each is imported when a file needs it."""
+    return getattr(import_module(SCHEMAS[name].module), name)
+
+
+@cache
+def parameters_of(name: str) -> tuple[str, ...]:
+    return SCHEMAS[name].listed_parameters or tuple(inspect.signature(class_named(name)).parameters)

@@ -1,0 +1,1 @@
+"""The choices made without labels: scaling, kernel, penalties, weights and partition."""

@@ -1,0 +1,56 @@
+"""An open table, which can be read more than once: whole, in blocks or as a sample."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.runtime.files import FilePath
+from nearkin.runtime.progress import track
+from nearkin.tables.read.table import ReadOptions, join_blocks, read_blocks, seekable
+
+CELLS_IN_MEMORY = 10_000_000
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: Path
+    options: ReadOptions
+
+    def blocks(self) -> Iterator[Any]:
+        return read_blocks(self.path, self.options)
+
+    def whole(self, is_data: Callable[[Any], bool] | None = None) -> Any:
+        """All rows. There is no header if `is_data` says so of the first row's cells."""
+        bare = replace(self.options, header_row=0)
+        if is_data is not None and self.options.header_row is None:
+            try:
+                first = next(read_blocks(self.path, bare)).iloc[0]
+            except ValueError:  # as under a title, which has fewer cells than the rows
+                first = None
+            if first is not None and is_data(first):
+                return join_blocks(read_blocks(self.path, bare))
+        return join_blocks(self.blocks())
+
+    def sample(self) -> tuple[Any, bool]:
+        """Random rows from all over the table, in its order, and whether they are all of it."""
+        rng, kept, keys, cut = np.random.default_rng(0), [], [], 1.0
+        for frame in track(self.blocks(), "Reading"):
+            draws, room = rng.random(len(frame)), max(CELLS_IN_MEMORY // frame.shape[1], 2)
+            kept.append(frame[draws < cut])
+            keys.append(draws[draws < cut])
+            if len(drawn := np.concatenate(keys)) > room:
+                cut = np.partition(drawn, room)[room]
+                kept, keys = [pd.concat(kept)[drawn < cut]], [drawn[drawn < cut]]
+        return pd.concat(kept), cut == 1
+
+
+@contextmanager
+def open_table(path: FilePath, **options: Any) -> Iterator[TableFile]:
+    """The arguments are those of `read_table`."""
+    with seekable(path) as source:
+        yield TableFile(source, ReadOptions(**options))

@@ -1,0 +1,82 @@
+"""What the commands do, from Python."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs
+from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.preprocessing import StandardScaler
+
+from nearkin import MetricClassifier, TableEncoder, evaluate, find_drift, fit_file, subject_folds
+from nearkin.evaluation.significance import corrected_p_value, verdict
+
+X, y = blobs([30, 30, 30], gap=1)
+TABLE = pd.DataFrame(X.round(3), columns=list("abcd")).assign(kind=np.array(list("pqr"))[y])
+
+
+def test_the_errors_are_scikit_learns_on_the_same_folds():
+    scores, folds = evaluate(TABLE, "kind", folds=3), subject_folds(TABLE, "kind", 3)
+    for name, metric in {"KGMML": None, "Euclidean": StandardScaler()}.items():
+        right = cross_val_score(MetricClassifier(metric), X.round(3), y, cv=PredefinedSplit(folds))
+        assert scores.loc[name, "error"] == pytest.approx(1 - right.mean())
+        assert scores.loc[name, "spread"] == pytest.approx(right.std(ddof=1))
+    assert scores.attrs == pytest.approx(
+        {"rows": 90, "classes": 3, "folds": 3, "guessing_error": 2 / 3}
+    )
+
+
+def test_a_file_a_frame_and_any_index_give_the_same_errors(tmp_path):
+    TABLE.to_csv(tmp_path / "table.csv", sep=";", index=False)
+    expected = evaluate(TABLE, "kind")["error"]
+    assert evaluate(tmp_path / "table.csv", "KIND", delimiter=";")["error"].equals(expected)
+    assert evaluate(TABLE.set_axis([0] * 90).set_axis(range(5), axis=1), 4)["error"].equals(
+        expected
+    )
+
+
+def test_rows_without_a_label_are_skipped_aloud():
+    table = TABLE.assign(kind=TABLE["kind"].where(TABLE.index != 7))
+    with pytest.warns(UserWarning, match="no 'kind': row 7"):
+        assert evaluate(table, "kind").attrs["rows"] == 89
+    assert subject_folds(table, "kind").eq(-1).tolist() == (table.index == 7).tolist()
+
+
+def test_a_named_subject_stays_in_one_fold():
+    table = TABLE.assign(who=np.arange(90) // 3).set_axis(np.arange(90)[::-1])
+    folds = subject_folds(table, "kind", encoder=TableEncoder(ids=["who"]))
+    assert folds.groupby(table["who"]).nunique().eq(1).all()
+    assert folds.value_counts().eq(18).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"folds": 1}, "folds must"), ({"folds": 50}, "too few"), ({"fold": 3}, "'fold' is not a")],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        evaluate(TABLE, "kind", **options)
+
+
+def test_a_file_in_parts_gives_the_model_of_the_table(tmp_path, monkeypatch, caplog):
+    TABLE.to_csv(tmp_path / "table.csv", index=False)
+    monkeypatch.setattr("nearkin.tables.read.source.CELLS_IN_MEMORY", 100)
+    monkeypatch.setattr("nearkin.tables.read.delimited.LONGEST_LINE", 512)
+    with caplog.at_level("INFO", "nearkin"):
+        model = fit_file(tmp_path / "table.csv", "kind", encoder=TableEncoder(drop="d"))
+    expected = MetricClassifier().fit(X[:, :3].round(3), y).predict_proba(X[:, :3].round(3))
+    np.testing.assert_allclose(model.predict_proba(TABLE), expected, atol=1e-6)
+    assert "'d': left out (as asked)" in caplog.text
+    assert find_drift(model, TABLE).empty
+    found = find_drift(model, TABLE.assign(a=1e6, b=[None, 0] * 45))
+    assert found[["column", "kind", "rows"]].to_numpy().tolist() == [
+        ["a", "far off", 90],
+        ["b", "missing", 45],
+    ]
+    with pytest.raises(ValueError, match="either target= or pairs="):
+        fit_file(tmp_path / "table.csv")
+
+
+def test_the_corrected_t_test_equals_a_case_worked_out():
+    # The variance 2.5 times (1/5 + 1/4) gives t = sqrt(8), for which 4 degrees of freedom give:
+    assert corrected_p_value([1, 2, 3, 4, 5], 5) == pytest.approx(1 - (2 / 3) ** 0.5 * 7 / 6)
+    assert [verdict([1, 2, 3, 4, 5], other, 5) for other in (0, 3, 7)] == ["loss", "tie", "win"]

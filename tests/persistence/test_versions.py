@@ -1,0 +1,75 @@
+"""Files of every version open whole, and the format cannot change without a new version."""
+
+import json
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from saved_models import MODELS, answers, record, schema
+from sklearn.base import clone
+
+from nearkin import load, save
+from nearkin.persistence.migrations import FORMAT_VERSION, migrated
+from nearkin.persistence.schema import SCHEMAS
+
+SAVED = Path(__file__).parent / "saved"
+FILES = sorted(SAVED.glob("*/*.nearkin"))
+
+
+def assert_same_answers(actual, expected):
+    for method, values in expected.items():
+        assert actual[method] == pytest.approx(values, abs=1e-5), method
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_saved_file_gives_its_answers_and_goes_on_learning(path, tmp_path):
+    expected, model = json.loads(path.with_suffix(".json").read_text()), load(path)
+    assert repr(model).startswith(expected["repr"].partition("(")[0])
+    assert clone(model).get_params().keys() == model.get_params().keys()
+    save(model, tmp_path / "again")
+    for actual in (record(model), record(load(tmp_path / "again"))):
+        assert actual.keys() == expected.keys()
+        for stage in expected.keys() - {"repr"}:
+            assert_same_answers(actual[stage], expected[stage])
+
+
+def test_the_schema_is_that_of_the_newest_version():
+    """If this fails, add a migration and write its folder with tests/saved_models.py."""
+    assert {folder.name for folder in SAVED.iterdir()} == {
+        f"format-{n + 1}" for n in range(FORMAT_VERSION)
+    }
+    newest = SAVED / f"format-{FORMAT_VERSION}"
+    assert schema() == json.loads((newest / "schema.json").read_text())
+    assert {path.stem for path in newest.glob("*.nearkin")} == set(MODELS)
+
+
+def test_every_estimator_and_part_has_a_saved_file():
+    import nearkin
+
+    stored = "".join(
+        zipfile.ZipFile(path).read("manifest.json").decode()
+        for path in (SAVED / f"format-{FORMAT_VERSION}").glob("*.nearkin")
+    )
+    assert set(re.findall(r'"type": "(\w+)"', stored)) == set(SCHEMAS)
+    assert {name for name in nearkin.__all__ if name[0].isupper()} <= set(SCHEMAS)
+
+
+def test_a_migration_changes_nothing_that_it_is_given():
+    for path in FILES:
+        text = zipfile.ZipFile(path).read("manifest.json")
+        manifest = json.loads(text)
+        migrated(manifest["model"], manifest["version"])
+        assert manifest == json.loads(text)
+
+
+def test_a_new_process_gives_identical_results():
+    paths = [path for path in FILES if path.parent.name == f"format-{FORMAT_VERSION}"]
+    code = (
+        "import json, sys, nearkin, saved_models;"
+        "print(json.dumps([saved_models.answers(nearkin.load(path)) for path in sys.argv[1:]]))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code, *paths], cwd=SAVED.parents[1])
+    assert json.loads(output) == [answers(load(path)) for path in paths]
