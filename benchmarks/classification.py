@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from benchmarks import common
-from benchmarks.literal import paper_kgmml
+from benchmarks.tables import Publisher, with_mean
 from nearkin import MetricClassifier
 
 PIXEL_SETS = ("mnist", "usps")  # where standardising would handicap the peers
@@ -35,8 +35,7 @@ def methods(name: str, y: np.ndarray) -> dict[str, Any]:
     scaler = MinMaxScaler if name in PIXEL_SETS else StandardScaler
     nca = NeighborhoodComponentsAnalysis(max_iter=50 if len(y) <= 2000 else 15, random_state=0)
     return {
-        "Euclidean 5-NN": Scaled(StandardScaler(), KNeighborsClassifier(5)),
-        "literal Algorithm 1": paper_kgmml(y.max() + 1),
+        "Euclidean": MetricClassifier(StandardScaler()),
         "NCA 5-NN": Scaled(scaler(), make_pipeline(nca, KNeighborsClassifier(5))),
         "extra trees": Scaled(scaler(), ExtraTreesClassifier(300, random_state=0, n_jobs=-1)),
         "tuned SVM": Scaled(scaler(), common.TunedSVM()),
@@ -65,12 +64,10 @@ def main() -> None:
         print(f"{name} done", file=sys.stderr)
 
     means = pd.DataFrame(rows).pivot_table(index="set", columns="method", sort=False)
-    errors = means["error"].copy()
-    errors.insert(0, "paper's KGMML", errors.index.map(common.PAPER_KGMML).astype(float))
-    print("Error in %\n", common.markdown(common.with_mean(errors)), sep="\n")
-    print(
-        "Seconds to fit one fold\n", common.markdown(common.with_mean(means["seconds"])), sep="\n"
-    )
+    publish, seconds = Publisher(args.write), means["seconds"]
+    publish("classification", with_mean(means["error"]))
+    slowest = seconds.loc[[seconds[seconds.columns[-1]].idxmax()]]
+    publish("classification-times", pd.concat([with_mean(seconds)[-1:], slowest]), 1)
 
 
 if __name__ == "__main__":

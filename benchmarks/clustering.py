@@ -17,6 +17,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 from benchmarks import common
 from benchmarks.shapes import shapes
+from benchmarks.tables import Publisher, with_mean
 from nearkin import MKLM, SKLM, SimilarityClustering, SimilarityPropagation
 
 SETS = ("yale", "orl", "coil20", "ba", "tr11", "tr41", "tr45", "warppie10p")
@@ -52,7 +53,7 @@ def methods(c: int) -> dict[str, Any]:
     }
 
 
-def real_sets(folder: Path) -> None:
+def real_sets(folder: Path, publish: Publisher) -> None:
     rows, counts = [], {}
     for name in SETS:
         X, y = load(folder, name)
@@ -63,13 +64,14 @@ def real_sets(folder: Path) -> None:
             rows.append((method, name, accuracy(y, labels), nmi, purity, seconds))
         counts[name] = {"true": y.max() + 1, "auto": SimilarityClustering().fit(X).n_clusters_}
     table = pd.DataFrame(rows, columns=["method", "set", "accuracy", "NMI", "purity", "seconds"])
-    for measure in table.columns[2:]:
+    for measure in ("accuracy", "NMI", "purity"):
         wide = table.pivot_table(measure, "set", "method", sort=False)
-        print(common.markdown(common.with_mean(wide).T.rename_axis(measure), 1))
-    print(common.markdown(pd.DataFrame(counts).rename_axis("clusters")))
+        publish(f"clustering-{measure}", with_mean(wide).T.rename_axis(f"{measure}, %"), 1)
+    publish("clustering-times", table.groupby("method", sort=False)[["seconds"]].mean().T, 1)
+    publish("clustering-counts", pd.DataFrame(counts).rename_axis("clusters"))
 
 
-def synthetic_sets() -> None:
+def synthetic_sets(_: Path, publish: Publisher) -> None:
     rows = []
     for seed in range(10):
         for name, (X, y) in (shapes(seed) | {"raw wine": load_wine(return_X_y=True)}).items():
@@ -77,10 +79,10 @@ def synthetic_sets() -> None:
             rows.append((name, found, SimilarityClustering().fit(X).n_clusters_ == y.max() + 1))
     table = pd.DataFrame(rows, columns=["", "accuracy", "auto"]).groupby("", sort=False)
     summary = {"mean": table["accuracy"].mean(), "worst": table["accuracy"].min()}
-    print(common.markdown(pd.DataFrame(summary | {"auto is right, of 10": table["auto"].sum()}), 1))
+    publish("shapes", pd.DataFrame(summary | {"auto is right, of 10": table["auto"].sum()}), 1)
 
 
-def views(folder: Path) -> None:
+def views(folder: Path, publish: Publisher) -> None:
     data = np.load(folder / "msrc_v1.npz")
     given, y, rows = [scale(data[f"X{i}"].astype(float)) for i in range(5)], data["y"].ravel(), []
     for seed in SEEDS:
@@ -98,12 +100,12 @@ def views(folder: Path) -> None:
                 share = 100 * model.graph_.view_weights_[-1] if extra else np.nan
                 rows.append((case, weighting, accuracy(y, model.labels_), share))
     table = pd.DataFrame(rows, columns=["case", "weighting", "accuracy", "added view's weight, %"])
-    for measure in table.columns[2:]:
+    for name, measure in zip(("views-accuracy", "views-weight"), table.columns[2:], strict=True):
         wide = table.pivot_table(measure, "weighting", "case", sort=False)
-        print(common.markdown(wide.rename_axis(measure), 1))
+        publish(name, wide.rename_axis(measure), 1)
 
 
-def propagation(folder: Path) -> None:
+def propagation(folder: Path, publish: Publisher) -> None:
     """With 5% of each class labelled, and at least one row, the accuracy on the other rows."""
     rows = []
     for name in SETS:
@@ -117,10 +119,10 @@ def propagation(folder: Path) -> None:
     table = pd.DataFrame(rows, columns=["set", "method", "%"]).pivot_table(
         "%", "set", "method", sort=False
     )
-    print(common.markdown(common.with_mean(table).T.rename_axis("accuracy"), 1))
+    publish("propagation", with_mean(table).T, 1)
 
 
-def solver(folder: Path) -> None:
+def solver(folder: Path, publish: Publisher) -> None:
     """The same problems on coil20, with scikit-learn's solver taking one column at a time."""
     X = load(folder, "coil20")[0]
     X = normalize(X - X.mean(axis=0))
@@ -146,19 +148,19 @@ def solver(folder: Path) -> None:
         ours, graph = common.timed(lambda l1=l1, l2=l2: SKLM("precomputed", l1, l2).fit(K), 3)
         theirs, weights = common.timed(by_column)
         rows[f"l1 = {l1:.3f}, l2 = {l2:.2f}"] = {
-            "ours, s": ours,
-            "enet_path, s": theirs,
-            "ratio": theirs / ours,
+            "ours, s": f"{ours:.2f}",
+            "`enet_path`, s": f"{theirs:.1f}",
+            "times faster": round(theirs / ours),
             "our objective": objective(graph.similarity_.toarray()),
             "its objective": objective(weights),
         }
-    print(common.markdown(pd.DataFrame(rows).T, 4))
+    publish("solver", pd.DataFrame(rows).T.rename_axis("penalties"), 4)
 
 
 def main() -> None:
     parts = {
         "real": real_sets,
-        "shapes": lambda _: synthetic_sets(),
+        "shapes": synthetic_sets,
         "views": views,
         "propagation": propagation,
         "solver": solver,
@@ -167,8 +169,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
     for part in args.parts:
-        print(f"{part}\n", flush=True)
-        parts[part](args.data)
+        parts[part](args.data, Publisher(args.write))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""What the benchmarks share: data, timing, results that survive a restart, and tables."""
+"""What the benchmarks share: data, timing, and results that survive a restart."""
 
 import argparse
+import hashlib
 import json
 import subprocess
 import tempfile
@@ -15,20 +16,8 @@ import pandas as pd
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 
-PAPER_SETS = (
-    "pima", "vehicle", "german", "segment", "usps", "mnist", "glass", "dna", "heart",
-    "lymphography", "liver-disorders", "hayes-roth", "ionosphere", "spambase", "balance-scale",
-)  # fmt: skip
-
-# Table 3 of Feng et al. (2023), KGMML's error in %.
-PAPER_KGMML = dict(
-    zip(
-        PAPER_SETS,
-        (25.17, 21.21, 24.40, 3.22, 2.82, 8.32, 32.47, 23.05, 18.97, 53.75, 30.17, 19.52, 11.54,
-         11.20, 9.19),
-        strict=True,
-    )
-)  # fmt: skip
+import nearkin
+from benchmarks.literal import REPORTED_ERRORS
 
 warnings.filterwarnings("ignore", "The least populated class")
 
@@ -37,6 +26,7 @@ def arguments(description: str | None, data: bool = True) -> argparse.ArgumentPa
     parser = argparse.ArgumentParser(description=description)
     if data:
         parser.add_argument("data", type=Path, help="the folder of data sets")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/")
     return parser
 
 
@@ -50,7 +40,7 @@ def labelled_set(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
 def sets_in(folder: Path) -> list[str]:
     """The paper's sets that the folder has, or else all of its sets."""
     found = sorted(path.name.removesuffix(".csv.gz") for path in folder.glob("*.csv.gz"))
-    return [name for name in PAPER_SETS if name in found] or found
+    return [name for name in REPORTED_ERRORS if name in found] or found
 
 
 def folds(y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -93,13 +83,19 @@ class TunedSVM:
 
 
 class Results:
-    """Measurements by key, appended to a file as they come so that a run can resume."""
+    """Measurements by key, appended to a file as they come so that a run can resume.
+
+    Those of other source code are dropped.
+    """
 
     def __init__(self, path: Path) -> None:
+        sources = sorted(Path(nearkin.__file__).parent.rglob("*.py"))
+        code = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
         lines = path.read_text().split("\n")[:-1] if path.exists() else []  # less a cut last line
-        path.write_text("".join(f"{line}\n" for line in lines))
+        lines = lines[1:] if lines[:1] == [code] else []
+        path.write_text("".join(f"{line}\n" for line in [code, *lines]))
         self._known = {tuple(key): value for key, value in map(json.loads, lines)}
 
     def __contains__(self, key: tuple[Any, ...]) -> bool:
@@ -123,22 +119,3 @@ def run_peer(python: str, script: str, *args: str, **arrays: Any) -> dict[str, A
         subprocess.run([python, path, given, made, *args], check=True, stdout=subprocess.DEVNULL)
         with np.load(made) as result:
             return dict(result)
-
-
-def markdown(table: pd.DataFrame, digits: int = 2) -> str:
-    def cell(value: Any) -> str:
-        return (
-            ""
-            if pd.isna(value)
-            else f"{value:.{digits}f}"
-            if isinstance(value, float)
-            else str(value)
-        )
-
-    rows = [[table.index.name or "", *table.columns], ["---"] * (table.shape[1] + 1)]
-    rows += [list(row) for row in table.itertuples()]
-    return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in rows) + "\n"
-
-
-def with_mean(table: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([table, table.mean().to_frame("**mean**").T])

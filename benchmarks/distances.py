@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 
 from benchmarks import common
+from benchmarks.tables import Publisher, significant
 from nearkin import KGMML, LMNN, MetricClassifier
 from nearkin.base import with_chosen_parameters
 from nearkin.numerics.solvers.margin import MarginLoss
@@ -27,23 +28,28 @@ def speed(folder: Path, name: str, peer_python: str | None) -> dict[str, float]:
         "KGMML, parameters given": (with_chosen_parameters(KGMML().fit(X, y)), X),
         "LMNN": (LMNN(scaling=None), scaled),
     }
-    row = {}
+    seconds = {}
     for label, (model, rows) in models.items():
         model.fit(rows, y)  # compiles, or starts the search's workers
-        row[f"{label}, s"] = common.timed(partial(model.fit, rows, y), repeats=5)[0]
-    row["KGMML() / SVM search"] = row["KGMML(), s"] / row["SVM search, s"]
-    row["MetricClassifier() / SVM search"] = row["MetricClassifier(), s"] / row["SVM search, s"]
+        seconds[label] = common.timed(partial(model.fit, rows, y), repeats=5)[0]
+    search = seconds["SVM search"]
+    row = {
+        "`GridSearchCV` of an SVM, 20 points, 5 folds, both cores, s": search,
+        "`KGMML()` with its search, as a share of that": seconds["KGMML()"] / search,
+        "`MetricClassifier()`, as a share of that": seconds["MetricClassifier()"] / search,
+    }
     if peer_python:
         peers = common.run_peer(peer_python, "lmnn.py", X=scaled, y=y)
         loss, ours = MarginLoss.of(scaled, y, 3, 0.5), models["LMNN"][0].loss_
-        for peer in ("metric_learn", "mlpack"):
-            L = peers[f"{peer}_map"]
-            row[f"{peer} LMNN, s"] = float(peers[f"{peer}_seconds"])
-            row[f"{peer} / our LMNN"] = row[f"{peer} LMNN, s"] / row["LMNN, s"]
+        for key, peer in {"metric_learn": "metric-learn", "mlpack": "mlpack"}.items():
+            L, took = peers[f"{key}_map"], float(peers[f"{key}_seconds"])
+            row[f"{peer}'s LMNN, s"] = took
+            given = seconds["KGMML, parameters given"]
+            row[f"times faster than {peer}: `KGMML` with parameters given"] = took / given
+            row[f"times faster than {peer}: our `LMNN`"] = took / seconds["LMNN"]
             # The peers disagree on which way round the map is; take the better reading.
-            row[f"our loss / {peer}'s"] = ours / min(loss(scaled @ M)[0] for M in (L, L.T))
-        given = row["KGMML, parameters given, s"]
-        row["metric_learn / KGMML, parameters given"] = row["metric_learn LMNN, s"] / given
+            theirs = min(loss(scaled @ M)[0] for M in (L, L.T))
+            row[f"our LMNN's loss over {peer}'s"] = ours / theirs
     return row
 
 
@@ -74,9 +80,17 @@ def main() -> None:
     parser.add_argument("--peer-python", help="a Python with benchmarks/peers/lmnn.txt installed")
     args = parser.parse_args()
     times = {name: speed(args.data, name, args.peer_python) for name in ("vehicle", "segment")}
-    print(common.markdown(pd.DataFrame(times), 3))
-    print(f"Same digit after training on even or odd: {same_digit_share():.1%}")
-    print("AUC from pairs of vehicle:", pair_auc(*common.labelled_set(args.data, "vehicle")))
+    publish, aucs = Publisher(args.write), pair_auc(*common.labelled_set(args.data, "vehicle"))
+    publish("distance-times", pd.DataFrame(times).map(significant))
+    quality = {
+        "trained on digits labelled only even or odd: a new row's nearest is the same digit": (
+            f"{same_digit_share():.1%}"
+        ),
+        "trained on 2,000 random pairs of vehicle: AUC on pairs of unseen rows": (
+            f"{np.mean(aucs):.2f} ({min(aucs):.2f} to {max(aucs):.2f} over the folds)"
+        ),
+    }
+    publish("distance-quality", pd.Series(quality, name="result").rename_axis("task").to_frame())
 
 
 if __name__ == "__main__":

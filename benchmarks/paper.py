@@ -18,7 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import common
-from benchmarks.literal import paper_kgmml
+from benchmarks.literal import REPORTED_ERRORS, REPORTED_VERDICTS, paper_kgmml
+from benchmarks.tables import DOCS, Publisher, markdown, with_mean
 from nearkin import DMLMJ, GBLMNN, GMML, KGMML, LMNN, LowRankGMML
 from nearkin.evaluation.significance import verdict
 
@@ -32,6 +33,7 @@ PEERS = {
     "Low-rank": LowRankGMML,
     "Low-rank, published": partial(LowRankGMML, objective="grassmann"),
 }
+REPORTED = [*(name for name in PEERS if name != "Low-rank"), LITERAL]
 SWEEPS = (
     ("t", (0.1, 0.3, 0.5, 0.7, 0.9)),
     ("t", (0.01, 0.03, 0.05, 0.07, 0.09)),
@@ -83,6 +85,13 @@ def wins_ties_losses(errors: dict[str, dict[str, np.ndarray]], ours: str) -> pd.
     return pd.concat([verdicts, totals.to_frame("**wins/ties/losses**").T])
 
 
+def beside_reported(errors: pd.DataFrame) -> pd.DataFrame:
+    table = errors.map("{:.2f}".format)
+    for name in table.index.intersection(list(REPORTED_ERRORS)):
+        table.loc[name, REPORTED] += [f" ({error:.2f})" for error in REPORTED_ERRORS[name]]
+    return table
+
+
 def draw_sweeps(experiment: Experiment, path: Path) -> None:
     names = [name for name, (_, y) in experiment.sets.items() if y.max() < 7][:SWEEP_SETS]
     figure = Figure((12, 3.8), layout="constrained")
@@ -113,16 +122,18 @@ def main(argv: list[str] | None = None) -> None:
     stem = args.out / ("paper-quick" if args.quick else "paper")
     experiment = Experiment(sets, common.Results(stem.with_suffix(".jsonl")))
     errors = experiment.table()
-    means = pd.DataFrame(errors).map(np.mean)
-    parts = ["Table 3: error in %\n", common.markdown(common.with_mean(means))]
-    for ours in (LITERAL, DEFAULT):
-        parts += [
-            f"Table 4: {ours} against each\n",
-            common.markdown(wins_ties_losses(errors, ours)),
-        ]
-    draw_sweeps(experiment, stem.with_suffix(".png"))
-    stem.with_suffix(".md").write_text("\n".join(parts))
-    print(*parts, f"Figures 1 to 3: {stem.with_suffix('.png')}", sep="\n")
+    verdicts = {ours: wins_ties_losses(errors, ours) for ours in (LITERAL, DEFAULT)}
+    totals = pd.DataFrame({ours: table.iloc[-1] for ours, table in verdicts.items()})
+    totals["as the paper reports"] = pd.Series(REPORTED_VERDICTS, REPORTED[:-1])
+    by_set = [markdown(table.rename_axis(ours)) for ours, table in verdicts.items()]
+    stem.with_suffix(".md").write_text("\n".join(by_set))
+    print(*by_set, sep="\n")
+    publish = Publisher(args.write)
+    publish("paper-errors", beside_reported(with_mean(pd.DataFrame(errors).map(np.mean))))
+    publish("paper-verdicts", totals.T)
+    picture = DOCS / "images/paper.png" if args.write else stem.with_suffix(".png")
+    draw_sweeps(experiment, picture)
+    print(f"Figures 1 to 3: {picture}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from scipy import linalg, sparse
 
 from benchmarks import common
+from benchmarks.tables import Publisher
 from nearkin import SimilarityRecommender
 from nearkin.base import with_chosen_parameters
 from nearkin.numerics.arrays import compact, unit_rows
@@ -125,7 +125,7 @@ def beside_peers(frame: pd.DataFrame, peer_python: str | None) -> pd.DataFrame:
             "Recall@20": scores["recall"],
             "NDCG@20": scores["ndcg"],
             "coverage": scores["coverage"],
-            "fit, s": f"{getattr(getattr(model, 'weigh', None), 'seconds', seconds):.1f}",
+            "seconds": getattr(getattr(model, "weigh", None), "seconds", seconds),
         }
     return pd.DataFrame(rows).T
 
@@ -143,17 +143,21 @@ def authors_protocol(frame: pd.DataFrame) -> dict[str, str]:
 def main() -> None:
     parser = common.arguments(__doc__)
     parser.add_argument("--peer-python", help="a Python with benchmarks/peers/slim.txt installed")
+    parser.add_argument("--sets", nargs="+", default=["filmtrust", "gowalla", "lastfm"])
     parts = ["peers", "protocol"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
-    paths: list[Path] = sorted(args.data.glob("*.csv.gz"))
-    frames = {path.name.removesuffix(".csv.gz"): pd.read_csv(path) for path in paths}
-    for name, frame in frames.items() if "peers" in args.parts else ():
-        table = beside_peers(frame, args.peer_python).rename_axis(name)
-        print(common.markdown(table, 4), flush=True)
+    frames = {name: pd.read_csv(args.data / f"{name}.csv.gz") for name in args.sets}
+    publish, seconds = Publisher(args.write), {}
+    if "peers" in args.parts:
+        for name, frame in frames.items():
+            table = beside_peers(frame, args.peer_python).rename_axis(name)
+            seconds[name] = table.pop("seconds").filter(regex="LensKit|nearkin")
+            publish(f"recommendation-{name}", table.drop("nearkin, settings given"), 4)
+        publish("recommendation-times", pd.DataFrame(seconds).rename_axis("seconds"), 1)
     if "protocol" in args.parts:
         scores = pd.DataFrame({name: authors_protocol(frame) for name, frame in frames.items()})
-        print(common.markdown(scores.rename_axis("hit rate / ARHR at 10")))
+        publish("recommendation-protocol", scores)
 
 
 if __name__ == "__main__":

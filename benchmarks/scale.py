@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 import nearkin
 from benchmarks import common
 from benchmarks.classification import Scaled
+from benchmarks.tables import DOCS, Publisher, markdown, significant
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.runtime.threads import blocks
@@ -72,29 +73,32 @@ def alone(function: Callable[..., Any], *args: Any) -> Any:
         return pool.submit(function, *args).result()
 
 
-def growth(job: str) -> pd.DataFrame:
+def growth(job: str, publish: Publisher) -> pd.DataFrame:
     def median_run(n: int, n_jobs: int) -> pd.Series:
         runs = [alone(measure, job, n, n_jobs) for _ in range(3 if job == "clustering" else 1)]
         return pd.DataFrame(runs).median()
 
     table = pd.DataFrame({n: median_run(n, 2) for n in SIZES[job]}).T.rename_axis(job)
-    print(common.markdown(table))
+    print(markdown(table))
     largest = SIZES[job][-1]
-    seconds, tenth = table["seconds"][largest], table["seconds"][largest // 10]
-    print(f"Ten times the data takes {seconds / tenth:.1f} times as long.")
-    one_thread = median_run(largest, 1)["seconds"]
-    print(f"Two threads are {one_thread / seconds:.2f} times as fast as one.")
+    row, seconds = dict(table.loc[largest]), table["seconds"][largest]
+    row["times that of a tenth the size"] = seconds / table["seconds"][largest // 10]
+    row["two threads over one"] = median_run(largest, 1)["seconds"] / seconds
     if job == "KGMML":
-        print(f"The fit takes {seconds / bare_grams(largest):.2f} times the bare Gram products.")
+        row["times the bare float64 Gram products"] = seconds / bare_grams(largest)
     if job == "clustering":
         X, y = blobs(largest, 1)
         peer = SpectralClustering(
             10, affinity="nearest_neighbors", eigen_solver="lobpcg", n_jobs=2, random_state=0
         )
-        for model in (nearkin.SimilarityClustering(10), peer):
-            took, labels = common.timed(partial(model.fit_predict, X))
-            print(f"{type(model).__name__}: {took:.1f} s, ARI {adjusted_rand_score(y, labels):.3f}")
-    print(flush=True)
+        ours, labels = common.timed(partial(nearkin.SimilarityClustering(10).fit_predict, X))
+        theirs, peer_labels = common.timed(partial(peer.fit_predict, X))
+        row["times faster than scikit-learn"] = theirs / ours
+        row["ARI"], row["its ARI"] = (
+            adjusted_rand_score(y, each) for each in (labels, peer_labels)
+        )
+    summary = pd.DataFrame(row, [f"{largest:,}"]).rename_axis("size")
+    publish(f"growth-{job}", summary.map(significant))
     return table
 
 
@@ -116,7 +120,7 @@ def draw(tables: dict[str, pd.DataFrame], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def real_sets(folder: Path) -> None:
+def real_sets(folder: Path, publish: Publisher) -> None:
     rows = {}
     for name in ("letter", "shuttle"):
         X, y = common.labelled_set(folder, name)
@@ -126,20 +130,22 @@ def real_sets(folder: Path) -> None:
         }
         for method, model in models.items():
             runs = [common.error_and_time(model, X, y, fold) for fold in common.folds(y)]
-            rows[f"{name}, {method}"] = pd.DataFrame(runs).mean()
-    print(common.markdown(pd.DataFrame(rows).T, 3))
+            mean = pd.DataFrame(runs).mean()
+            rows.setdefault(method, {})[name] = f"{mean['error']:.3g}% in {mean['seconds']:.1f} s"
+    publish("large-sets", pd.DataFrame(rows))
 
 
-def recall() -> None:
+def recall(publish: Publisher) -> None:
     """On other rows than those from which the index sets its effort."""
     X = blobs(100_000, 1)[0]
     seconds, (_, found) = common.timed(lambda: search(X, X, 10))
     exact_seconds, (_, true) = common.timed(lambda: nearest(X, X, 10))
     share = (found[:, :, None] == true[:, None, :]).any(axis=2).mean()
-    print(f"Recall of 10 neighbours: {share:.3f} in {seconds:.1f} s; exact {exact_seconds:.1f} s")
+    rows = {"approximate": (share, seconds), "exact": (1.0, exact_seconds)}
+    publish("search", pd.DataFrame(rows, ["recall", "seconds"]).T.map(significant))
 
 
-def reading() -> None:
+def reading(publish: Publisher) -> None:
     rng, rows = np.random.default_rng(0), {}
     for n in (100_000, 1_000_000):
         frame = pd.DataFrame(rng.normal(size=(n, 10)).round(5)).add_prefix("x")
@@ -153,8 +159,8 @@ def reading() -> None:
                     nearkin.read_table(p)
                 ),
             }
-            rows[n] = {name: common.timed(read, 7)[0] for name, read in ways.items()}
-    print(common.markdown(pd.DataFrame(rows).T.rename_axis("rows"), 3))
+            rows[f"{n:,}"] = {name: common.timed(read, 7)[0] for name, read in ways.items()}
+    publish("reading", pd.DataFrame(rows).T.rename_axis("rows"), 3)
 
 
 def main() -> None:
@@ -163,15 +169,16 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--picture", type=Path, default=Path("results/growth.png"))
     args = parser.parse_args()
-    if tables := {job: growth(job) for job in SIZES if job in args.parts}:
-        draw(tables, args.picture)
+    publish = Publisher(args.write)
+    if tables := {job: growth(job, publish) for job in SIZES if job in args.parts}:
+        draw(tables, DOCS / "images/growth.png" if args.write else args.picture)
     for part, run in {
         "real": partial(real_sets, args.data),
         "recall": recall,
         "reading": reading,
     }.items():
         if part in args.parts:
-            run()
+            run(publish)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def test_the_readmes_python_runs():
 def test_the_papers_experiments_run_and_resume(tmp_path, monkeypatch):
     paper.main(["--quick", "--out", str(tmp_path)])
     tables = (tmp_path / "paper-quick.md").read_text()
-    assert tables.count("| wine |") == 3
+    assert tables.count("| wine |") == 2
     assert (tmp_path / "paper-quick.png").exists()
     monkeypatch.delattr(common, "error_and_time")
     paper.main(["--quick", "--out", str(tmp_path)])

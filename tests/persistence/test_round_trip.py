@@ -82,7 +82,7 @@ KINDS = {
         st.just(USED.assign(w=np.arange(40) % 4 + 1)),
     ),
     "table": fitted(
-        st.builds(make_pipeline, some(nk.TableEncoder, drop=["b"], keep=[["id"]]), LEARNERS),
+        st.builds(make_pipeline, some(nk.TableEncoder, categories=["c"], decimal=[","]), LEARNERS),
         st.just(TABLE),
         LABELS,
     ),

@@ -54,7 +54,7 @@ def test_a_dask_array_gives_the_in_memory_fit(make):
 
 
 def test_a_dask_frame_keeps_its_names_and_its_missing_values_are_located():
-    frame = pd.DataFrame(X, columns=list("abcd"))
+    frame = pd.DataFrame(X.copy(), columns=list("abcd"))
     lazy = dd.from_pandas(frame.assign(label=y.astype(str)), npartitions=5)
     metric = GMML().fit(lazy.drop(columns="label"), lazy["label"])
     np.testing.assert_allclose(

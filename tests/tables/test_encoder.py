@@ -122,3 +122,10 @@ def test_a_row_number_does_not_give_away_a_sorted_class():
     frame = pd.DataFrame({"n": range(N), "size": SIZE, "colour": RNG.choice(["r", "g", None], N)})
     model = make_pipeline(TableEncoder(), MetricClassifier())
     assert cross_val_score(model, frame, np.arange(N) // 40, cv=3).mean() < 0.55
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_every_kind_of_gap_is_the_empty_category(gap, dtype):
+    encoder = TableEncoder().fit(pd.DataFrame({"a": pd.Series(["x", gap, "x"], dtype=dtype)}))
+    assert encoder.columns_[0].categories == ("", "x")

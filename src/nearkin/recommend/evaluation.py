@@ -57,12 +57,14 @@ def evaluate(model: Any, test: Any, n: int = 10) -> dict[str, float]:
 
     Returns
     -------
-    dict of means over the users:
-        hit_rate : whether any test item is listed
-        arhr : 1 / the rank of the first test item listed, or 0
-        recall : the share of the test items listed
-        ndcg : the gain 1 / log2(rank + 1) of the test items listed, over the most possible
-        coverage : the share of the catalogue that is in any list
+    dict
+        Means over the users:
+
+        - hit_rate: whether any test item is listed
+        - arhr: 1 / the rank of the first test item listed, or 0
+        - recall: the share of the test items listed
+        - ndcg: the gain 1 / log2(rank + 1) of the test items listed, over the most possible
+        - coverage: the share of the catalogue that is in any list
     """
     if sparse.issparse(test):
         held = Interactions.from_matrix(test, weighted=False)

@@ -46,8 +46,9 @@ class ItemLists(Estimator):
 
         Returns
         -------
-        DataFrame with the columns user, item, score, rank and source. The source is "similar",
-        or "popular" for an item with score 0 that fills the list, as for an unknown user.
+        DataFrame
+            With the columns user, item, score, rank and source. The source is "similar", or
+            "popular" for an item with score 0 that fills the list, as for an unknown user.
         """
         check_is_fitted(self)
         check_number("n", n, low=1, whole=True)

@@ -29,7 +29,7 @@ class SimilarityRecommender(ItemLists):
     """Top-N recommendation from a sparse item similarity, learned as `SKLM` learns its graph.
 
     Each item is rebuilt from its most similar ones under a kernel between the items' users. With
-    the weights A, and Di and Du the items' and users' counts, the default is
+    the weights A, and Di and Du the items' and users' counts, the default is::
 
         K = Di^-a X' Du^-b X Di^-a,    scores = X Di^-a A Di^p.
 
@@ -63,11 +63,17 @@ class SimilarityRecommender(ItemLists):
     Attributes
     ----------
     users_, items_ : pandas.Index
+    histories_ : sparse array of shape (n_users, n_items)
+        The interactions, after damping.
     similarity_ : sparse array of shape (n_items, n_items)
         A transposed: row j holds the weights that rebuild item j.
     weights_ : sparse array of shape (n_items, n_items)
         Entry (i, j) is what having used item i adds to the score of item j.
+    popular_order_ : array of shape (n_items,)
+        The items' numbers, from the most used.
     kernel_weights_ : array
+    l2_, item_power_, user_power_, popularity_power_, feature_weight_
+        The values used.
 
     Examples
     --------

@@ -38,9 +38,12 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
     ----------
     labels_ : array of shape (n,)
     n_clusters_ : int
-    graph_ : the fitted SKLM or MKLM, on the rows `distinct_rows_`
-    node_of_row_ : array of shape (n,)
-        Each row's place in that graph.
+    graph_ : SKLM or MKLM
+        Fitted on the distinct rows.
+    distinct_rows_, node_of_row_ : array
+        The row behind each node of that graph, and the node of each row.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------

@@ -52,6 +52,7 @@ class MKLM(GraphLearner):
     Attributes
     ----------
     similarity_ : sparse array of shape (n, n)
+        Row i holds the weights that rebuild row i.
     kernel_weights_ : array
         One for each view and kernel, with the views outermost.
     kernels_, kernel_names_ : list
@@ -60,6 +61,12 @@ class MKLM(GraphLearner):
         Each view's share of the weights.
     objective_history_ : array
         The objective after each round. Under "published" it never rises.
+    l1_, l2_, scaling_, n_candidates_
+        The values used.
+    n_iter_ : int
+        The most sweeps that a row took.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------

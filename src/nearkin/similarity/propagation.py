@@ -38,7 +38,12 @@ class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
         A label for every training row.
     label_distributions_ : array of shape (n, n_classes)
     classes_ : array
-    graph_ : the fitted SKLM or MKLM
+    graph_ : SKLM or MKLM
+        Fitted on the distinct rows.
+    distinct_rows_, node_of_row_ : array
+        The row behind each node of that graph, and the node of each row.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------

@@ -15,7 +15,7 @@ from nearkin.validation import check_kernel, check_number, check_square, is_auto
 class SKLM(GraphLearner):
     """A sparse similarity graph: each row is rebuilt from similar ones in kernel space.
 
-    With A the transpose of `similarity_`, it minimises
+    With A the transpose of `similarity_`, it minimises::
 
         tr(K - 2 K A + A'K A) / 2 + l1 |A|_1 + l2 |A|_F^2 / 2,    A >= 0,  diag(A) = 0.
 
@@ -23,9 +23,10 @@ class SKLM(GraphLearner):
 
     Parameters
     ----------
-    kernel : "auto", a kernel of `KGMML`, "centered_cosine", "squared_cosine" or
-        "centered_squared_cosine". "auto" learns small graphs under a local Gaussian and these
-        three, and takes the best. "precomputed" is used as given.
+    kernel : "auto", name or callable
+        A kernel of `KGMML`, "centered_cosine", "squared_cosine" or "centered_squared_cosine".
+        "auto" learns small graphs under a local Gaussian and these three, and takes the best.
+        "precomputed" is used as given.
     l1, l2 : "auto" or float
         In the kernel's units. "auto" follows the similarities of near rows.
     gamma : "auto" or float
@@ -50,7 +51,13 @@ class SKLM(GraphLearner):
     Attributes
     ----------
     similarity_ : sparse array of shape (n, n)
-    kernel_, gamma_, l1_, l2_, scaling_, n_candidates_ : the values used
+        Row i holds the weights that rebuild row i.
+    kernel_, gamma_, l1_, l2_, scaling_, n_candidates_
+        The values used.
+    n_iter_ : int
+        The most sweeps that a row took.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------

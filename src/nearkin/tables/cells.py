@@ -55,12 +55,12 @@ def is_numeric(column: Any) -> bool:
 
 def as_text(column: Any) -> Any:
     """An Arrow array of stripped text, with "" where a value is missing."""
-    if not isinstance(column.dtype, pd.StringDtype):
+    if pd.api.types.infer_dtype(column) != "string":
         # 7.0 is how a column with gaps holds the label 7.
         column = column.astype(object).map(
             lambda v: str(int(v) if isinstance(v, float) and v.is_integer() else v), "ignore"
         )
-    text = pa.array(column.astype("str"), pa.large_string())
+    text = pa.array(column.astype("string"), pa.large_string())
     return stripped(text.fill_null("") if text.null_count else text)
 
 

@@ -64,8 +64,13 @@ class GBLMNN(LargeMarginLearner):
 
     Attributes
     ----------
-    n_estimators_ : int
-    loss_ : float
+    n_components_, scaling_, n_estimators_
+        The values used.
+    loss_, n_iter_
+        The final loss, and the steps taken for the linear map.
+    classes_ : array
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------

@@ -40,8 +40,14 @@ class GMML(LinearClosedForm):
 
     Attributes
     ----------
-    t_, ridge_, scaling_ : the values used
+    t_, ridge_, scaling_
+        The values used.
     components_ : array of shape (n_outputs, d)
+        The map, in the input's units.
+    classes_ : array
+        After a fit on labels.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------

@@ -90,6 +90,17 @@ class KGMML(ClosedFormLearner):
     verbose : bool
         Show progress on standard error.
 
+    Attributes
+    ----------
+    kernel_, gamma_, t_, ridge_, scaling_, n_landmarks_, pairs_
+        The values used.
+    rank_, n_components_ : int or None
+        The discriminant directions, and all outputs. Both are None at full rank.
+    classes_ : array
+        After a fit on labels.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
+
     Examples
     --------
     >>> from sklearn.datasets import load_wine

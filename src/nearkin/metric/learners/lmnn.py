@@ -31,9 +31,15 @@ class LMNN(LinearMixin, LargeMarginLearner):
 
     Attributes
     ----------
-    loss_ : float
-    n_iter_ : int
-    components_ : array of shape (n_components_, d)
+    n_components_, scaling_
+        The values used.
+    components_ : array of shape (n_outputs, d)
+        The map, in the input's units.
+    loss_, n_iter_
+        The final loss, and the steps taken.
+    classes_ : array
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------

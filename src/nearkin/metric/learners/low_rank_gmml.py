@@ -41,6 +41,19 @@ class LowRankGMML(LinearClosedForm):
     pairs, n_neighbors, random_state, n_jobs, verbose
         As in `GMML`.
 
+    Attributes
+    ----------
+    n_components_, t_, ridge_, scaling_
+        The values used.
+    components_ : array of shape (n_outputs, d)
+        The map, in the input's units.
+    n_iter_, loss_
+        The steps taken and, under "grassmann", the final cost.
+    classes_ : array
+        After a fit on labels.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
+
     Examples
     --------
     >>> from sklearn.datasets import load_wine

@@ -74,9 +74,12 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     Attributes
     ----------
-    metric_ : the fitted transformer
+    metric_ : transformer
+        The fitted distance.
     n_neighbors_ : int
     classes_ : array
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------

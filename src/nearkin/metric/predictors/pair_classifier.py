@@ -36,9 +36,13 @@ class PairClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     Attributes
     ----------
-    metric_ : the fitted distance
+    metric_ : estimator
+        The fitted distance.
     threshold_ : float
-    classes_ : the marks of a dissimilar and of a similar pair, as `fit` was given them
+        The largest distance of a similar pair. Assign to it to change it.
+    classes_ : array of shape (2,)
+        The marks of a dissimilar and of a similar pair, as `fit` was given them.
+    n_features_in_ : int
 
     Examples
     --------

@@ -56,6 +56,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     columns_ : list
         For each column its `name`, its `role` ("number", "category", "id" or "left out") and a
         `note` on what was done.
+    decimal_ : str or None
+        The decimal mark, if it was given or had to be told from other columns.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
 
     Examples
     --------
