@@ -21,6 +21,36 @@ def all_pairs(y):
     return pairs, y[pairs[:, 0]] == y[pairs[:, 1]]
 
 
+def triplets_from(y, count):
+    """Random anchors, each with another row of its class and one of another class."""
+    rng, rows = np.random.default_rng(0), np.arange(len(y))
+    return np.array(
+        [
+            (a, rng.choice(rows[(y == y[a]) & (rows != a)]), rng.choice(rows[y != y[a]]))
+            for a in rng.choice(rows, count)
+        ]
+    )
+
+
+def things(n_classes, each, d=12, seed=0):
+    """Rows of many classes, with one loud noise in a third of the directions."""
+    rng, y = np.random.default_rng(seed), np.arange(n_classes).repeat(each)
+    noise = rng.normal(size=(len(y), d)) * np.where(np.arange(d) % 3, 0.3, 1.5)
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(d, d)))[0]
+    return (rng.normal(size=(n_classes, d))[y] + noise) @ rotation, y
+
+
+def naive_retrieval(Z, y):
+    """Recall@1 and MAP@R by sorting, over the rows that have another of their class."""
+    scores = []
+    for i, row in enumerate(Z):
+        order = np.argsort(np.linalg.norm(Z - row, axis=1))
+        right = y[order[order != i]] == y[i]
+        if R := right.sum():
+            scores.append((right[0], np.mean(right[:R] * right[:R].cumsum() / np.arange(1, R + 1))))
+    return np.mean(scores, axis=0)
+
+
 def naive_scatter(X, pairs):
     return np.mean([np.outer(X[i] - X[j], X[i] - X[j]) for i, j in pairs], axis=0)
 

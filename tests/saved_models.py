@@ -26,6 +26,8 @@ y = np.arange(30) % 3
 X = np.sin(np.outer(np.arange(1, 31), [1.3, 2.9, 7.1, 11.7])) + 2 * np.eye(4)[y]
 PAIRS = np.column_stack([np.arange(30), (np.arange(30) * 7 + np.arange(30) // 15) % 30])
 SIMILAR = np.equal(*y[PAIRS.T])
+FINE = np.arange(30) % 6
+TRIPLETS = (np.arange(30)[:, None] + [0, 3, 1]) % 30
 FRAME = pd.DataFrame(X, columns=list("abcd"))
 SPARSE = sparse.csr_array(np.maximum(X, 0))
 TABLE = pd.DataFrame({"id": range(30), "a": X[:, 0], "b": X[:, 1], "c": list("pqq") * 10})
@@ -67,6 +69,12 @@ OTHER_SETTINGS = {
     "KGMML-unfitted": lambda: nk.KGMML("poly", degree=2, random_state=np.random.default_rng(1)),
     "KGMML-weighted": lambda: nk.KGMML().fit(X, X[:, 3] > 0),
     "KGMML-pairs": lambda: nk.KGMML().fit_pairs(X, PAIRS, SIMILAR),
+    "KGMML-alike": lambda: nk.KGMML(n_landmarks=9).fit_pairs(X, TRIPLETS[:, :2]),
+    "KGMML-triplets": lambda: nk.KGMML(n_landmarks=9).fit_triplets(X, TRIPLETS),
+    "KGMML-balanced": lambda: nk.KGMML(n_landmarks=12).fit(X, FINE),
+    "KGMML-open": lambda: nk.KGMML(
+        n_components=5, n_landmarks=9, balance=0.3, open_ridge=0.5, unit_length=True
+    ).partial_fit(X, y),
     "KGMML-paper": lambda: nk.KGMML("rbf", 0.1, 0.05, 0, None, pairs=60).fit(X, y),
     "KGMML-precomputed": lambda: nk.KGMML("precomputed", n_landmarks=9).fit(rbf_kernel(X), y),
     "KGMML-frame": lambda: nk.KGMML(n_components=3).set_output(transform="pandas").fit(FRAME, y),

@@ -10,7 +10,7 @@ _MODULES = {
     "DMLMJ": "nearkin.metric.learners.dmlmj",
     "GBLMNN": "nearkin.metric.learners.gblmnn",
     "GMML": "nearkin.metric.learners.gmml",
-    "KGMML": "nearkin.metric.learners.kgmml",
+    "KGMML": "nearkin.metric.learners.kgmml.estimator",
     "LMNN": "nearkin.metric.learners.lmnn",
     "LowRankGMML": "nearkin.metric.learners.low_rank_gmml",
     "MKLM": "nearkin.similarity.mklm",
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from nearkin.metric.learners.dmlmj import DMLMJ as DMLMJ
     from nearkin.metric.learners.gblmnn import GBLMNN as GBLMNN
     from nearkin.metric.learners.gmml import GMML as GMML
-    from nearkin.metric.learners.kgmml import KGMML as KGMML
+    from nearkin.metric.learners.kgmml.estimator import KGMML as KGMML
     from nearkin.metric.learners.lmnn import LMNN as LMNN
     from nearkin.metric.learners.low_rank_gmml import LowRankGMML as LowRankGMML
     from nearkin.metric.predictors.classifier import MetricClassifier as MetricClassifier

@@ -54,12 +54,12 @@ def take_rows(X: Any, rows: Array) -> Rows:
     return X if len(rows) == X.shape[0] else X[rows]
 
 
-def map_lazily(function: Callable[[Rows], Array], X: Any, width: int) -> Any:
+def map_lazily(function: Callable[[Rows], Array], X: Any, width: int, dtype: type) -> Any:
     """The lazy array of `function` on each block of rows."""
     import dask
 
     shared = dask.delayed(function, traverse=False)  # sent to each worker once, not with each block
-    return X.map_blocks(_apply, shared, chunks=(X.chunks[0], width), meta=np.empty((0, 0)))
+    return X.map_blocks(_apply, shared, chunks=(X.chunks[0], width), meta=np.empty((0, 0), dtype))
 
 
 def sum_blocks(function: Callable[..., Result], X: Any, *aligned: Array) -> Result:

@@ -51,10 +51,13 @@ def check_number(
     raise ValueError(f"{name} must be {' or '.join([*map(repr, options), wanted])}; got {value!r}.")
 
 
-def check_scaling(scaling: object, names: tuple[str, ...] = SCALINGS) -> None:
+def check_scaling(
+    scaling: object, names: tuple[str, ...] = SCALINGS, name: str = "scaling"
+) -> None:
     """Require a scaling's name, or the `scaling_` of an earlier fit."""
-    name = scaling.name if isinstance(scaling, Weighted) else scaling
-    check_option("scaling", name, "auto", *names, None)
+    check_option(
+        name, scaling.name if isinstance(scaling, Weighted) else scaling, "auto", *names, None
+    )
 
 
 def check_kernel(
@@ -97,6 +100,13 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Row
             f"{estimator.n_features_in_} features as input."
         )
     return X
+
+
+def output_dtype(X: Any) -> type:
+    """float32 if all of X is in floats that short, and otherwise float64."""
+    dtypes = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    is_short = all(str(dtype).lower() in ("float32", "float16") for dtype in dtypes)
+    return np.float32 if is_short else np.float64
 
 
 def check_plain_rows(X: Any) -> Rows:

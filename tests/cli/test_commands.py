@@ -114,6 +114,24 @@ def test_fit_from_pairs(nearkin, cases, rng):
     assert "Row 3, column 'b': '999' is not in the id column" in nearkin(*fit).err
 
 
+def test_fit_from_alike_pairs(nearkin, cases):
+    rows = np.arange(60).reshape(-1, 2)
+    Path("pairs.csv").write_text("".join(f"{a:03d},{b:03d}\n" for a, b in rows))
+    result = nearkin("fit", "cases.csv", "--pairs", "pairs.csv", "--drop", "kind", "-o", "model")
+    assert "30 pairs. With no column of marks, all are taken to be alike." in result.err
+    kin = nearkin("neighbors", "model", "cases.csv").table
+    assert (kin["id"].astype(int) // 20 == kin["neighbor_id"].astype(int) // 20).all()
+
+
+def test_evaluate_scores_search_where_there_are_classes_enough(nearkin, cases):
+    command = "evaluate", "cases.csv", "--target", "kind"
+    few = json.loads(nearkin(*command, "--json").out)["methods"]["KGMML"]
+    assert (few["seen_recall_at_1"], few["unseen_map_at_r"]) == (1, None)
+    assert "unseen MAP@R" not in nearkin(*command).out
+    cases.assign(kind=np.arange(60) // 10).to_csv("cases.csv", index=False)
+    assert "unseen MAP@R" in nearkin(*command).out
+
+
 def test_labels_that_differ_only_in_case_get_a_warning(nearkin, cases):
     cases.loc[59, "kind"] = "Other"
     cases.to_csv("cases.csv", index=False)

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs
+from helpers import blobs, naive_retrieval, things
 from sklearn.model_selection import PredefinedSplit, cross_val_score
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from nearkin import MetricClassifier, TableEncoder, evaluate, find_drift, fit_file, subject_folds
+from nearkin.evaluation.retrieval_splits import retrieval_splits
 from nearkin.evaluation.significance import corrected_p_value, verdict
 
 X, y = blobs([30, 30, 30], gap=1)
@@ -23,6 +24,47 @@ def test_the_errors_are_scikit_learns_on_the_same_folds():
     assert scores.attrs == pytest.approx(
         {"rows": 90, "classes": 3, "folds": 3, "guessing_error": 2 / 3}
     )
+
+
+def test_search_is_scored_on_seen_and_unseen_classes():
+    rows, codes = things(20, 10)
+    table = pd.DataFrame(rows).assign(kind=[f"{code:02d}" for code in codes])
+    scores, held = evaluate(table, "kind"), subject_folds(table, "kind").to_numpy() < 2
+    expected = [
+        [
+            naive_retrieval(StandardScaler().fit(rows[train]).transform(rows[r]), codes[r])
+            for r in ranked
+        ]
+        for train, *ranked in retrieval_splits(codes, held, np.arange(200))
+    ]
+    search = scores[["seen Recall@1", "seen MAP@R", "unseen Recall@1", "unseen MAP@R"]]
+    np.testing.assert_allclose(search.loc["Euclidean"], np.mean(expected, axis=0).ravel())
+    assert (search.loc["KGMML"] > search.loc["Euclidean"]).all()
+
+
+def test_three_classes_leave_none_unseen():
+    scores = evaluate(TABLE, "kind", folds=2)
+    assert scores.columns[scores.isna().any()].tolist() == ["unseen Recall@1", "unseen MAP@R"]
+
+
+def test_no_class_or_subject_is_on_both_sides_of_a_search(rng):
+    subjects = np.arange(600) // 3
+    codes = np.where(rng.random(600) < 0.8, subjects % 8, rng.integers(8, size=600))
+    splits = list(retrieval_splits(codes, subjects % 5 < 2, subjects))
+    assert sorted(c for split in splits for c in set(codes[split.unseen])) == list(range(8))
+    for train, seen, unseen in splits:
+        assert set(codes[seen]) == set(codes[train]) == set(range(8)) - set(codes[unseen])
+        for rows in (seen, unseen):
+            assert len(set(subjects[rows]) - set(subjects[train])) == len(rows)
+
+
+def test_columns_in_one_unit_are_compared_as_they_are(digits):
+    rows, codes = digits[0][:200], digits[1][:200]
+    table = pd.DataFrame(rows).assign(kind=codes)
+    folds = PredefinedSplit(subject_folds(table, "kind", 2))
+    right = cross_val_score(MetricClassifier(FunctionTransformer()), rows, codes, cv=folds)
+    error = evaluate(table, "kind", folds=2).loc["Euclidean", "error"]
+    assert error == pytest.approx(1 - right.mean())
 
 
 def test_a_file_a_frame_and_any_index_give_the_same_errors(tmp_path):

@@ -81,6 +81,26 @@ def test_the_threshold_suits_unseen_rows(marks, wine, rng):
     assert np.mean((predicted == marks[1]) == truth) > max(best - 0.02, 0.9)
 
 
+def test_the_probability_of_a_pair_is_true_and_agrees_with_its_mark(rng):
+    X, y = blobs([200, 200], gap=1)
+    known, new = (
+        rng.integers(200, size=(count, 2)) * 2 + odd for odd, count in enumerate((600, 4000))
+    )
+    model = PairClassifier().fit(X[known], np.equal(*y[known.T]))
+    chances, truth = model.predict_proba(X[new]), np.equal(*y[new.T])
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    np.testing.assert_array_equal(chances.argmax(axis=1), model.predict(X[new]))
+    assert chances.max(axis=1).mean() == pytest.approx(model.score(X[new], truth), abs=0.05)
+
+
+def test_a_few_pairs_find_the_duplicates_among_new_people(rng):
+    X = rng.normal(size=(300, 60)).repeat(2, axis=0) + 0.3 * rng.normal(size=(600, 60))
+    pairs = np.vstack([np.arange(200).reshape(-1, 2), np.c_[np.arange(100), np.arange(100, 200)]])
+    model = PairClassifier().fit(X[pairs], np.arange(200) < 100)
+    new, truth = all_pairs(np.arange(200) // 2)
+    np.testing.assert_array_equal(model.predict(X[400:][new]), truth)
+
+
 def test_two_pairs_are_enough():
     pairs = np.array([[[0.0], [0.1]], [[0], [5]]])
     assert PairClassifier(GMML()).fit(pairs, [1, -1]).predict(pairs).tolist() == [1, -1]

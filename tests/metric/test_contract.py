@@ -37,7 +37,7 @@ def fitted(request):
 
 def assert_usable(learner, X, y):
     Z = learner.fit_transform(X, y)
-    assert Z.dtype == np.float64
+    assert Z.dtype == (np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64)
     assert np.isfinite(Z).all()
     assert Z.var(axis=0).sum() > 0
     np.testing.assert_array_equal(Z, learner.transform(X))

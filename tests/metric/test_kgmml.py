@@ -86,7 +86,10 @@ def test_low_rank_form_is_the_mean_in_the_top_generalised_eigenvectors(pairs):
     B = np.cov(X.reshape(3, 15, 4).mean(axis=1).T)
     U = linalg.orth(linalg.eigh(D if pairs == "all" else B, S)[1][:, -2:])
     M = U @ weighted_mean(np.linalg.inv(U.T @ S @ U), U.T @ D @ U, 0.3) @ U.T
-    metric = KGMML("linear", t=0.3, ridge=0.05, n_components=2, scaling=None, pairs=pairs).fit(X, y)
+    metric = KGMML(
+        "linear", t=0.3, ridge=0.05, n_components=2, scaling=None, balance=1, pairs=pairs
+    )
+    metric.fit(X, y)
     assert_proportional(distances(metric), pdist(NEW, "mahalanobis", VI=M))
 
 
@@ -104,7 +107,7 @@ def test_neighbour_pairs_equal_those_found_by_sorting():
 @pytest.mark.parametrize("n_landmarks", ["auto", 20])
 def test_callable_and_precomputed_kernels_equal_the_named_one(n_landmarks):
     X, y = blobs()
-    settings = {"t": 0.3, "ridge": 1e-3, "n_landmarks": n_landmarks}
+    settings = {"t": 0.3, "ridge": 1e-3, "n_landmarks": n_landmarks, "balance": 1}
     named = distances(KGMML("rbf", 0.2, scaling=None, **settings).fit(X, y))
     function = KGMML(lambda A, B: rbf_kernel(A, B, gamma=0.2), **settings).fit(X, y)
     given = KGMML("precomputed", **settings).fit(rbf_kernel(X, gamma=0.2), y)
@@ -156,10 +159,11 @@ def test_noise_columns_get_the_least_weight(rng):
     assert weights[:2].min() > 2 * weights[2:].max()
 
 
-def test_keeps_the_detail_within_classes(digits):
+@pytest.mark.parametrize(("balance", "width"), [(1, 33), ("auto", 33 + 64)])
+def test_keeps_the_detail_within_classes(balance, width, digits):
     X, y = digits
-    Z = KGMML().fit(X[:1200], y[:1200] % 2).transform(X)
-    assert Z.shape[1] == 33
+    Z = KGMML(balance=balance).fit(X[:1200], y[:1200] % 2).transform(X)
+    assert Z.shape[1] == width
     assert KNeighborsClassifier(1).fit(Z[:1200], y[:1200]).score(Z[1200:], y[1200:]) >= 0.93
 
 

@@ -29,6 +29,7 @@ CLOSED = {
 }
 FROM_PAIRS = st.one_of(
     some(nk.KGMML, **CLOSED, kernel=KERNELS, n_components=[None, 2, 9], n_landmarks=[7]),
+    some(nk.KGMML, balance=[0, 0.4, 1], open_ridge=[None, 1], unit_length=[True], n_components=[3]),
     some(nk.GMML, **CLOSED, prior=["identity", np.eye(4) + 1]),
     some(nk.LowRankGMML, **CLOSED, n_components=[1, 3], objective=["grassmann"]),
     some(nk.DMLMJ, n_neighbors=[2], n_components=[None, 2], scaling=SCALING),

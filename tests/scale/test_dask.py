@@ -53,6 +53,24 @@ def test_a_dask_array_gives_the_in_memory_fit(make):
     np.testing.assert_allclose(mapped.compute(), metric.transform(X), atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("method", "given"),
+    [
+        ("fit", np.arange(1000) // 125),
+        ("fit_pairs", np.arange(1000).reshape(-1, 2)),
+        ("fit_triplets", (np.arange(0, 1000, 2)[:, None] + [0, 1, 500]) % 1000),
+    ],
+)
+def test_the_open_part_is_summed_on_dask_and_keeps_float32(method, given):
+    lazy, rows = LAZY.astype(np.float32), X.astype(np.float32)
+    metric, other = (
+        getattr(KGMML(n_landmarks=60, open_ridge=1), method)(each, given) for each in (lazy, rows)
+    )
+    mapped = metric.transform(lazy)
+    assert mapped.dtype == mapped.compute().dtype == np.float32
+    np.testing.assert_allclose(mapped.compute(), other.transform(rows), atol=1e-5)
+
+
 def test_a_dask_frame_keeps_its_names_and_its_missing_values_are_located():
     frame = pd.DataFrame(X.copy(), columns=list("abcd"))
     lazy = dd.from_pandas(frame.assign(label=y.astype(str)), npartitions=5)

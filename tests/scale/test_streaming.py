@@ -25,8 +25,10 @@ GIVEN = {"t": 0.3, "scaling": "standard", "landmarks": X[::8]}
         KGMML("rbf", 0.2, ridge=1e-4, **GIVEN),
         KGMML("rbf", 0.01, ridge=1e-8, **GIVEN),
         KGMML("rbf", 0.2, ridge=1e-3, n_components=None, **GIVEN),
+        KGMML("rbf", 0.2, ridge=1e-4, balance=0.3, open_ridge=0.5, unit_length=True, **GIVEN),
+        KGMML("rbf", 0.2, ridge=1e-4, n_components=5, open_ridge=0.5, **GIVEN),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_parts_sorted_by_class_equal_one_fit(metric):
     names = np.array(["m", "z", "a"])[y]
@@ -46,7 +48,7 @@ def test_parts_sorted_by_class_equal_one_fit(metric):
 )
 def test_whitening_in_stages_equals_whitening_each_row(gamma, ridge, stages, monkeypatch):
     metric = KGMML("rbf", gamma, ridge=ridge, **GIVEN).fit(X, y)
-    first = metric.checkpoint_.sums.summed.weights
+    first = metric.checkpoint_.sums[0].summed.weights
     assert stages == ("sums" if first is None else "both" if len(first) < len(first.T) else "rows")
     monkeypatch.setattr("nearkin.metric.supervision.sums.first_stage", lambda space, *_: space)
     direct = clone(metric).fit(X, y)

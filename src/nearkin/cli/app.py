@@ -92,7 +92,10 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     target: Annotated[str | None, _TARGET] = None,
     pairs: Annotated[
-        Path | None, Option(metavar="FILE", help="Learn from a table of: id, id, yes or no.")
+        Path | None,
+        Option(
+            metavar="FILE", help="Learn from a table of: id, id, and yes or no unless all alike."
+        ),
     ] = None,
     report: Report = None,
 ) -> None:

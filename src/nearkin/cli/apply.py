@@ -55,7 +55,7 @@ def neighbors(
 ) -> None:
     model = SavedModel(path)
     metric, references = _metric_of(model), getattr(model.last, "references_", None)
-    known = getattr(model.whole, "embedding_", None) if references is None else references.rows
+    known = getattr(model.whole, "embedding_", None) if references is None else model.last._kin
     model.require(known is not None, "list training rows. Use nearkin fit")
     assert known is not None
     k = min(k, len(known))

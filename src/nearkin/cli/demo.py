@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from sklearn.datasets import load_digits
-from sklearn.preprocessing import StandardScaler
 
 from nearkin.cli.evaluate import print_scores
 from nearkin.evaluation.comparison import LabelledTable, compare_distances
-from nearkin.metric.learners.kgmml import KGMML
+from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.report.figures import as_png, before_and_after
 from nearkin.runtime.files import replacing
 from nearkin.runtime.progress import show_progress
@@ -24,7 +23,7 @@ def run(picture: Path) -> None:
             comparison = compare_distances(data, 5)
         print_scores(comparison)
         train, unseen = frame[::2], frame[1::2]
-        before = StandardScaler().fit(train).transform(unseen)
+        before = data.plain_distance().fit(train).transform(unseen)
         figure = before_and_after(before, KGMML().fit(train, y[::2]).transform(unseen), y[1::2])
         figure.suptitle("Handwritten digits that the model has not seen")
         file.write(as_png(figure))

@@ -1,6 +1,8 @@
 """`nearkin evaluate`."""
 
 import json
+import math
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from nearkin.cli.console import print_table
 from nearkin.cli.models import encoder_for
 from nearkin.cli.options import Roles, Source
 from nearkin.evaluation.comparison import Comparison, compare_distances, labelled_table
-from nearkin.evaluation.text import score_table, summary_of
+from nearkin.evaluation.text import RETRIEVAL_TEXT, retrieval_table, score_table, summary_of
 from nearkin.runtime.progress import show_progress
 
 
@@ -35,6 +37,10 @@ def run(
 def print_scores(comparison: Comparison) -> None:
     print(summary_of(comparison))
     print_table(*score_table(comparison))
+    header, rows = retrieval_table(comparison)
+    if rows:
+        print(f"\n{textwrap.fill(RETRIEVAL_TEXT, 79)}")
+        print_table(header, rows)
 
 
 def write_report(path: Path, source: Source, comparison: Comparison) -> None:
@@ -50,6 +56,10 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
             "error": result.errors.mean(),
             "fold_errors": result.errors.tolist(),
             "beside_kgmml": comparison.beside_learned(name),
+            **{
+                key: None if math.isnan(score) else score
+                for key, score in comparison.retrieval[name]._asdict().items()
+            },
         }
         for name, result in comparison.results.items()
     }

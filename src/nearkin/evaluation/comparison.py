@@ -7,28 +7,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from nearkin.evaluation.cross_validation import HeldOutResult, cross_validate
-from nearkin.evaluation.folds import assign_folds, subjects_of
+from nearkin.evaluation.folds import assign_folds, held_out_share, subjects_of
+from nearkin.evaluation.retrieval_splits import (
+    RetrievalResult,
+    retrieval_splits,
+    validate_retrieval,
+)
 from nearkin.evaluation.significance import verdict
 from nearkin.metric.learners.dmlmj import DMLMJ
 from nearkin.metric.learners.gblmnn import GBLMNN
 from nearkin.metric.learners.gmml import GMML
+from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.learners.lmnn import LMNN
 from nearkin.metric.learners.low_rank_gmml import LowRankGMML
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.supervision.sampling import sample_classes
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, evenly_spaced
 from nearkin.runtime.messages import logger
 from nearkin.runtime.progress import show_progress
 from nearkin.tables.encode.encoder import TableEncoder, as_frame
 from nearkin.tables.encode.roles import fit_and_tell
 from nearkin.tables.read.source import open_table
 from nearkin.tables.target import check_classes, split_target, unlabelled_rows, warn_unlabelled
+from nearkin.tables.units import shares_a_unit
 
 LEARNED = "KGMML"
 BESIDE = f"beside {LEARNED}"
+RETRIEVAL = ["seen Recall@1", "seen MAP@R", "unseen Recall@1", "unseen MAP@R"]
 
 _OTHERS = {
     "GMML": GMML,
@@ -37,6 +45,7 @@ _OTHERS = {
     "LMNN": LMNN,
     "GB-LMNN": GBLMNN,
 }
+_JUDGED_ROWS = 2000
 _VERDICTS = {"win": "worse", "tie": "no clear difference", "loss": "better"}
 
 
@@ -75,7 +84,10 @@ def evaluate(
     -------
     DataFrame
         For each distance, its mean `error` as a fraction, the `spread` of that over the folds, the
-        seconds of a `fit`, and how it stands `beside KGMML` by a corrected t-test. `attrs` holds
+        seconds of a `fit`, and how it stands `beside KGMML` by a corrected t-test. Then come
+        `seen Recall@1`, `seen MAP@R`, `unseen Recall@1` and `unseen MAP@R`: how well held-out rows
+        find their class, if the distance was learned from that class and if it was not. The last
+        two need four classes, and are NaN with fewer. `attrs` holds
         the numbers of `rows`, `classes` and `folds`, and the `guessing_error` of the largest class.
 
     Examples
@@ -102,6 +114,15 @@ class LabelledTable:
     @property
     def y(self) -> Array:
         return np.asarray(self.labels, object)
+
+    def plain_distance(self) -> Any:
+        """A transformer that standardises the columns, unless they share a unit."""
+        rows = self.frame.iloc[evenly_spaced(np.arange(len(self.frame)), _JUDGED_ROWS)]
+        return (
+            FunctionTransformer()
+            if shares_a_unit(self.encoder.transform(rows))
+            else StandardScaler()
+        )
 
     def sampled(self, size: int) -> "LabelledTable":
         rows = sample_classes(self.labels.cat.codes.to_numpy(), size, np.random.default_rng(0))
@@ -131,6 +152,7 @@ class Comparison:
 
     data: LabelledTable
     results: dict[str, HeldOutResult]
+    retrieval: dict[str, RetrievalResult]
 
     def facts(self) -> dict[str, Any]:
         sizes = self.data.labels.value_counts()
@@ -154,10 +176,11 @@ class Comparison:
                 r.errors.std(ddof=1),
                 r.seconds,
                 self.beside_learned(name) or "",
+                *self.retrieval[name],
             )
             for name, r in self.results.items()
         ]
-        columns = ["distance", "error", "spread", "fit", BESIDE]
+        columns = ["distance", "error", "spread", "fit", BESIDE, *RETRIEVAL]
         table = pd.DataFrame(rows, columns=columns).set_index("distance")
         table.attrs = self.facts()
         return table
@@ -165,12 +188,21 @@ class Comparison:
 
 def compare_distances(data: LabelledTable, n_folds: int, others: bool = False) -> Comparison:
     """Each column's role is settled for the whole table. All else is learned within each fold."""
-    metrics = {LEARNED: None, "Euclidean": StandardScaler()}
+    metrics = {LEARNED: None, "Euclidean": data.plain_distance()}
     metrics |= {name: learner() for name, learner in _OTHERS.items() if others}
     models = {
         name: make_pipeline(data.encoder.with_fixed_roles(), MetricClassifier(metric))
         for name, metric in metrics.items()
     }
     values = data.encoder.parse_numbers(data.frame)
-    folds = assign_folds(data.y, n_folds, subjects_of(data.frame, values, data.encoder))
-    return Comparison(data, cross_validate(models, values, data.y, folds))
+    subjects = subjects_of(data.frame, values, data.encoder)
+    folds = assign_folds(data.y, n_folds, subjects)
+    results = cross_validate(models, values, data.y, folds)
+
+    transformers = {
+        name: make_pipeline(data.encoder.with_fixed_roles(), KGMML() if metric is None else metric)
+        for name, metric in metrics.items()
+    }
+    codes = np.unique(data.y, return_inverse=True)[1]
+    splits = list(retrieval_splits(codes, held_out_share(folds), subjects))
+    return Comparison(data, results, validate_retrieval(transformers, values, codes, splits))

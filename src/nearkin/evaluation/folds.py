@@ -55,6 +55,11 @@ def assign_folds(y: Array, n_folds: int, subjects: Array) -> Array:
     return deal_folds(codes, n_folds, np.random.default_rng(0), subjects)
 
 
+def held_out_share(folds: Array) -> Array:
+    """Flags the rows of about two folds in five, for a job that takes one split."""
+    return np.asarray(folds < max((folds.max() + 1) * 2 // 5, 1))
+
+
 def subjects_of(frame: Any, values: Any, encoder: TableEncoder) -> Array:
     """A number for each row, shared by rows with one id, or else by copies of a measured row.
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nearkin.metric.learners.kgmml import KGMML
+from nearkin.metric.learners.kgmml.estimator import for_stored_rows
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.messages import InputError, Parameter
@@ -61,7 +61,9 @@ def fit_file(
                 model = table_model(fitted, classifier)
             else:
                 marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)
-                model = table_model(fitted, KGMML().fit_pairs(rows.X, *marked))
+                model = table_model(
+                    fitted, for_stored_rows(*rows.X.shape).fit_pairs(rows.X, *marked)
+                )
                 model.embedding_ = model[-1].transform(rows.X)
     model.row_ids_ = rows.ids if rows.ids.shape[1] else rows.numbers.to_frame(name="row")
     return model

@@ -93,3 +93,15 @@ def distinct_rows(X: Rows) -> tuple[Array, Array]:
     seen: dict[bytes, int] = {}
     inverse = np.fromiter((seen.setdefault(key, len(seen)) for key in keys), np.intp, X.shape[0])
     return np.unique(inverse, return_index=True)[1], inverse
+
+
+def without_outliers(F: Array) -> Array:
+    """The rows within ten times the median distance from the mean, unless those are all equal."""
+    squares = squared_norms(F - F.mean(axis=0))
+    kept = F[squares <= 100 * np.median(squares)]
+    return kept if np.ptp(kept, axis=0).any() else F
+
+
+def rms_radius(F: Array) -> float:
+    """The root mean square distance of the rows from their mean, or 1 if that is 0."""
+    return float(np.sqrt(F.var(axis=0).sum())) or 1.0

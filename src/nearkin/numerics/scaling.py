@@ -9,7 +9,7 @@ from nearkin.numerics.arrays import EPS, Array, Rows, dense, reciprocal
 
 SCALINGS = ("standard", "range", "quantile")
 _KNOTS = 256
-_LARGEST_UNSCALED = 1e75  # products of two scatter matrices hold fourth powers
+LARGEST_UNSCALED = 1e75  # products of two scatter matrices hold fourth powers
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
     size = np.maximum(abs(low), abs(high))
     if scaling is None:
-        if size.max() > _LARGEST_UNSCALED:
+        if size.max() > LARGEST_UNSCALED:
             raise ValueError(f"X holds values as large as {size.max():.3g}, too large unscaled.")
         return Scaler(np.ones(d), None if is_sparse else np.median(X, 0) if centre else np.zeros(d))
     if scaling == "quantile":

@@ -31,7 +31,7 @@ class Schema:
 
     def lacking(self, state: Mapping[str, Any]) -> list[str]:
         """What no fit could have left out of this state."""
-        is_waiting = "checkpoint_" in state and not state["checkpoint_"].sums.is_informative
+        is_waiting = "checkpoint_" in state and not state["checkpoint_"].is_informative
         needed = self.required if is_waiting else self.required + self.solved
         return [name for name in needed if name not in state]
 
@@ -55,7 +55,8 @@ _ON_GRAPH = "distinct_rows_", "node_of_row_", "graph_"
 
 SCHEMAS = {
     "KGMML": _closed_form(
-        "nearkin.metric.learners.kgmml", "kernel_", "gamma_", "t_", "n_landmarks_", "pairs_",
+        "nearkin.metric.learners.kgmml.estimator", "kernel_", "gamma_", "t_", "n_landmarks_",
+        "pairs_", "balance_", "open_ridge_", "open_scaling_", "unit_length_",
         solved=("rank_", "n_components_"),
     ),
     "GMML": _closed_form("nearkin.metric.learners.gmml", "t_"),
@@ -68,12 +69,12 @@ SCHEMAS = {
     "GBLMNN": _on_rows("nearkin.metric.learners.gblmnn", *_LARGE_MARGIN, "n_estimators_"),
     "MetricClassifier": Schema(
         "nearkin.metric.predictors.classifier",
-        ("classes_", "metric_", "references_", "n_neighbors_", "evidence_weights_"),
+        ("classes_", "metric_", "references_", "kin_rows_", "n_neighbors_", "evidence_weights_"),
         ("n_features_in_", "feature_names_in_"),
     ),
     "PairClassifier": Schema(
         "nearkin.metric.predictors.pair_classifier",
-        ("n_features_in_", "classes_", "metric_", "threshold_"),
+        ("n_features_in_", "classes_", "metric_", "threshold_", "slope_"),
     ),
     "SKLM": _on_rows("nearkin.similarity.sklm", *_GRAPH, "kernel_", "gamma_"),
     "MKLM": _on_rows(
@@ -116,10 +117,13 @@ SCHEMAS = {
     "ClassSums": Schema("nearkin.numerics.linalg.scatter"),
     "Column": Schema("nearkin.tables.encode.columns"),
     "FeatureMap": Schema("nearkin.numerics.kernels.features"),
-    "Geometry": Schema("nearkin.metric.learners.kgmml_solvers"),
+    "Geometry": Schema("nearkin.metric.learners.kgmml.class_part"),
+    "JoinedMap": Schema("nearkin.metric.learners.kgmml.joined"),
+    "Joining": Schema("nearkin.metric.learners.kgmml.joined"),
     "Kernel": Schema("nearkin.numerics.kernels.functions"),
     "KernelMix": Schema("nearkin.similarity.kernel_mix"),
-    "References": Schema("nearkin.metric.predictors.classifier"),
+    "Recipe": Schema("nearkin.metric.learners.kgmml.estimator"),
+    "References": Schema("nearkin.metric.predictors.votes"),
     "RunningSums": Schema("nearkin.metric.supervision.sums"),
     "Scaler": Schema("nearkin.numerics.scaling"),
     "Tree": Schema("nearkin.numerics.trees"),

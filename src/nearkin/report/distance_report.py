@@ -1,11 +1,13 @@
 """The report on a learned distance."""
 
+from typing import Any
+
 import numpy as np
-from sklearn.preprocessing import StandardScaler
 
 from nearkin.evaluation.comparison import LEARNED, Comparison
-from nearkin.evaluation.text import score_table, summary_of
-from nearkin.metric.learners.kgmml import KGMML
+from nearkin.evaluation.folds import held_out_share
+from nearkin.evaluation.text import RETRIEVAL_TEXT, retrieval_table, score_table, summary_of
+from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.numerics.arrays import Array, evenly_spaced
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.report.figures import before_and_after, single
@@ -21,26 +23,27 @@ def write_distance_report(path: FilePath, source: str, comparison: Comparison) -
     data, learned = comparison.data, comparison.results[LEARNED]
     text = (
         "The share of held-out rows that a vote of their neighbours gets wrong, and its standard "
-        "deviation over the folds. Euclidean distance is on standardised columns. The last column "
-        "is a corrected t-test at the 5% level."
+        "deviation over the folds. Euclidean distance is on standardised columns, unless they "
+        "share a unit. The last column is a corrected t-test at the 5% level."
     )
     described = Described(data.frame, data.encoder, data.y, data.labels.name)
-    held = learned.folds < max(len(learned.errors) * 2 // 5, 1)
+    held, (header, rows) = held_out_share(learned.folds), retrieval_table(comparison)
     sections = [
         Section("Scores", text, None, *score_table(comparison)),
-        *_sections(described, learned.predictions, held),
+        *([Section("Search", RETRIEVAL_TEXT, None, header, rows)] if rows else []),
+        *_sections(described, data.plain_distance(), learned.predictions, held),
     ]
     write_page(path, f"Predicting {data.labels.name} in {source}", summary_of(comparison), sections)
 
 
-def _sections(data: Described, predictions: Array, held: Array) -> list[Section]:
+def _sections(data: Described, plain: Any, predictions: Array, held: Array) -> list[Section]:
     """`predictions` are cross-validated, and the pictures show only the rows that are `held` out.
 
     Training rows would look better separated than new rows are.
     """
     X, y, train, test = data.encoder.transform(data.frame), data.labels, ~held, np.flatnonzero(held)
     metric = KGMML().fit(X[train], y[train])
-    Z, before = metric.transform(X), StandardScaler().fit(X[train]).transform(X[test])
+    Z, before = metric.transform(X), plain.fit(X[train]).transform(X[test])
     importance = column_importance(metric.transform, X[test], data.groups)
     rows = evenly_spaced(test[np.argsort(y[test], kind="stable")], SAMPLE_ROWS)
     distances, found = nearest(Z[rows], Z[train], min(KIN, train.sum()))

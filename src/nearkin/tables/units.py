@@ -1,8 +1,13 @@
 """Whether columns are in one unit."""
 
 import numpy as np
+from scipy import sparse
 
-from nearkin.numerics.arrays import Rows, dense
+from nearkin.numerics.arrays import Rows, dense, evenly_spaced, squared_norms
+from nearkin.numerics.scaling import LARGEST_UNSCALED
+
+_MANY_COLUMNS = 32
+_SAMPLE = 2000
 
 
 def has_mixed_units(X: Rows) -> bool:
@@ -17,3 +22,26 @@ def has_mixed_units(X: Rows) -> bool:
     is_bag = len(ranges) > 100 and (X != 0).sum() < 0.2 * X.shape[0] * len(ranges)
     usual = np.quantile(ranges, 0.25, method="lower")
     return bool(ranges.max() > (1000 if is_bag else 4) * usual)
+
+
+def has_unit_rows(X: Rows) -> bool:
+    """Whether many columns make rows of length 1, as most embeddings and TF-IDF do."""
+    if X.shape[1] < _MANY_COLUMNS or abs(X).max() > 1.01:
+        return False
+    lengths = squared_norms(X.astype(np.float64))
+    return bool(lengths.any() and np.allclose(lengths[lengths > 0], 1, atol=0.02))
+
+
+def shares_a_unit(X: Rows) -> bool:
+    """Whether the columns are many measurements of one kind, such as coordinates or pixels.
+
+    A few columns may have like ranges by chance, and flags have them whatever they mean.
+    """
+    X = evenly_spaced(X, _SAMPLE)
+    if sparse.issparse(X) or has_unit_rows(X):
+        return True
+    if X.shape[1] < _MANY_COLUMNS or has_mixed_units(X) or float(abs(X).max()) > LARGEST_UNSCALED:
+        return False
+    low, high = X.min(axis=0), X.max(axis=0)
+    is_measured = ((low < X) & (high > X)).any(axis=0)
+    return bool(2 * is_measured.sum() > (high > low).sum())

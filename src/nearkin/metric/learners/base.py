@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,10 @@ from nearkin.lazy import check_lazy_rows, is_lazy, map_lazily
 from nearkin.metric.supervision.classes import Classes, encode_labels
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.distances import euclidean_matrix
-from nearkin.runtime.memory import require_memory
-from nearkin.validation import check_plain_rows, check_rows
+from nearkin.runtime.memory import STREAM_BLOCK, require_memory
+from nearkin.runtime.progress import track
+from nearkin.runtime.threads import blocks
+from nearkin.validation import check_plain_rows, check_rows, output_dtype
 
 REFERENCE_ROWS = 10_000
 """Scalings are fitted on a sample of this many rows, and landmarks and tuning rows come from it."""
@@ -50,14 +53,17 @@ class MetricLearner(
     def transform(self, X: Any) -> Any:
         """Map rows to vectors whose Euclidean distance is the learned distance.
 
-        Returns an array of shape (n, n_outputs), which is lazy if X is a Dask collection.
+        Returns an array of shape (n, n_outputs), which is lazy if X is a Dask collection. It is in
+        float32 if X is in float32 or float16, and otherwise in float64.
         """
         check_is_fitted(self)
+        dtype = output_dtype(X)
+        mapping = self.map_ if dtype == np.float64 else partial(_in_single_precision, self.map_)
         if is_lazy(X):
-            return map_lazily(
-                self.map_, check_lazy_rows(self, X, reset=False), self._n_features_out
-            )
-        return self._embed(X)
+            rows = check_lazy_rows(self, X, reset=False)
+            return map_lazily(mapping, rows, self._n_features_out, dtype)
+        with self._running():
+            return mapping(check_rows(self, X, reset=False), "Mapping rows")
 
     def pairwise_distances(self, X: Any, Y: Any = None) -> Array:
         """The (n, m) learned distances from the rows of X to those of Y, or of X itself."""
@@ -112,6 +118,7 @@ class MetricLearner(
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
@@ -130,6 +137,16 @@ class Distance:
     def between(self, X: Rows, Y: Rows) -> Array:
         """The distance from each checked row of X to the same row of Y."""
         return np.asarray(np.linalg.norm(self.mapping(X) - self.mapping(Y), axis=1))
+
+
+def _in_single_precision(mapping: Any, X: Rows, task: str | None = None) -> Array:
+    """Only a block at a time is held in float64, in which the weights cancel safely."""
+    n, width = X.shape[0], mapping.n_outputs
+    require_memory(n * width / 2, f"Mapping {n:,} rows", "Pass the rows in parts.")
+    out = np.empty((n, width), np.float32)
+    for rows in track(blocks(n, STREAM_BLOCK // width), task):
+        out[rows] = mapping(X[rows])
+    return out
 
 
 def pair_rows(pairs: Any, n_features: int | None = None) -> Array:

@@ -1,7 +1,9 @@
 """The learners that need only the scatter matrices S and D, and so take pairs and streams too."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +12,14 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.lazy import check_lazy_rows, gathered, is_lazy, take_rows
 from nearkin.metric.learners.base import REFERENCE_ROWS, MetricLearner
+from nearkin.metric.supervision.alike_pairs import AlikePairs
 from nearkin.metric.supervision.class_pairs import classes_under
 from nearkin.metric.supervision.classes import Classes
+from nearkin.metric.supervision.listed import check_entries
 from nearkin.metric.supervision.pairs import check_pairs
 from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.metric.supervision.sums import RunningSums
+from nearkin.metric.supervision.triplets import check_triplets
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.validation import check_labels, check_number, check_rows, seeded
@@ -22,9 +27,9 @@ from nearkin.validation import check_labels, check_number, check_rows, seeded
 
 @dataclass(frozen=True)
 class Plan:
-    """The features to work in, typical rows, and the chosen `settings` that the solve needs."""
+    """The features to take statistics in, typical rows, and the `settings` that the solve needs."""
 
-    space: FeatureMap
+    spaces: tuple[FeatureMap, ...]
     sample: Rows
     settings: Any
 
@@ -33,8 +38,12 @@ class Plan:
 class Checkpoint:
     """All that `partial_fit` needs to go on."""
 
-    sums: RunningSums
+    sums: tuple[RunningSums, ...]
     settings: Any
+
+    @property
+    def is_informative(self) -> bool:
+        return self.sums[0].is_informative
 
 
 def _can_take_parts(learner: "ClosedFormLearner") -> bool:
@@ -69,7 +78,7 @@ class ClosedFormLearner(MetricLearner):
         """
         return super().fit(X, gathered(y)[0])
 
-    def fit_pairs(self, X: Any, pairs: Any, similar: Any) -> Self:
+    def fit_pairs(self, X: Any, pairs: Any, similar: Any = None) -> Self:
         """Learn a distance under which the similar pairs are near and the others are far.
 
         Parameters
@@ -77,14 +86,24 @@ class ClosedFormLearner(MetricLearner):
         X : array, sparse matrix or DataFrame of shape (n, d)
         pairs : array of shape (m, 2)
             Row numbers in X.
-        similar : array of shape (m,)
-            Booleans, or +1 and -1.
+        similar : array of shape (m,), optional
+            Booleans, or +1 and -1. Without it all pairs are similar, and two rows of X at random
+            are taken not to be.
         """
-        with self._fitting():
-            self._check_parameters()
-            X = self._check_training_rows(X)
-            self._fit(X, check_pairs(pairs, similar, X.shape[0]))
-        return self
+        if similar is None:
+            return self._fit_listed(X, lambda n: AlikePairs(check_entries("pair", pairs, 2, n), n))
+        return self._fit_listed(X, partial(check_pairs, pairs, similar))
+
+    def fit_triplets(self, X: Any, triplets: Any) -> Self:
+        """Learn a distance under which each anchor is nearer to one row than to another.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, d)
+        triplets : array of shape (m, 3)
+            Row numbers in X: the anchor, the nearer row and the farther row.
+        """
+        return self._fit_listed(X, partial(check_triplets, triplets))
 
     @available_if(_can_take_parts)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -101,16 +120,21 @@ class ClosedFormLearner(MetricLearner):
             if first:
                 part = self._classes(np.unique(y, return_inverse=True)[1])
                 plan = self._plan(X, part)
-                empty = RunningSums.start(plan.space, plan.sample, self.ridge_, part.pooled)
+                empty = tuple(
+                    RunningSums.start(space, plan.sample, self.ridge_, part.pooled)
+                    for space in plan.spaces
+                )
                 self.checkpoint_, self.classes_ = Checkpoint(empty, plan.settings), y[:0]
             elif (y.dtype.kind in "OU") != (self.classes_.dtype.kind in "OU"):
                 raise ValueError("The labels are text in one part and numbers in another.")
             seen = np.union1d(self.classes_, y)
-            known = seen.searchsorted(self.classes_)
-            sums = self.checkpoint_.sums.with_more_rows(X, seen.searchsorted(y), len(seen), known)
+            codes, known = seen.searchsorted(y), seen.searchsorted(self.classes_)
+            sums = tuple(
+                s.with_more_rows(X, codes, len(seen), known) for s in self.checkpoint_.sums
+            )
             self.checkpoint_, self.classes_ = replace(self.checkpoint_, sums=sums), seen
-            if sums.is_informative:
-                self._solve(sums, self.checkpoint_.settings)
+            if self.checkpoint_.is_informative:
+                self._solve(self.checkpoint_.settings, *sums)
         return self
 
     @property
@@ -123,12 +147,25 @@ class ClosedFormLearner(MetricLearner):
     def _fit(self, X: Rows, supervision: Supervision) -> None:
         self._follow(self._plan(X, supervision), X, supervision)
 
+    def _fit_listed(self, X: Any, listed: Callable[[int], Supervision]) -> Self:
+        with self._fitting():
+            self._check_parameters()
+            X = self._check_training_rows(X)
+            self._fit(X, listed(X.shape[0]))
+        return self
+
     def _follow(self, plan: Plan, X: Rows, supervision: Supervision) -> None:
-        rng = seeded(self.random_state)
-        statistics = supervision.statistics(plan.space, X, plan.sample, self.ridge_, rng)
-        self._solve(statistics, plan.settings)
-        if (sums := statistics.resumable()) is not None:
+        statistics = self._statistics(plan, X, supervision)
+        self._solve(plan.settings, *statistics)
+        sums = tuple(each.resumable() for each in statistics)
+        if all(each is not None for each in sums):
             self.checkpoint_ = Checkpoint(sums, plan.settings)
+
+    def _statistics(self, plan: Plan, X: Rows, supervision: Supervision) -> list[Statistics]:
+        return [
+            supervision.statistics(space, X, plan.sample, self.ridge_, seeded(self.random_state))
+            for space in plan.spaces
+        ]
 
     def _sample(
         self, X: Rows, supervision: Supervision, size: int = REFERENCE_ROWS
@@ -147,8 +184,8 @@ class ClosedFormLearner(MetricLearner):
         """Choose every "auto", and store what was chosen."""
 
     @abstractmethod
-    def _solve(self, statistics: Statistics, settings: Any) -> None:
-        """Store the map."""
+    def _solve(self, settings: Any, *statistics: Statistics) -> None:
+        """Store the map, from the statistics in each of the plan's spaces."""
 
 
 def check_pair_rule(pairs: Any, n_neighbors: Any, *more: str) -> None:

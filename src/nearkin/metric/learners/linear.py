@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced
@@ -11,6 +10,7 @@ from nearkin.numerics.kernels.features import FeatureMap, kernel_values, nystroe
 from nearkin.numerics.kernels.functions import Kernel
 from nearkin.numerics.scaling import Scaling, fit_scaler
 from nearkin.runtime.memory import require_memory
+from nearkin.tables.units import has_unit_rows, shares_a_unit
 from nearkin.validation import is_auto
 
 LINEAR_SCALINGS = ("standard", "range")
@@ -21,7 +21,9 @@ def scaling_options(scaling: Scaling, X: Rows) -> tuple[Scaling, ...]:
     """The scalings to choose from."""
     if not is_auto(scaling):
         return (scaling,)
-    return (None, "range") if sparse.issparse(X) else LINEAR_SCALINGS
+    if has_unit_rows(X):
+        return (None,)
+    return (None, "range") if shares_a_unit(X) else LINEAR_SCALINGS
 
 
 def linear_features(sample: Rows, scaling: Scaling, in_span: bool = True) -> FeatureMap:

@@ -49,11 +49,12 @@ class LinearClosedForm(LinearMixin, ClosedFormLearner):
         self.scaling_, settings = best[0], dict(zip(grid, best[1:], strict=True))
         for name, value in settings.items():
             setattr(self, f"{name}_", value)
-        return Plan(spaces[self.scaling_].centred_on(sample), sample, settings)
+        return Plan((spaces[self.scaling_].centred_on(sample),), sample, settings)
 
-    def _solve(self, statistics: Statistics, settings: dict[str, Any]) -> None:
-        L = self._factor(statistics.space, statistics.scatter(), settings)
-        self.map_ = statistics.space.then(L).with_fixed_signs()
+    def _solve(self, settings: dict[str, Any], *statistics: Statistics) -> None:
+        (summed,) = statistics
+        L = self._factor(summed.space, summed.scatter(), settings)
+        self.map_ = summed.space.then(L).with_fixed_signs()
 
     def _factor(self, space: FeatureMap, scatter: Scatter, settings: dict[str, Any]) -> Array:
         """The map at one point of the grid."""

@@ -6,18 +6,6 @@ from scipy import optimize, special
 from nearkin.numerics.arrays import Array
 
 
-def count_votes(neighbor_codes: Array, n_classes: int) -> Array:
-    """(n, n_classes) counts, from the (n, k) classes of each row's neighbours."""
-    n = len(neighbor_codes)
-    cells = neighbor_codes + n_classes * np.arange(n)[:, None]
-    return np.bincount(cells.ravel(), minlength=n * n_classes).reshape(n, n_classes)
-
-
-def brier_score(shares: Array, codes: Array) -> float:
-    """The mean squared distance between predicted shares and the true class's indicator."""
-    return float(((shares**2).sum(axis=1) - 2 * shares[np.arange(len(codes)), codes] + 1).mean())
-
-
 def fit_softmax(evidence: Array, codes: Array) -> Array:
     """Non-negative weights w of least log loss for softmax(evidence @ w). evidence is (n, c, f).
 
@@ -46,3 +34,10 @@ def best_threshold(distances: Array, similar: Array) -> float:
     cuts = np.r_[np.nextafter(values[0], -np.inf), (values[1:] + values[:-1]) / 2, values[-1]]
     best = np.flatnonzero(gains == gains.max())
     return float(cuts[best[len(best) // 2]])
+
+
+def fit_slope(margins: Array, similar: Array) -> float:
+    """The s > 0 of least log loss for the chance 1 / (1 + exp(-s margin)) of being similar."""
+    unit = float(abs(margins).mean()) or 1.0
+    evidence = np.stack([np.zeros_like(margins), margins / unit], axis=1)[:, :, None]
+    return max(float(fit_softmax(evidence, similar.astype(np.intp))[0]), 1e-6) / unit

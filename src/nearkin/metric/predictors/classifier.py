@@ -1,11 +1,9 @@
 """Nearest-neighbour classification and search under a learned distance."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import special
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -13,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearkin.base import Estimator, with_chosen_parameters
 from nearkin.lazy import gathered
 from nearkin.metric.learners.base import MetricLearner
-from nearkin.metric.learners.kgmml import KGMML
-from nearkin.metric.predictors.calibration import brier_score, count_votes, fit_softmax
+from nearkin.metric.learners.kgmml.estimator import KGMML, for_stored_rows
+from nearkin.metric.learners.kgmml.joined import JoinedMap
+from nearkin.metric.predictors import votes
+from nearkin.metric.predictors.calibration import fit_softmax
 from nearkin.metric.supervision.classes import Classes, encode_labels
-from nearkin.numerics.arrays import Array, dense, indicators
-from nearkin.numerics.distances import squared_distances_to
+from nearkin.numerics.arrays import Array, dense
 from nearkin.numerics.neighbors.approximate import Searcher, search
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks, serial_blas, thread_map
@@ -25,33 +24,15 @@ from nearkin.validation import check_number, check_rows, is_auto, seeded
 
 _NEIGHBOR_COUNTS = (1, 3, 5, 9, 15, 25, 41, 67)
 _VALIDATION_ROWS = 20_000
-_PRIOR_VOTES = 0.3  # keeps the logarithm of no votes finite
+_SOFTMAX_CELLS = 1 << 20  # rows times classes
 
 
-@dataclass(frozen=True)
-class References:
-    """Embedded training rows with their classes, each class's centre, and the rows' variance."""
+class _HeldOut(NamedTuple):
+    """A fold in one space: what votes, the rows held out, and the classes of their nearest."""
 
+    references: votes.References
     rows: Array
-    codes: Array
-    centres: Array
-    variance: float
-
-    def __post_init__(self) -> None:
-        codes = self.codes
-        if len(codes) != len(self.rows) or not 0 <= codes.min() <= codes.max() < len(self.centres):
-            raise ValueError("The rows, their classes and the centres do not match.")
-
-    @classmethod
-    def of(cls, rows: Array, codes: Array, n_classes: int) -> "References":
-        counts = np.maximum(np.bincount(codes, minlength=n_classes), 1)
-        centres = indicators(codes, n_classes).T @ rows / counts[:, None]
-        return cls(rows, codes, centres, float(rows.var(axis=0).sum()) or 1.0)
-
-    def survey(self, Z: Array, searcher: Searcher) -> tuple[Array, Array]:
-        """The classes of each row's nearest, and its squared distance to each class's centre."""
-        found = searcher(Z, "Finding neighbours")[1]
-        return self.codes[found], squared_distances_to(self.centres)(Z) / self.variance
+    neighbor_codes: Array
 
 
 class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -59,6 +40,10 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     Training rows sit closer to their class than new rows will. So the number of neighbours and
     the probabilities are fitted on rows that were held out while the distance was learned again.
+
+    A `KGMML` whose `balance` and `n_components` are "auto" is balanced for search. Its class part
+    usually predicts better, so the vote is held in that part alone, unless those rows clearly
+    favour the whole.
 
     Parameters
     ----------
@@ -113,43 +98,51 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             self.classes_, codes = encode_labels(gathered(y)[0], _count_rows(X))
             if not is_auto(self.n_neighbors):
                 _check_count(self.n_neighbors, len(codes))
-            metric = KGMML() if self.metric is None else clone(self.metric)
+            metric = for_stored_rows(*X.shape) if self.metric is None else clone(self.metric)
             self.metric_ = metric.fit(X, self.classes_[codes])
             if hasattr(metric, "n_features_in_"):
                 self.n_features_in_ = metric.n_features_in_
-            self.references_ = References.of(_embed(metric, X), codes, len(self.classes_))
-            self._calibrate(X, codes)
+            spaces = self._spaces(metric, X)
+            voting = spaces[self._calibrate(X, codes)]
+            self.references_ = votes.References.of(voting, codes, len(self.classes_))
+            self.kin_rows_ = None if voting is spaces[-1] else spaces[-1]
         return self
 
     def predict(self, X: Any) -> Array:
         """The class with most votes. A tie goes to the class whose centre is nearer."""
         check_is_fitted(self)
         with self._running():
-            parts = [shares.argmax(axis=1) for shares in self._probabilities(X)]
+            parts = [votes.winners(*survey) for survey in self._surveys(X)]
         return np.asarray(self.classes_[np.concatenate(parts)])
 
     def predict_proba(self, X: Any) -> Array:
         """(n, n_classes) calibrated probabilities, from the votes and the classes' centres."""
         check_is_fitted(self)
         with self._running():
-            return np.vstack(list(self._probabilities(X)))
+            weights = self.evidence_weights_
+            return np.vstack([votes.probabilities(*each, weights) for each in self._surveys(X)])
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
-        """The distances to each row's nearest training rows, and their row numbers.
+        """The distances to each row's nearest training rows under `metric_`, and their numbers.
 
         Without X, those of the training rows themselves, of which none is its own neighbour. Above
         10^9 pairs of rows and 5,000 queries, the search is approximate.
         """
         check_is_fitted(self)
-        rows = self.references_.rows
+        rows = self._kin
         k = min(self.n_neighbors_, len(rows) - (X is None)) if n_neighbors is None else n_neighbors
         _check_count(k, len(rows) - (X is None))
         with self._running():
             Z = rows if X is None else _embed(self.metric_, self._check(X))
             distances, found = search(Z, None if X is None else rows, k, "Finding neighbours")
         return (distances, found) if return_distance else found
+
+    @property
+    def _kin(self) -> Array:
+        """The training rows under `metric_`."""
+        return self.references_.rows if self.kin_rows_ is None else self.kin_rows_
 
     def _check(self, X: Any, reset: bool = False) -> Any:
         """Rows that can be taken by number. A DataFrame stays one, for its columns' names.
@@ -165,62 +158,76 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             (rows,) = indexable(X)
         return X if hasattr(X, "columns") and not get_tags(self).input_tags.pairwise else rows
 
-    def _probabilities(self, X: Any) -> Iterator[Array]:
-        """One block of rows at a time."""
-        X = self._check(X)
+    def _spaces(self, metric: Any, X: Any) -> tuple[Array, ...]:
+        """The rows in each space where the vote may be held. The last is that of `transform`."""
+        final = self.metric_
+        if isinstance(getattr(final, "map_", None), JoinedMap) and (
+            self.metric is None or (is_auto(final.balance) and is_auto(final.n_components))
+        ):
+            with metric._running():
+                return tuple(metric.map_.with_class_part(check_rows(metric, X, reset=False)))
+        return (_embed(metric, X),)
+
+    def _surveys(self, X: Any) -> Iterator[tuple[Array, Array]]:
+        """Block by block, the classes of the rows' nearest, and their distances to the centres."""
+        X, references, metric = self._check(X), self.references_, self.metric_
         n = _count_rows(X)
-        searcher = Searcher(self.references_.rows, self.n_neighbors_, n)
-        width = max(self.references_.rows.shape[1], len(self.classes_), self.n_neighbors_)
+        searcher = Searcher(references.rows, self.n_neighbors_, n)
+        width = max(references.rows.shape[1], len(self.classes_), self.n_neighbors_)
         for rows in blocks(n, STREAM_BLOCK // width):
-            Z = _embed(self.metric_, _safe_indexing(X, rows), rows.start)
-            yield self._shares(*self.references_.survey(Z, searcher))
+            part = _safe_indexing(X, rows)
+            if self.kin_rows_ is None:
+                Z = _embed(metric, part, rows.start)
+            else:
+                with metric._running():
+                    Z = metric.map_.classes(check_rows(metric, part, reset=False), "Mapping rows")
+            found = searcher(Z, "Finding neighbours")[1]
+            yield references.codes[found], references.centre_distances(Z)
 
-    def _shares(self, neighbor_codes: Array, centroid_distances: Array) -> Array:
-        votes = count_votes(neighbor_codes, len(self.classes_))
-        scores = _evidence(votes, centroid_distances) @ self.evidence_weights_
-        # The vote decides, so no other class may come out more probable than its winner.
-        leading = votes == votes.max(axis=1, keepdims=True)
-        winner = np.arange(len(votes)), np.where(leading, centroid_distances, np.inf).argmin(axis=1)
-        scores = np.minimum(scores - scores[winner][:, None], -1e-9)
-        scores[winner] = 0
-        return np.asarray(special.softmax(scores, axis=1))
+    def _calibrate(self, X: Any, codes: Array) -> int:
+        """Store the vote's settings, and return the number of its space."""
+        folds, c = self._folds(codes), len(self.classes_)
+        self.n_neighbors_ = 1 if is_auto(self.n_neighbors) else int(self.n_neighbors)
+        self.evidence_weights_ = np.array([1.0, 0.0])
+        if not folds:
+            return 0
 
-    def _calibrate(self, X: Any, codes: Array) -> None:
-        rng, c = seeded(self.random_state), len(self.classes_)
+        wanted = _NEIGHBOR_COUNTS if is_auto(self.n_neighbors) else (self.n_neighbors_,)
+        most = min(wanted[-1], *(len(train) for train, _ in folds))
+        by_fold = thread_map(lambda f: self._hold_out(X, codes, *f, most), folds, "Calibrating")
+        by_space = list(zip(*by_fold, strict=True))
+        truth = np.concatenate([codes[held] for _, held in folds])
+        counts, voters = [k for k in wanted if k <= most] or [most], []
+        for held in by_space:
+            found = np.vstack([fold.neighbor_codes for fold in held])
+            voters.append(found[:, : votes.best_count(found, truth, counts, c)])
+        gains = votes.credit(voters[-1], truth, c) - votes.credit(voters[0], truth, c)
+        space = int(votes.is_clear_gain(gains))
+        if is_auto(self.n_neighbors):
+            self.n_neighbors_ = voters[space].shape[1]
+        self.evidence_weights_ = _weigh_evidence(by_space[space], voters[space], truth)
+        return space
+
+    def _folds(self, codes: Array) -> list[tuple[Array, Array]]:
+        rng = seeded(self.random_state)
         sample = Classes(codes).sample(_VALIDATION_ROWS, rng)
         dealt = Classes(codes).subset(sample).folds(rng)
         folds = [(sample[fold.train_rows], sample[fold.held_rows]) for fold in dealt]
         # A row whose class is missing from its fold says nothing about the final model.
         folds = [(train, held[np.isin(codes[held], codes[train])]) for train, held in folds]
-        folds = [fold for fold in folds if len(fold[1])]
-        self.n_neighbors_ = 1 if is_auto(self.n_neighbors) else int(self.n_neighbors)
-        self.evidence_weights_ = np.array([1.0, 0.0])
-        if not folds:
-            return
+        return [fold for fold in folds if len(fold[1])]
 
-        wanted = _NEIGHBOR_COUNTS[-1] if is_auto(self.n_neighbors) else self.n_neighbors_
-        most = min(wanted, *(len(train) for train, _ in folds))
-        surveys = thread_map(lambda f: self._survey_fold(X, codes, *f, most), folds, "Calibrating")
-        neighbor_codes, centroid_distances = map(np.vstack, zip(*surveys, strict=True))
-        truth = np.concatenate([codes[held] for _, held in folds])
-        if is_auto(self.n_neighbors):
-            self.n_neighbors_ = min(
-                (k for k in _NEIGHBOR_COUNTS if k <= most),
-                key=lambda k: brier_score(count_votes(neighbor_codes[:, :k], c) / k, truth),
-            )
-        votes = count_votes(neighbor_codes[:, : self.n_neighbors_], c)
-        with serial_blas():
-            self.evidence_weights_ = fit_softmax(_evidence(votes, centroid_distances), truth)
-
-    def _survey_fold(
-        self, X: Any, codes: Array, train: Array, held: Array, k: int
-    ) -> tuple[Array, Array]:
+    def _hold_out(self, X: Any, codes: Array, train: Array, held: Array, k: int) -> list[_HeldOut]:
         X_train, X_held = _safe_indexing(X, train), _safe_indexing(X, held)
         if get_tags(self).input_tags.pairwise:
             X_train, X_held = X_train[:, train], X_held[:, train]
-        metric = with_chosen_parameters(self.metric_).fit(X_train, codes[train])
-        references = References.of(_embed(metric, X_train), codes[train], len(self.classes_))
-        return references.survey(_embed(metric, X_held), Searcher(references.rows, k, len(held)))
+        codes, c = codes[train], len(self.classes_)
+        metric = with_chosen_parameters(self.metric_).fit(X_train, codes)
+        spaces = zip(self._spaces(metric, X_train), self._spaces(metric, X_held), strict=True)
+        return [
+            _HeldOut(votes.References.of(known, codes, c), new, codes[search(new, known, k)[1]])
+            for known, new in spaces
+        ]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -234,7 +241,8 @@ def _count_rows(X: Any) -> int:
 
 
 def _embed(metric: Any, X: Any, first_row: int = 0) -> Array:
-    Z = np.ascontiguousarray(dense(metric.transform(X)), dtype=np.float64)
+    transform = metric._embed if isinstance(metric, MetricLearner) else metric.transform
+    Z = np.ascontiguousarray(dense(transform(X)), dtype=np.float64)
     for row in np.flatnonzero(~np.isfinite(Z).all(axis=1))[:1]:
         raise ValueError(
             f"{type(metric).__name__} gives NaN or infinity at row {first_row + row}. "
@@ -243,8 +251,13 @@ def _embed(metric: Any, X: Any, first_row: int = 0) -> Array:
     return Z
 
 
-def _evidence(votes: Array, centroid_distances: Array) -> Array:
-    return np.stack([np.log(votes + _PRIOR_VOTES), -centroid_distances], axis=-1)
+def _weigh_evidence(folds: Sequence[_HeldOut], voters: Array, truth: Array) -> Array:
+    step = -(-len(truth) * len(folds[0].references.centres) // _SOFTMAX_CELLS)
+    kept = np.arange(len(truth)) % step == 0
+    by_fold = np.split(kept, np.cumsum([len(fold.rows) for fold in folds[:-1]], dtype=int))
+    parts = [f.references.centre_distances(f.rows[k]) for f, k in zip(folds, by_fold, strict=True)]
+    with serial_blas():
+        return fit_softmax(votes.evidence(voters[kept], np.vstack(parts)), truth[kept])
 
 
 def _check_count(k: Any, available: int) -> None:

@@ -51,7 +51,7 @@ class NeighborPairs(_ListedClasses):
         X = coordinates()
         own, other = (class_neighbors(X, self.codes, self.count, same) for same in (True, False))
         similar = np.arange(len(own) + len(other)) < len(own)
-        return Pairs(np.vstack([own, other]), similar, len(self.codes), self.weights)
+        return Pairs(np.vstack([own, other]), len(self.codes), similar, weights=self.weights)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class RandomPairs(_ListedClasses):
     count: int = 2
 
     def _pairs(self, coordinates: Callable[[], Rows], rng: np.random.Generator) -> Pairs:
-        return Pairs(*sample_pairs(self.codes, self.count, rng), len(self.codes), self.weights)
+        pairs, similar = sample_pairs(self.codes, self.count, rng)
+        return Pairs(pairs, len(self.codes), similar, weights=self.weights)
 
 
 def classes_under(rule: str | int, codes: Array, n_neighbors: int) -> Classes:

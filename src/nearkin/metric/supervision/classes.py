@@ -6,20 +6,34 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.metric.supervision.objectives import leave_one_out_objective
-from nearkin.metric.supervision.protocol import N_FOLDS, Fold, Objective, Statistics
-from nearkin.metric.supervision.sampling import sample_classes
+from nearkin.metric.supervision.protocol import (
+    N_FOLDS,
+    N_TRIALS,
+    Fold,
+    Merits,
+    Objective,
+    Statistics,
+    Trial,
+)
+from nearkin.metric.supervision.sampling import sample_classes, sample_some_classes
 from nearkin.metric.supervision.sums import RunningSums
 from nearkin.numerics.arrays import Array, Rows, dense, indicators
+from nearkin.numerics.distances import squared_distances_to
 from nearkin.numerics.kernels.features import FeatureMap
+from nearkin.numerics.linalg.discriminant import MANY_CLASSES
 from nearkin.numerics.linalg.ridge import indicator_losses
 from nearkin.numerics.linalg.scatter import Scatter, label_sums
 from nearkin.numerics.neighbors.exact import nearest
+from nearkin.numerics.neighbors.retrieval import recall_and_map
 from nearkin.numerics.sampling import deal_folds
 from nearkin.validation import check_labels
 
 _ENOUGH_HELD_OUT = 1000
 _OBJECTIVE_ROWS = (1000, 2000)
+_OBJECTIVE_CLASSES = 256
 _VOTERS = 5
+_TRIAL_ROWS = (1600, 800)  # of the classes that are learned from, and of the others
+_TRIAL_CLASSES = 400
 
 
 @dataclass(frozen=True)
@@ -46,7 +60,7 @@ class Classes:
 
     @property
     def has_targets(self) -> bool:
-        return self.pooled
+        return self.pooled and self.n_classes <= MANY_CLASSES
 
     def targets(self) -> Array:
         return dense(indicators(self.codes, self.n_classes))
@@ -66,8 +80,19 @@ class Classes:
         usable = [fold for fold in folds if len(fold.train_rows) and fold.train.is_informative]
         return usable[: -(-_ENOUGH_HELD_OUT // len(folds[0].held_rows))]
 
+    def trials(self, rng: np.random.Generator) -> list[Trial[Self]]:
+        """Each holds out a third of the classes, but at least two, and learns from two or more."""
+        classes = rng.permutation(np.flatnonzero(np.bincount(self.codes) > 1))
+        if (c := len(classes)) < 4:
+            return []
+        turns = (np.roll(classes, -turn * c // N_TRIALS) for turn in range(N_TRIALS))
+        return [
+            self._trial(np.isin(self.codes, turn[: max(c // N_TRIALS, 2)]), rng) for turn in turns
+        ]
+
     def objective(self, n_total: int, rng: np.random.Generator) -> Objective:
-        rows = self.sample(int(np.clip(n_total // 4, *_OBJECTIVE_ROWS)), rng)
+        size = int(np.clip(n_total // 4, *_OBJECTIVE_ROWS))
+        rows = sample_some_classes(self.codes, size, _OBJECTIVE_CLASSES, rng)
         part = self.subset(rows)
         return leave_one_out_objective(rows, part.targets(), part.weights, indicator_losses)
 
@@ -79,6 +104,34 @@ class Classes:
     ) -> Statistics:
         empty = RunningSums.start(space, sample, ridge, self.pooled)
         return empty.with_all_rows(X, self.codes, self.weights)
+
+    def _trial(self, is_unseen: Array, rng: np.random.Generator) -> Trial[Self]:
+        known, unseen = (
+            rows[sample_some_classes(self.subset(rows).codes, size, _TRIAL_CLASSES, rng)]
+            for rows, size in zip(
+                map(np.flatnonzero, (~is_unseen, is_unseen)), _TRIAL_ROWS, strict=True
+            )
+        )
+        codes = self.codes[known]
+        # A class must keep two rows to learn from, and lose two that can find each other.
+        is_seen = (deal_folds(codes, 3, rng) == 0) & (np.bincount(codes)[codes] >= 6)
+        train, rows = known[~is_seen], np.union1d(known, unseen)
+        queries = [rows.searchsorted(part) for part in (unseen, known[is_seen]) if len(part)]
+
+        def distances(embedding: Array) -> Array:
+            parts = (embedding[part] for part in queries)
+            return np.concatenate([squared_distances_to(Z)(Z).ravel() for Z in parts])
+
+        def merits(flat: Array) -> Merits:
+            squares = np.split(flat, [len(unseen) ** 2])
+            scores = [
+                np.nanmean(recall_and_map(square.reshape(len(part), -1), self.codes[rows[part]]), 0)
+                for square, part in zip(squares, queries, strict=False)
+            ]
+            return Merits(scores[0], scores[1] if len(scores) > 1 else np.zeros(2))
+
+        known_part = self.subset(train), rows.searchsorted(train)
+        return Trial(rows, *known_part, distances, merits, holds_out_classes=True)
 
     def _fold(self, is_held: Array) -> Fold[Self]:
         train, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)

@@ -12,7 +12,7 @@ A kind of supervision is a class with these members, and no learner knows which 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from nearkin.numerics.linalg.ridge import RidgeFit
 from nearkin.numerics.linalg.scatter import Scatter
 
 N_FOLDS = 5
+N_TRIALS = 3
 
 Kind_co = TypeVar("Kind_co", covariant=True)
 
@@ -52,6 +53,29 @@ class Objective:
     rows: Array
     columns: Array
     regress: Callable[[Array, float], RidgeFit] | None = None
+
+
+class Merits(NamedTuple):
+    """Scores from 0 to 1 on what is as new as can be had, and on new rows of known classes."""
+
+    unseen: Array
+    seen: Array
+
+
+@dataclass(frozen=True)
+class Trial(Generic[Kind_co]):
+    """A rehearsal of search on some `rows`, after learning `train` from `rows[train_rows]`.
+
+    `distances` gives the squared distances that `merits` needs, from an embedding of `rows`. Those
+    of two embeddings side by side are the sum of each one's.
+    """
+
+    rows: Array
+    train: Kind_co
+    train_rows: Array
+    distances: Callable[[Array], Array]
+    merits: Callable[[Array], Merits]
+    holds_out_classes: bool = False
 
 
 class Statistics(Protocol):
@@ -108,6 +132,9 @@ class Supervision(Protocol):
 
     def folds(self, rng: np.random.Generator) -> Sequence[Fold[Self]]:
         """As many folds as it takes to hold out enough. None if there is too little."""
+
+    def trials(self, rng: np.random.Generator) -> Sequence[Trial[Self]]:
+        """A few rehearsals of search beyond what is learned from. None if there is too little."""
 
     def objective(self, n_total: int, rng: np.random.Generator) -> Objective:
         """What to tune a kernel by, if these rows are a sample of `n_total`."""

@@ -30,6 +30,20 @@ def sample_classes(codes: Array, size: int, rng: np.random.Generator) -> Array:
     return np.sort(np.concatenate(drawn))
 
 
+def sample_some_classes(
+    codes: Array, size: int, most_classes: int, rng: np.random.Generator
+) -> Array:
+    """`sample_classes` from at most `most_classes`, among which those of one row come last."""
+    counts = np.bincount(codes)
+    if np.count_nonzero(counts) <= most_classes:
+        return sample_classes(codes, size, rng)
+    kept = np.lexsort((rng.random(len(counts)), -counts.clip(max=2)))[:most_classes]
+    rows = np.flatnonzero(np.isin(codes, kept))
+    return np.asarray(
+        rows[sample_classes(np.unique(codes[rows], return_inverse=True)[1], size, rng)]
+    )
+
+
 def sample_pairs(codes: Array, n_pairs: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """Random pairs of distinct rows, and whether each is of one class.
 

@@ -77,7 +77,7 @@ class RunningSums:
         width = self.summed.n_outputs
         job = f"Summing {len(pools):,} classes over {width:,} features"
         remedy = 'Lower n_landmarks, or use pairs="pooled".'
-        require_memory((3 * (pools.max() + 1) + 3) * width**2, job, remedy)
+        require_memory((3 * (pools.max() + 1) + 3) * width**2 + 5 * len(pools) * width, job, remedy)
         summarise = partial(_class_sums, self.summed, pools)
         return sum_blocks(summarise, X, *aligned) if is_lazy(X) else summarise(X, *aligned)
 

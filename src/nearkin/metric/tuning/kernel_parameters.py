@@ -23,6 +23,7 @@ from nearkin.numerics.kernels.features import kernel_values, nystroem
 from nearkin.numerics.kernels.functions import RADIAL, Kernel, has_gamma
 from nearkin.numerics.linalg.metrics import full_rank_maps, low_rank_maps
 from nearkin.numerics.scaling import SCALINGS, Scaling, fit_scaler
+from nearkin.tables.units import has_unit_rows
 from nearkin.validation import is_auto
 
 _MOST_RANK_FROM_PAIRS = 64
@@ -66,9 +67,9 @@ def tune_kernel(
 def _scalings(asked: KernelParameters, X: Rows) -> tuple[Scaling, ...]:
     if not is_auto(asked.scaling):
         return (asked.scaling,)
-    if asked.kernel == "precomputed" or callable(asked.kernel):
+    if asked.kernel == "precomputed" or callable(asked.kernel) or has_unit_rows(X):
         return (None,)
-    # Sparse columns usually share a unit that means something, as in TF-IDF.
+    # Sparse columns usually share a unit that means something, as in counts of words.
     return ("range", None) if sparse.issparse(X) else SCALINGS
 
 

@@ -9,7 +9,7 @@ from scipy.linalg import blas, lapack
 from nearkin.numerics.arrays import EPS, Array, Rows, dense, evenly_spaced
 from nearkin.numerics.distances import fill_blocks
 from nearkin.numerics.kernels.functions import Kernel
-from nearkin.numerics.linalg.spd import positive_spectrum
+from nearkin.numerics.linalg.spd import largest_signs, positive_spectrum
 from nearkin.numerics.scaling import Scaler
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.progress import track
@@ -46,7 +46,7 @@ class FeatureMap:
     @property
     def n_weighed(self) -> int:
         """The rows of `weights` that are stored."""
-        return 0 if self.weights is None else len(self.weights)
+        return 0 if self.weights is None else int(self.weights.shape[0])
 
     def __call__(self, X: Rows, task: str | None = None) -> Array:
         """Map all rows: (n, n_outputs)."""
@@ -101,8 +101,7 @@ class FeatureMap:
     def with_fixed_signs(self) -> "FeatureMap":
         """Make each output's largest weight positive, so that no solver decides its sign."""
         assert self.weights is not None
-        largest = self.weights[abs(self.weights).argmax(axis=0), np.arange(self.n_outputs)]
-        signs = np.where(largest < 0, -1.0, 1.0)
+        signs = largest_signs(self.weights)
         offset = None if self.offset is None else self.offset * signs
         return replace(self, weights=self.weights * signs, offset=offset)
 

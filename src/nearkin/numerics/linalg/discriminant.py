@@ -15,6 +15,9 @@ from nearkin.numerics.linalg.scatter import (
 )
 from nearkin.numerics.linalg.spd import Geodesic, add_ridge, generalised_axes, positive_spectrum
 
+MANY_CLASSES = 1000
+"""Above this, work that grows with the classes squared would outweigh that on the rows."""
+
 
 @dataclass(frozen=True)
 class Subspace:
@@ -64,6 +67,8 @@ def class_discriminant(sums: ClassSums, ridge: float) -> Subspace:
     """
     S, D = sums.scatter().means(max(ridge, SMALLEST_RIDGE))
     offsets = sums.class_offsets()
+    if len(offsets) > MANY_CLASSES:  # random mixtures of the means span their main directions
+        offsets = np.random.default_rng(0).normal(size=(MANY_CLASSES // 2, len(offsets))) @ offsets
     directions = offsets.T @ positive_spectrum(offsets @ offsets.T, 1e-12)[1]
     span = linalg.cho_solve(linalg.cho_factor(S, check_finite=False), directions)
     return Subspace.of(S, D, span).ordered()

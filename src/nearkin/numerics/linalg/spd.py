@@ -79,3 +79,27 @@ def generalised_axes(D: Array, S: Array, most: int | None = None) -> tuple[Array
     whitened = np.triu(whitened) + np.triu(whitened, 1).T
     values, vectors = positive_spectrum(whitened, len(S) * EPS, most)
     return values, linalg.solve_triangular(upper, vectors, check_finite=False)
+
+
+def shrunk_whitener(S: Array, ridge: float, d: int | None = None) -> Array:
+    """L with L L' proportional to (S + ridge * s * I)^-1, for S's mean eigenvalue s.
+
+    Give the space's dimension `d` if S is its part in a subspace, outside which it is 0.
+    """
+    size = S.trace() / (d or len(S))
+    if not size > 0:
+        return np.eye(len(S))
+    upper = linalg.cholesky(add_ridge(S / size, max(ridge, 1e-9)), check_finite=False)
+    return np.asarray(linalg.lapack.dtrtri(upper)[0])
+
+
+def principal_directions(F: Array, count: int) -> Array:
+    """The (d, count) orthonormal directions along which F's rows vary most, with fixed signs."""
+    F = F - F.mean(axis=0)
+    vectors = np.linalg.eigh(F.T @ F)[1][:, : -count - 1 : -1]
+    return np.asarray(vectors * largest_signs(vectors))
+
+
+def largest_signs(A: Array) -> Array:
+    """The sign of each column's largest entry."""
+    return np.where(A[abs(A).argmax(axis=0), np.arange(A.shape[1])] < 0, -1.0, 1.0)

@@ -6,8 +6,9 @@ Each sees only JSON, in which an array is its number, and imports nothing that m
 from typing import Any
 
 from nearkin.persistence.migrations.from_1 import from_1
+from nearkin.persistence.migrations.from_2 import from_2
 
-_MIGRATIONS = (from_1,)
+_MIGRATIONS = (from_1, from_2)
 
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 

@@ -1,4 +1,4 @@
-"""A file of pairs: two rows and whether they are alike."""
+"""A file of pairs: two rows and, unless all are alike, whether these are."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from nearkin.tables.read.source import open_table
 
 _ALIKE = ("1", "+1", "1.0", "true", "yes", "y", "same", "similar")
 _UNLIKE = ("0", "-1", "0.0", "-1.0", "false", "no", "n", "different", "dissimilar")
+_MARK_MEANING = "yes or no, true or false, or 1, 0 or -1. If all pairs are alike, give two columns"
 _MARK_COLUMNS = ("similar", "same", "alike", "match", "label")
 
 
@@ -43,11 +44,13 @@ class Vocabulary:
         return indices
 
 
-_MARKS = Vocabulary(pd.Index(_ALIKE + _UNLIKE), "yes or no, true or false, or 1, 0 or -1", True)
+_MARKS = Vocabulary(pd.Index(_ALIKE + _UNLIKE), _MARK_MEANING, True)
 
 
-def read_pairs(path: FilePath, ids: Any, **options: Any) -> tuple[Array, Array]:
+def read_pairs(path: FilePath, ids: Any, **options: Any) -> tuple[Array, Array | None]:
     """Read a table of two rows and a mark, such as yes or no, as `fit_pairs` takes them.
+
+    In a table of two columns, all pairs are alike.
 
     Parameters
     ----------
@@ -61,22 +64,26 @@ def read_pairs(path: FilePath, ids: Any, **options: Any) -> tuple[Array, Array]:
     -------
     pairs : array of shape (m, 2)
         Row numbers, from 0.
-    similar : array of shape (m,)
+    similar : array of shape (m,), or None for two columns
     """
     rows = _row_names(ids)
 
     def is_pair(cells: Any) -> bool:
-        return len(cells) > 2 and _MARKS.find(cells)[2] >= 0 and rows.find(cells)[:2].max() >= 0
+        is_marked = len(cells) > 2 and _MARKS.find(cells)[2] >= 0
+        return bool((is_marked or (cells[2:] == "").all()) and rows.find(cells)[:2].max() >= 0)
 
     try:
         with open_table(path, **options) as file:
             table = file.whole(is_data=is_pair)
-        *ends, mark = _roles(table, rows)
+        ends, mark = _roles(table, rows)
         pairs = np.column_stack([rows.require(table[name]) for name in ends])
-        similar = _MARKS.require(table[mark]) < len(_ALIKE)
+        similar = None if mark is None else _MARKS.require(table[mark]) < len(_ALIKE)
     except ValueError as error:
         raise InputError(f"In {path}: ", *parts_of(error)) from None
-    logger.info(f"{len(pairs):,} pairs, of which {mark!r} marks {similar.sum():,} as alike.")
+    if similar is None:
+        logger.info(f"{len(pairs):,} pairs. With no column of marks, all are taken to be alike.")
+    else:
+        logger.info(f"{len(pairs):,} pairs, of which {mark!r} marks {similar.sum():,} as alike.")
     logger.info("Each of %r and %r is %s.", *ends, rows.meaning)
     return pairs, similar
 
@@ -100,16 +107,25 @@ def _row_names(ids: Any) -> Vocabulary:
     return Vocabulary(known, meaning)
 
 
-def _roles(table: Any, rows: Vocabulary) -> list[str]:
-    """The columns of the two ends and of the mark. Any others, such as remarks, are ignored."""
-    names = [name for name in table.columns if not _is_unnamed(name)]
+def _roles(table: Any, rows: Vocabulary) -> tuple[list[str], str | None]:
+    """The columns of the two ends and of the mark. Beside a mark, any others are ignored."""
+    first, *others = table.columns  # without a name, the first is a saved index
+    names = [first] * (not _is_unnamed(first)) + [
+        name for name in others if not _is_unnamed(name) or _MARKS.fill_most_of(table[name])
+    ]
+    if len(names) == 2:
+        return names, None
     ends = [n for n in names if rows.fill_most_of(table[n]) and _MARKS.find(table[n]).min() < 0]
     marks = [name for name in names if name not in ends and _MARKS.fill_most_of(table[name])]
     if len(ends) == 2 and marks:
-        return [*ends, min(marks, key=lambda name: loose(name) not in _MARK_COLUMNS)]
+        return ends, min(marks, key=lambda name: loose(name) not in _MARK_COLUMNS)
     if len(names) == 3:
-        return sorted(names, key=lambda name: loose(name) in _MARK_COLUMNS)
-    raise ValueError(f"Expected two columns of rows and one of marks. Found {listed(names)}.")
+        *ends, mark = sorted(names, key=lambda name: loose(name) in _MARK_COLUMNS)
+        return ends, mark
+    raise ValueError(
+        "Expected two columns of rows, and either one of marks or, if all pairs are alike, no "
+        f"other. Found {listed(names)}."
+    )
 
 
 def _is_unnamed(name: str) -> bool:

@@ -34,7 +34,16 @@ class TableFile:
                 first = None
             if first is not None and is_data(first):
                 return join_blocks(read_blocks(self.path, bare))
-        return join_blocks(self.blocks())
+        table = join_blocks(self.blocks())
+        if (
+            is_data is None
+            or self.options.header_row is not None
+            or not is_data(table.columns.to_series())
+        ):
+            return table
+        first = pd.DataFrame([table.columns], [table.index[0] - 1], table.columns)  # under a title
+        names = [f"column{i + 1}" for i in range(table.shape[1])]
+        return pd.concat([first, table]).set_axis(names, axis=1)
 
     def sample(self) -> tuple[Any, bool]:
         """Random rows from all over the table, in its order, and whether they are all of it."""

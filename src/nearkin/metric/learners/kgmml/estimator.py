@@ -1,28 +1,37 @@
 """Kernel geometric mean metric learning (Feng et al. 2023)."""
 
-from contextlib import suppress
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nearkin.metric.learners.base import REFERENCE_ROWS
 from nearkin.metric.learners.closed_form import ClosedFormLearner, Plan, check_pair_rule
-from nearkin.metric.learners.kgmml_solvers import (
+from nearkin.metric.learners.kgmml.balance import FitClassPart, OpenParameters, tune_balance
+from nearkin.metric.learners.kgmml.class_part import (
     Geometry,
     KernelMetric,
-    solve_exact,
-    solve_full_rank,
-    solve_low_rank,
-    with_detail_axes,
+    in_orthonormal_basis,
+    small_class_part,
+    solve_from,
+    try_exact,
 )
-from nearkin.metric.supervision.protocol import Statistics, Supervision
+from nearkin.metric.learners.kgmml.joined import (
+    MOST_OPEN_COLUMNS,
+    Joining,
+    join,
+    open_columns,
+    open_width,
+)
+from nearkin.metric.supervision.protocol import Statistics, Supervision, Trial
 from nearkin.metric.tuning.kernel_parameters import KernelParameters, tune_kernel
-from nearkin.numerics.arrays import Rows
-from nearkin.numerics.kernels.features import kernel_values, nystroem
+from nearkin.numerics.arrays import Rows, evenly_spaced
+from nearkin.numerics.kernels.features import FeatureMap, kernel_values
 from nearkin.numerics.kernels.functions import KernelName, has_gamma
 from nearkin.numerics.scaling import Scaling, fit_scaler
 from nearkin.runtime.memory import require_memory
-from nearkin.runtime.threads import serial_blas
 from nearkin.validation import (
     check_kernel,
     check_number,
@@ -33,19 +42,36 @@ from nearkin.validation import (
     seeded,
 )
 
-_SMALL = 2500  # below this, BLAS threads cost more in waiting than they save
 _EXACT_ROWS = 8000
-_LANDMARKS = 4000
+_LANDMARKS, _FEWEST_LANDMARKS = 4000, 256
 _LANDMARKS_WITH_EIGENVECTORS = 2000
+_MOST_CLASS_SUMS = 1 << 24  # numbers; 134 MB
+_MOST_STORED, _SHORTEST_STORED = 1 << 26, 64  # numbers in all, and for each row
+_SCALE_ROWS, _PROJECTION_ROWS = 256, 4000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to solve for the class part, and how to join it with the open part if there is one."""
+
+    geometry: Geometry
+    joining: Joining | None
+
+    @property
+    def open_spaces(self) -> tuple[FeatureMap, ...]:
+        """Where the open part needs statistics."""
+        return () if self.joining is None or self.joining.ridge is None else (self.joining.columns,)
 
 
 class KGMML(ClosedFormLearner):
-    """A non-linear distance, learned in closed form from labels or pairs.
+    """A non-linear distance, learned in closed form from labels, pairs or triplets.
 
     In a kernel's feature space, let S and D be the scatter matrices of similar and of dissimilar
     pairs. The metric is the weighted geometric mean (S + ridge I)^-1 #_t D. By default it is
-    taken in the discriminant subspace, and kernel principal components are appended to keep the
-    detail within classes. The paper's own form is ``ridge=0, n_components=None``.
+    taken in the discriminant subspace, with a few kernel principal components appended. That is
+    the class part. Beside it stands the open part, which keeps every direction of the columns,
+    so that the distance holds on classes that were not learned from. The paper's own form is
+    ``ridge=0, n_components=None``.
 
     Every "auto" is chosen from the training data, and kept in the attribute of the same name with
     a trailing underscore.
@@ -62,13 +88,29 @@ class KGMML(ClosedFormLearner):
     ridge : "auto" or float
         Added to S, relative to the mean squared length of a pair in feature space.
     n_components : "auto", int or None
-        The most outputs: discriminant directions first, then detail. "auto" is `rank_` plus 32.
-        None is the full-rank metric, with about one output for each landmark.
+        The most outputs. "auto" is `rank_` plus 32 for the class part, and one for each column
+        for the open part: up to 2,048, or 8,192 if it is unlearned. A number takes that many
+        principal components of the two or, with ``balance=1``, the first outputs. None is the
+        full-rank metric, with about one output for each landmark and no open part.
     scaling : "auto", "standard", "range", "quantile", None or a fitted `scaling_`
-        "auto" also weights the columns by relevance where that clearly helps.
+        Of the kernel's columns. "auto" is None for rows of length 1 in 32 or more columns, such as
+        embeddings. On other rows it also weights the columns by relevance where that clearly
+        helps.
     n_landmarks : "auto" or int
         Rows that span the feature space. With all rows the fit is exact. "auto" is all rows up to
         8,000 and 4,000 above that, or at most 2,000 for pairs and at full rank.
+    balance : "auto" or float in [0, 1]
+        The class part's share of the squared distance: 0 is the open part alone, and 1 the class
+        part alone. "auto" is chosen, with the next three, on classes or pairs that are held out.
+        With under four classes it is 0.5, and a precomputed kernel or a function has no open part.
+    open_ridge : "auto", float or None
+        The open part is the columns times (S + open_ridge I)^-1/2, with S at a mean eigenvalue
+        of 1. None leaves them unlearned.
+    open_scaling : as `scaling`
+        Of the open part's columns. "auto" is `scaling` if that is given, None for columns that
+        share a unit, and otherwise the better of "standard" and None.
+    unit_length : "auto" or bool
+        Whether each part of a row is scaled to length 1.
     landmarks : array of shape (m, d), optional
         The landmarks themselves. The scaling is then fitted on them.
     pairs : "auto", "all", "pooled", "neighbors" or int
@@ -93,7 +135,9 @@ class KGMML(ClosedFormLearner):
     Attributes
     ----------
     kernel_, gamma_, t_, ridge_, scaling_, n_landmarks_, pairs_
-        The values used.
+        The values used for the class part.
+    balance_, open_ridge_, open_scaling_, unit_length_
+        Those for the open part.
     rank_, n_components_ : int or None
         The discriminant directions, and all outputs. Both are None at full rank.
     classes_ : array
@@ -107,7 +151,7 @@ class KGMML(ClosedFormLearner):
     >>> X, y = load_wine(return_X_y=True)
     >>> metric = KGMML().fit(X, y)
     >>> metric.transform(X).shape
-    (178, 34)
+    (178, 47)
     >>> same, other = metric.pair_distance([X[[0, 1]], X[[0, 177]]])
     >>> bool(same < other)
     True
@@ -123,6 +167,10 @@ class KGMML(ClosedFormLearner):
         scaling: Scaling = "auto",
         n_landmarks: int | str = "auto",
         *,
+        balance: float | str = "auto",
+        open_ridge: float | str | None = "auto",
+        open_scaling: Scaling = "auto",
+        unit_length: bool | str = "auto",
         landmarks: Any = None,
         pairs: int | str = "auto",
         n_neighbors: int = 5,
@@ -141,6 +189,10 @@ class KGMML(ClosedFormLearner):
         self.n_components = n_components
         self.scaling = scaling
         self.n_landmarks = n_landmarks
+        self.balance = balance
+        self.open_ridge = open_ridge
+        self.open_scaling = open_scaling
+        self.unit_length = unit_length
         self.landmarks = landmarks
         self.pairs = pairs
         self.n_neighbors = n_neighbors
@@ -162,6 +214,18 @@ class KGMML(ClosedFormLearner):
         if self.n_components is not None:
             check_number("rank", self.rank, "auto", low=1, whole=True)
         check_number("detail", self.detail)
+        check_number("balance", self.balance, "auto", high=1)
+        check_number("open_ridge", self.open_ridge, "auto", None, above=True)
+        check_scaling(self.open_scaling, name="open_scaling")
+        if not (is_auto(self.unit_length) or isinstance(self.unit_length, bool | np.bool_)):
+            raise ValueError(
+                f"unit_length must be 'auto', True or False; got {self.unit_length!r}."
+            )
+        if not (self._has_open_part or self.balance in ("auto", 1)):
+            raise ValueError(
+                f"balance must be 1 at full rank, and for a precomputed kernel or a function; "
+                f"got {self.balance!r}."
+            )
         check_pair_rule(self.pairs, self.n_neighbors, "auto")
         if self.landmarks is not None and self.kernel == "precomputed":
             raise ValueError("With a precomputed kernel, give n_landmarks and not landmarks.")
@@ -172,17 +236,28 @@ class KGMML(ClosedFormLearner):
         return usual if is_auto(self.pairs) else self.pairs
 
     def _fit(self, X: Rows, supervision: Supervision) -> None:
-        plan = self._choose(X, supervision)
-        is_exact = self.landmarks is None and self.n_landmarks_ == X.shape[0]
-        if is_exact and self._has_shortcut(supervision):
-            # It fails for an indefinite kernel, whose positive part the general path takes.
-            with suppress(np.linalg.LinAlgError), serial_blas(self.n_landmarks_ < _SMALL):
-                K, rng = plan.space(plan.sample), seeded(self.random_state)
-                return self._store(solve_exact(plan.space, K, supervision, plan.settings, rng))
-        return self._follow(_in_orthonormal_basis(plan), X, supervision)
+        values, landmarks, recipe = self._choose(X, supervision)
+        exact = None
+        if self.landmarks is None and self.n_landmarks_ == X.shape[0]:
+            rng = seeded(self.random_state)
+            exact = try_exact(values, landmarks, supervision, recipe.geometry, rng)
+        if exact is None:
+            return self._follow(_plan_in_basis(values, landmarks, recipe), X, supervision)
+        rest = Plan(recipe.open_spaces, landmarks, recipe)
+        return self._store(exact, recipe.joining, *self._statistics(rest, X, supervision))
 
     def _plan(self, X: Rows, supervision: Supervision) -> Plan:
-        return _in_orthonormal_basis(self._choose(X, supervision, in_parts=True))
+        return _plan_in_basis(*self._choose(X, supervision, in_parts=True))
+
+    def _solve(self, settings: Recipe, *statistics: Statistics) -> None:
+        self._store(solve_from(statistics[0], settings.geometry), settings.joining, *statistics[1:])
+
+    def _store(
+        self, metric: KernelMetric, joining: Joining | None, *statistics: Statistics
+    ) -> None:
+        self.map_ = metric.map if joining is None else join(metric.map, joining, *statistics)
+        self.rank_ = metric.rank
+        self.n_components_ = None if metric.rank is None else self.map_.n_outputs
 
     def _has_shortcut(self, supervision: Supervision) -> bool:
         """Whether one Cholesky solve finds the subspace, with no eigendecomposition."""
@@ -195,12 +270,16 @@ class KGMML(ClosedFormLearner):
             m = min(n, _LANDMARKS_WITH_EIGENVECTORS)
         else:
             m = n if n <= _EXACT_ROWS and not in_parts else min(n, _LANDMARKS)
+        if is_auto(self.n_landmarks) and not supervision.has_targets:
+            m = min(m, max(_MOST_CLASS_SUMS // (supervision.natural_rank or 1), _FEWEST_LANDMARKS))
         matrices = 1.2 if m == n and self._has_shortcut(supervision) and not in_parts else 10
         require_memory(matrices * m * m, f"A fit on {m:,} landmarks", "Lower n_landmarks.")
         return m
 
-    def _choose(self, X: Rows, supervision: Supervision, in_parts: bool = False) -> Plan:
-        """Choose every "auto". The plan's features are kernel values with its sample."""
+    def _choose(
+        self, X: Rows, supervision: Supervision, in_parts: bool = False
+    ) -> tuple[FeatureMap, Rows, Recipe]:
+        """Choose every "auto". Return the map to kernel values, its landmarks, and the rest."""
         n, rng = X.shape[0], seeded(self.random_state)
         m = self._count_landmarks(n, supervision, in_parts)
         if self.kernel == "precomputed":
@@ -221,10 +300,42 @@ class KGMML(ClosedFormLearner):
         self.pairs_ = self._pair_rule
         reference = sample if self.landmarks is None else landmarks
         scaler = fit_scaler(reference, chosen.scaling, centre=chosen.kernel == "linear")
-        geometry = Geometry(chosen.ridge, chosen.t, chosen.rank, self.n_components, self.detail)
-        return Plan(
-            kernel_values(scaler, chosen.as_kernel(), landmarks, positions), landmarks, geometry
+        values = kernel_values(scaler, chosen.as_kernel(), landmarks, positions)
+
+        width = "auto" if self._has_open_part else self.n_components
+        geometry = Geometry(chosen.ridge, chosen.t, chosen.rank, width, self.detail)
+        # With landmarks given, the result must not depend on which rows come first.
+        trials = supervision.trials(rng) if self._has_open_part and self.landmarks is None else []
+        joining = self._choose_joining(
+            reference, trials, partial(small_class_part, values, geometry, n)
         )
+        return values, landmarks, Recipe(geometry, joining)
+
+    @property
+    def _has_open_part(self) -> bool:
+        has_columns = self.kernel != "precomputed" and not callable(self.kernel)
+        return self.balance != 1 and self.n_components is not None and has_columns
+
+    def _choose_joining(
+        self, rows: Rows, trials: Sequence[Trial[Supervision]], fit_class_part: FitClassPart
+    ) -> Joining | None:
+        chosen, joining = OpenParameters(None, balance=1.0), None
+        if self._has_open_part:
+            scaling = self.scaling if is_auto(self.open_scaling) else self.open_scaling
+            asked = OpenParameters(scaling, self.open_ridge, self.unit_length, self.balance)
+            width: Any = None if is_auto(self.n_components) else self.n_components
+            chosen = tune_balance(asked, rows, trials, fit_class_part, width)
+            typical = evenly_spaced(rows, _SCALE_ROWS if width is None else _PROJECTION_ROWS)
+            columns = open_columns(
+                rows, chosen.scaling, open_width(rows.shape[1], chosen.ridge, width)
+            )
+            unit_length = bool(chosen.unit_length)
+            joining = Joining(
+                columns, chosen.ridge, unit_length, chosen.balance, width, typical.copy()
+            )
+        self.open_scaling_, self.open_ridge_ = chosen.scaling, chosen.ridge
+        self.unit_length_, self.balance_ = chosen.unit_length, chosen.balance
+        return joining
 
     def _asked(self) -> KernelParameters:
         rank = None if self.n_components is None else self.rank
@@ -233,24 +344,18 @@ class KGMML(ClosedFormLearner):
             self.scaling, self.kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0
         )
 
-    def _solve(self, statistics: Statistics, settings: Geometry) -> None:
-        solve = solve_full_rank if settings.n_components is None else solve_low_rank
-        self._store(solve(statistics, settings))
-
-    def _store(self, metric: KernelMetric) -> None:
-        self.map_, self.rank_ = metric.map, metric.rank
-        self.n_components_ = None if metric.rank is None else metric.map.n_outputs
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
 
-def _in_orthonormal_basis(plan: Plan) -> Plan:
-    """From kernel values with the landmarks to coordinates in their span."""
-    landmarks, geometry = plan.sample, plan.settings
-    space = nystroem(plan.space, plan.space(landmarks)).centred_on(landmarks)
-    if geometry.n_components is not None:
-        geometry = with_detail_axes(geometry, space, landmarks)
-    return Plan(space, landmarks, geometry)
+def for_stored_rows(n: int, d: int) -> KGMML:
+    """`KGMML()`, with short vectors if the open parts of n rows would take over half a gigabyte."""
+    width = max(_MOST_STORED // n, _SHORTEST_STORED)
+    return KGMML(n_components="auto" if min(d, MOST_OPEN_COLUMNS) <= width else width)
+
+
+def _plan_in_basis(values: FeatureMap, landmarks: Rows, recipe: Recipe) -> Plan:
+    space, geometry = in_orthonormal_basis(values, landmarks, recipe.geometry)
+    return Plan((space, *recipe.open_spaces), landmarks, replace(recipe, geometry=geometry))

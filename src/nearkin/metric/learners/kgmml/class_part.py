@@ -1,5 +1,6 @@
-"""KGMML's three ways from supervision to a map: exact, low-rank from statistics, and full-rank."""
+"""Three ways from supervision to a map in a kernel's space: exact, low-rank and full-rank."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,14 +9,17 @@ import numpy as np
 
 from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced
-from nearkin.numerics.kernels.features import FeatureMap, principal_axes
+from nearkin.numerics.kernels.features import FeatureMap, kernel_values, nystroem, principal_axes
 from nearkin.numerics.linalg.discriminant import Subspace, exact_discriminant
 from nearkin.numerics.linalg.spd import Geodesic
+from nearkin.runtime.threads import serial_blas
 from nearkin.validation import is_auto
 
 _MOST_DISCRIMINANTS = 224
 _DETAIL_AXES = 32
 _DETAIL_ROWS = 256
+_QUICK_LANDMARKS = 600
+_SMALL = 2500  # below this many rows, BLAS threads cost more in waiting than they save
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def solve_exact(
 ) -> KernelMetric:
     """The low-rank form with every row a landmark, by one regression. Overwrites K.
 
-    Raises LinAlgError for an indefinite kernel.
+    Raises LinAlgError for an indefinite kernel, of which the other ways take the positive part.
     """
     rows = evenly_spaced(np.arange(len(K)), _DETAIL_ROWS)
     mixtures = _detail_mixtures(K[np.ix_(rows, rows)], geometry)
@@ -76,10 +80,51 @@ def solve_full_rank(statistics: Statistics, geometry: Geometry) -> KernelMetric:
     return KernelMetric(statistics.space.then(L).with_fixed_signs(), None)
 
 
-def with_detail_axes(geometry: Geometry, space: FeatureMap, landmarks: Rows) -> Geometry:
-    """What `solve_low_rank` needs for statistics in `space`."""
+def solve_from(statistics: Statistics, geometry: Geometry) -> KernelMetric:
+    solve = solve_full_rank if geometry.n_components is None else solve_low_rank
+    return solve(statistics, geometry)
+
+
+def try_exact(
+    values: FeatureMap,
+    X: Rows,
+    supervision: Supervision,
+    geometry: Geometry,
+    rng: np.random.Generator,
+) -> KernelMetric | None:
+    """`solve_exact` if a regression finds the subspace. X holds the landmarks of `values`."""
+    if supervision.has_targets and geometry.n_components is not None:
+        with suppress(np.linalg.LinAlgError), serial_blas(X.shape[0] < _SMALL):
+            return solve_exact(values, values(X), supervision, geometry, rng)
+    return None
+
+
+def in_orthonormal_basis(
+    values: FeatureMap, landmarks: Rows, geometry: Geometry
+) -> tuple[FeatureMap, Geometry]:
+    """From kernel values with the landmarks to coordinates in their span, with the detail axes."""
+    space = nystroem(values, values(landmarks)).centred_on(landmarks)
+    if geometry.n_components is None:
+        return space, geometry
     F = space(evenly_spaced(landmarks, _DETAIL_ROWS))
-    return replace(geometry, detail_axes=F.T @ _detail_mixtures(F @ F.T, geometry))
+    return space, replace(geometry, detail_axes=F.T @ _detail_mixtures(F @ F.T, geometry))
+
+
+def small_class_part(
+    like: FeatureMap, geometry: Geometry, n_total: int, X: Rows, supervision: Supervision
+) -> FeatureMap:
+    """A quick fit on a few of `n_total` rows, with the scaling and the kernel of `like`."""
+    assert like.kernel is not None
+    n, rng = X.shape[0], np.random.default_rng(0)
+    if supervision.has_targets:  # for which the ridge was tuned to give one penalty at any size
+        geometry = replace(geometry, ridge=geometry.ridge * n_total / n)
+    values = kernel_values(like.scaler, like.kernel, X, np.arange(n))
+    if exact := try_exact(values, X, supervision, geometry, rng):
+        return exact.map
+    rows = supervision.sample(_QUICK_LANDMARKS, rng)
+    values = kernel_values(like.scaler, like.kernel, X[rows], rows)
+    space, geometry = in_orthonormal_basis(values, X[rows], geometry)
+    return solve_from(supervision.statistics(space, X, X, geometry.ridge, rng), geometry).map
 
 
 def _rank(geometry: Geometry, natural: int | None) -> int:

@@ -1,0 +1,66 @@
+"""How well distances find the rows that belong together."""
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.distances import squared_distances_to
+from nearkin.runtime.jit import compiled
+from nearkin.runtime.memory import CACHE_BLOCK
+from nearkin.runtime.threads import blocks, thread_map
+
+
+def recall_and_map(distances: Array, codes: Array, first: int = 0) -> Array:
+    """Each query's Recall@1 and MAP@R (Musgrave et al. 2020), or NaN if its class has no other row.
+
+    Row i of `distances` leads from row `first + i` to all rows. With R other rows in its class,
+    MAP@R is the mean over the R nearest of the precision so far, counted where a row is right.
+    Among equal distances, the wrong rows come first.
+    """
+    if distances.shape[1] != len(codes) or not 0 <= first <= len(codes) - len(distances):
+        raise ValueError("The distances do not match the rows.")
+    scores = np.full((len(distances), 2), np.nan)
+    _score(np.ascontiguousarray(distances), np.ascontiguousarray(codes, np.intp), first, scores)
+    return scores
+
+
+def retrieval_scores(Z: Rows, codes: Array) -> tuple[float, float]:
+    """The mean Recall@1 and MAP@R of rows that are ranked among themselves."""
+    to_all, n = squared_distances_to(Z), Z.shape[0]
+    parts = blocks(n, max(CACHE_BLOCK // n, 64))
+    scores = np.vstack(thread_map(lambda r: recall_and_map(to_all(Z[r]), codes, r.start), parts))
+    scores = scores[~np.isnan(scores[:, 0])]
+    recall, precision = scores.mean(axis=0) if len(scores) else (np.nan, np.nan)
+    return float(recall), float(precision)
+
+
+def log_ranks(distances: Array, targets: Array) -> Array:
+    """How far down each row its target column comes: 0 if it is first, and 1 if it is last."""
+    own = distances[np.arange(len(targets)), targets][:, None]
+    ranks = ((distances < own).sum(axis=1) + (distances <= own).sum(axis=1) + 1) / 2
+    return np.asarray(np.log(ranks) / np.log(max(distances.shape[1], 2)))
+
+
+@compiled
+def _score(distances: Array, codes: Array, first: int, out: Array) -> None:
+    right, wrong = np.empty(len(codes)), np.empty(len(codes))
+    for i in range(len(distances)):
+        n_right = n_wrong = 0
+        for j in range(len(codes)):
+            if codes[j] != codes[first + i]:
+                wrong[n_wrong] = distances[i, j]
+                n_wrong += 1
+            elif j != first + i:
+                right[n_right] = distances[i, j]
+                n_right += 1
+        if n_right:
+            own = np.sort(right[:n_right])
+            ahead = np.zeros(n_right + 1)  # wrong rows between each right one and the last
+            for j in range(n_wrong):
+                if wrong[j] <= own[-1]:
+                    ahead[np.searchsorted(own, wrong[j])] += 1
+            total, passed = 0.0, 0.0
+            for p in range(n_right):
+                passed += ahead[p]
+                if p + passed < n_right:
+                    total += (p + 1) / (p + 1 + passed)
+            out[i, 0], out[i, 1] = ahead[0] == 0, total / n_right
