@@ -1,7 +1,7 @@
 """Time and memory as the data grows, on one and two threads. Each run is a fresh process."""
 
 import multiprocessing
-import resource
+import re
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 
 import nearkin
@@ -48,6 +49,11 @@ def interactions(n: int) -> pd.DataFrame:
     )
 
 
+def peak_bytes() -> int:
+    """Of this process alone, on Linux. `ru_maxrss` starts at the size of the parent."""
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
 def measure(job: str, n: int, n_jobs: int | None) -> dict[str, float]:
     def prepare(n: int) -> Callable[[], Any]:
         if job == "KGMML":
@@ -60,7 +66,7 @@ def measure(job: str, n: int, n_jobs: int | None) -> dict[str, float]:
     fit = prepare(n)
     before = psutil.Process().memory_info().rss
     seconds, _ = common.timed(fit)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    peak = peak_bytes()
     return {
         "seconds": seconds,
         "peak, GB": peak / 1e9,
@@ -135,6 +141,29 @@ def real_sets(folder: Path, publish: Publisher) -> None:
     publish("large-sets", pd.DataFrame(rows))
 
 
+def fit_classes(n_classes: int) -> dict[str, float]:
+    """20,000 rows of 16 columns lie in pairs, and a third row near each pair is predicted."""
+    rng = np.random.default_rng(0)
+    centres, y = rng.normal(size=(10_000, 16)), np.arange(10_000) % n_classes
+    first, second, new = centres + 0.35 * rng.normal(size=(3, *centres.shape))
+    X, labels = np.vstack([first, second]), np.tile(y, 2)
+    nearkin.MetricClassifier().fit(X[::100], np.arange(200) % 5)  # loads the compiled loops
+    alone_seconds = common.timed(partial(nearkin.KGMML().fit, X, labels))[0]
+    seconds, model = common.timed(partial(nearkin.MetricClassifier().fit, X, labels))
+    return {
+        "`KGMML()`, s": alone_seconds,
+        "`MetricClassifier()`, s": seconds,
+        "its accuracy, %": 100 * model.score(new, y),
+        "Euclidean 1-NN's": 100 * KNeighborsClassifier(1).fit(X, labels).score(new, y),
+        "peak, GB": peak_bytes() / 1e9,
+    }
+
+
+def many_classes(publish: Publisher) -> None:
+    rows = {f"{count:,}": alone(fit_classes, count) for count in (10, 10_000)}
+    publish("many-classes", pd.DataFrame(rows).T.rename_axis("classes"), 1)
+
+
 def recall(publish: Publisher) -> None:
     """On other rows than those from which the index sets its effort."""
     X = blobs(100_000, 1)[0]
@@ -165,7 +194,7 @@ def reading(publish: Publisher) -> None:
 
 def main() -> None:
     parser = common.arguments(__doc__)
-    parts = [*SIZES, "real", "recall", "reading"]
+    parts = [*SIZES, "real", "classes", "recall", "reading"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--picture", type=Path, default=Path("results/growth.png"))
     args = parser.parse_args()
@@ -174,6 +203,7 @@ def main() -> None:
         draw(tables, DOCS / "images/growth.png" if args.write else args.picture)
     for part, run in {
         "real": partial(real_sets, args.data),
+        "classes": many_classes,
         "recall": recall,
         "reading": reading,
     }.items():
