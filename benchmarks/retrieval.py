@@ -17,13 +17,13 @@ from benchmarks import common
 from benchmarks.peers.adapter import ContrastiveAdapter
 from benchmarks.tables import Publisher
 from nearkin import GMML, KGMML, PairClassifier
+from nearkin.evaluation.comparison import RETRIEVAL
 from nearkin.metric.predictors.calibration import best_threshold
 from nearkin.numerics.neighbors.retrieval import retrieval_scores
 
 DENSE = ("banking77", "omniglot", "orl", "letter")
 SPARSE = "banking77 as TF-IDF"
 OTHERS = ("intents", "yale", "coil20", "ba", "warppie10p", "usps", "mnist", "segment", "tr41")
-COLUMNS = ["seen Recall@1", "seen MAP@R", "unseen Recall@1", "unseen MAP@R"]
 METHODS: dict[str, Callable[[], Any]] = {
     "raw": FunctionTransformer,
     "adapter, 10 steps": lambda: ContrastiveAdapter(10),
@@ -63,7 +63,7 @@ def split(y: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 def scores(fitted: Any, X: Any, y: np.ndarray, seed: int = 0) -> pd.Series:
     found = [retrieval_scores(fitted.transform(X[rows]), y[rows]) for rows in split(y, seed)[1:]]
-    return pd.Series(100 * np.ravel(found), COLUMNS)
+    return pd.Series(100 * np.ravel(found), RETRIEVAL)
 
 
 def from_classes(model: Any, X: Any, y: np.ndarray, seed: int = 0) -> pd.Series:
@@ -93,8 +93,8 @@ def other_sets(data: Path, publish: Publisher) -> None:
         gains = pd.DataFrame(
             from_classes(KGMML(), X, y, seed) - from_classes(FunctionTransformer(), X, y, seed)
             for seed in (1, 2, 3)
-        )[COLUMNS]
-        worst = gains[COLUMNS[2:]].min().add_prefix("least: ")
+        )[RETRIEVAL]
+        worst = gains[RETRIEVAL[2:]].min().add_prefix("least: ")
         rows[name] = pd.concat([gains.mean(), worst])
     publish("retrieval-gains", pd.DataFrame(rows).T.rename_axis("set"), 1)
 
@@ -106,7 +106,7 @@ def short_vectors(data: Path, publish: Publisher) -> None:
         "`KGMML(n_components=64)`": KGMML(n_components=64),
     }
     table = pd.DataFrame({name: from_classes(model, X, y) for name, model in models.items()}).T
-    publish("short-vectors", table[COLUMNS], 1)
+    publish("short-vectors", table[RETRIEVAL], 1)
 
 
 def from_lists(data: Path, publish: Publisher, size: int = 4000) -> None:

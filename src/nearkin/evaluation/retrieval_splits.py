@@ -8,7 +8,6 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from nearkin.metric.supervision.classes import Classes
-from nearkin.metric.supervision.sampling import sample_some_classes
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.neighbors.retrieval import retrieval_scores
 from nearkin.runtime.progress import track
@@ -46,8 +45,7 @@ def retrieval_splits(codes: Array, is_held: Array, subjects: Array) -> Iterator[
         rows = np.sort(rows[np.unique(subjects[rows], return_index=True)[1]])
         if len(rows) <= _MOST_RANKED:
             return rows
-        kept = Classes(codes).subset(rows).codes
-        return rows[sample_some_classes(kept, _MOST_RANKED, _MOST_RANKED // 4, rng)]
+        return Classes(codes).sample_among(rows, _MOST_RANKED, _MOST_RANKED // 4, rng)
 
     for others in np.array_split(classes, 2) if len(classes) >= 4 else [classes[:0]]:
         is_other = np.isin(codes, others)

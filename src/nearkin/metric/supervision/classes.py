@@ -32,7 +32,10 @@ _ENOUGH_HELD_OUT = 1000
 _OBJECTIVE_ROWS = (1000, 2000)
 _OBJECTIVE_CLASSES = 256
 _VOTERS = 5
-_TRIAL_ROWS = (1600, 800)  # of the classes that are learned from, and of the others
+_KNOWN_ROWS, _UNSEEN_ROWS = (
+    1600,
+    800,
+)  # in a trial: of the classes that are learned from, and of the others
 _TRIAL_CLASSES = 400
 
 
@@ -67,6 +70,14 @@ class Classes:
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         return sample_classes(self.codes, size, rng)
+
+    def sample_among(
+        self, rows: Array, size: int, most_classes: int, rng: np.random.Generator
+    ) -> Array:
+        """At most `size` of these rows, from at most `most_classes`."""
+        return np.asarray(
+            rows[sample_some_classes(self.subset(rows).codes, size, most_classes, rng)]
+        )
 
     def subset(self, rows: Array) -> Self:
         codes = np.unique(self.codes[rows], return_inverse=True)[1]
@@ -106,12 +117,8 @@ class Classes:
         return empty.with_all_rows(X, self.codes, self.weights)
 
     def _trial(self, is_unseen: Array, rng: np.random.Generator) -> Trial[Self]:
-        known, unseen = (
-            rows[sample_some_classes(self.subset(rows).codes, size, _TRIAL_CLASSES, rng)]
-            for rows, size in zip(
-                map(np.flatnonzero, (~is_unseen, is_unseen)), _TRIAL_ROWS, strict=True
-            )
-        )
+        known = self.sample_among(np.flatnonzero(~is_unseen), _KNOWN_ROWS, _TRIAL_CLASSES, rng)
+        unseen = self.sample_among(np.flatnonzero(is_unseen), _UNSEEN_ROWS, _TRIAL_CLASSES, rng)
         codes = self.codes[known]
         # A class must keep two rows to learn from, and lose two that can find each other.
         is_seen = (deal_folds(codes, 3, rng) == 0) & (np.bincount(codes)[codes] >= 6)

@@ -37,9 +37,14 @@ def find_header(head: Sequence[Sequence[str]], header_row: int | None) -> tuple[
     width = max(named, widths.most_common(1)[0][0] if widths else 0)
     require_within(width, MOST_COLUMNS, "columns")
     if not header_row:
-        return 0, [f"column{i + 1}" for i in range(width)]
+        return 0, numbered_columns(width)
     cells = [*cells, *[""] * width][:width]
     return header_row, column_names(cell or f"Unnamed: {i}" for i, cell in enumerate(cells))
+
+
+def numbered_columns(width: int) -> list[str]:
+    """The names in a table that has no header."""
+    return [f"column{i + 1}" for i in range(width)]
 
 
 def _first_full_row(head: list[list[str]], filled: list[int]) -> int:

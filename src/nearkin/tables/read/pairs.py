@@ -109,9 +109,10 @@ def _row_names(ids: Any) -> Vocabulary:
 
 def _roles(table: Any, rows: Vocabulary) -> tuple[list[str], str | None]:
     """The columns of the two ends and of the mark. Beside a mark, any others are ignored."""
-    first, *others = table.columns  # without a name, the first is a saved index
-    names = [first] * (not _is_unnamed(first)) + [
-        name for name in others if not _is_unnamed(name) or _MARKS.fill_most_of(table[name])
+    names = [  # a first column without a name is a saved index, even if it counts 0, 1
+        name
+        for position, name in enumerate(table.columns)
+        if not _is_unnamed(name) or (position > 0 and _MARKS.fill_most_of(table[name]))
     ]
     if len(names) == 2:
         return names, None

@@ -11,6 +11,7 @@ import pandas as pd
 
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.progress import track
+from nearkin.tables.read.header import numbered_columns
 from nearkin.tables.read.table import ReadOptions, join_blocks, read_blocks, seekable
 
 CELLS_IN_MEMORY = 10_000_000
@@ -26,24 +27,20 @@ class TableFile:
 
     def whole(self, is_data: Callable[[Any], bool] | None = None) -> Any:
         """All rows. There is no header if `is_data` says so of the first row's cells."""
+        if is_data is None or self.options.header_row is not None:
+            return join_blocks(self.blocks())
         bare = replace(self.options, header_row=0)
-        if is_data is not None and self.options.header_row is None:
-            try:
-                first = next(read_blocks(self.path, bare)).iloc[0]
-            except ValueError:  # as under a title, which has fewer cells than the rows
-                first = None
-            if first is not None and is_data(first):
-                return join_blocks(read_blocks(self.path, bare))
+        try:
+            first = next(read_blocks(self.path, bare)).iloc[0]
+        except ValueError:  # as under a title, which has fewer cells than the rows
+            first = None
+        if first is not None and is_data(first):
+            return join_blocks(read_blocks(self.path, bare))
         table = join_blocks(self.blocks())
-        if (
-            is_data is None
-            or self.options.header_row is not None
-            or not is_data(table.columns.to_series())
-        ):
+        if not is_data(table.columns.to_series()):
             return table
-        first = pd.DataFrame([table.columns], [table.index[0] - 1], table.columns)  # under a title
-        names = [f"column{i + 1}" for i in range(table.shape[1])]
-        return pd.concat([first, table]).set_axis(names, axis=1)
+        under_title = pd.DataFrame([table.columns], [table.index[0] - 1], table.columns)
+        return pd.concat([under_title, table]).set_axis(numbered_columns(table.shape[1]), axis=1)
 
     def sample(self) -> tuple[Any, bool]:
         """Random rows from all over the table, in its order, and whether they are all of it."""

@@ -52,7 +52,7 @@ def tune_balance(
     No choice is taken that does worse on the unseen than the rows as they are, and none that is
     not clearly better.
     """
-    scalings = options(asked.scaling, (None,) if shares_a_unit(X) else _scalings_for_units(X))
+    scalings = _scalings(X) if is_auto(asked.scaling) else (asked.scaling,)
     ridges, units = options(asked.ridge, _RIDGES), options(asked.unit_length, (False, True))
     if not trials or not any(map(is_auto, vars(asked).values())):
         balance = options(asked.balance, (_UNTRIED_BALANCE,))[0]
@@ -81,7 +81,9 @@ def tune_balance(
         return best([replace(plain, balance=balances[0]), *mixed], floor)
 
 
-def _scalings_for_units(X: Rows) -> tuple[Scaling, ...]:
+def _scalings(X: Rows) -> tuple[Scaling, ...]:
+    if shares_a_unit(X):
+        return (None,)
     return ("standard", None) if float(abs(X).max()) <= LARGEST_UNSCALED else ("standard",)
 
 
