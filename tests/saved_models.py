@@ -31,6 +31,15 @@ TRIPLETS = (np.arange(30)[:, None] + [0, 3, 1]) % 30
 FRAME = pd.DataFrame(X, columns=list("abcd"))
 SPARSE = sparse.csr_array(np.maximum(X, 0))
 TABLE = pd.DataFrame({"id": range(30), "a": X[:, 0], "b": X[:, 1], "c": list("pqq") * 10})
+KINDS = pd.DataFrame(
+    {
+        "t": [f"{['red', 'green', 'blue'][k]} thing {i % 4}" for i, k in enumerate(y)],
+        "day": [f"{i % 12 + 1}/{i // 12 + 1}/2024" for i in range(30)],
+        "ok": ["yes", "no", ""] * 10,
+        "kg": [f"{i}.5 kg" if i % 6 else "unknown" for i in range(30)],
+        "v": X.tolist(),
+    }
+)
 USED = pd.DataFrame({"user": [f"{i % 8:03d}" for i in range(40)], "item": np.arange(40) * 5 % 11})
 FEW = [*y[:6], *[None] * 24]
 GIVEN = {"kernel": "rbf", "gamma": 0.3, "ridge": 1e-3, "scaling": "range"}
@@ -106,6 +115,10 @@ OTHER_SETTINGS = {
     "TableEncoder": lambda: nk.TableEncoder(ids="b", drop=["c"], keep=["id"], decimal=",").fit(
         TABLE.assign(empty=None)
     ),
+    "TableEncoder-kinds": lambda: nk.TableEncoder(texts=["t"], date_order="dmy").fit(KINDS),
+    "TableEncoder-sentences": lambda: nk.TableEncoder(
+        texts=["t"], text_model="Xenova/all-MiniLM-L6-v2"
+    ).fit(KINDS[["t"]]),
     "StandardScaler": lambda: StandardScaler().fit(X),
     "Pipeline-mix": lambda: make_pipeline(
         nk.TableEncoder(), nk.SimilarityClustering(3, nk.MKLM())
@@ -120,6 +133,8 @@ MODELS = DEFAULTS | OTHER_SETTINGS | FROM_COMMANDS
 
 def question_for(model):
     """Some new rows, and some that were in the fit, in the form that the model takes."""
+    if "t" in getattr(model, "feature_names_in_", ()):
+        return KINDS[:3]
     if isinstance(model[0] if isinstance(model, Pipeline) else model, nk.TableEncoder):
         return pd.concat([TABLE[:3], TABLE[:2].assign(a=0.5)])
     if isinstance(model, nk.PairClassifier):

@@ -21,8 +21,8 @@ LAYERS = [
     {"similarity"},
     {"recommend"},
     {"tables"},
-    {"base", "lazy"},
-    {"validation"},
+    {"base"},
+    {"inputs"},
     {"numerics"},
     {"runtime"},
 ]

@@ -1,5 +1,6 @@
 """Where the command's process starts and ends."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -12,6 +13,7 @@ def run() -> None:
 
     Arrow's threads may then still be reading ahead, and they abort a Python that shuts down.
     """
+    gc.set_threshold(100_000)  # imports and wide models make many objects, and little garbage
     try:
         main()
     except SystemExit as stop:

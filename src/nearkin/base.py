@@ -6,9 +6,9 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, clone
 
+from nearkin.inputs.validation import check_jobs, is_auto
 from nearkin.runtime.progress import show_progress
 from nearkin.runtime.threads import thread_budget
-from nearkin.validation import check_jobs, is_auto
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]

@@ -273,3 +273,36 @@ def test_a_job_too_large_names_no_python_parameter(nearkin, cases, monkeypatch):
     assert result.code == 1
     assert "60 landmarks needs about" in result.err
     assert "n_landmarks" not in result.err
+
+
+def test_orders_as_a_shop_exports_them(nearkin):
+    used = interactions().assign(n=2)
+    used.to_csv("clean.csv", index=False)
+    extra = pd.DataFrame({"user": [np.nan, 0, 0], "item": [1, 999, 999], "n": [1, 3, -3]})
+    pd.concat([used, extra]).to_csv("orders.csv", index=False)  # the gap makes users "0.0"
+    result = nearkin("recommend", "orders.csv", "--weight", "n", "--save", "m")
+    assert re.search(r"(?s)Skipped 1 of .* Returns in 1 of", result.err)
+    clean = nearkin("recommend", "clean.csv", "--weight", "n").table
+    assert sorted(result.table["item"]) == sorted(clean["item"])
+    later = nearkin("recommend", "-", "--model", "m", stdin=b"100\n101\n").table
+    assert later["user"].unique().tolist() == ["100.0", "101.0"]
+    for baskets in (b"tea,jam\ntea\njam,bun\n", b"tea,jam,\ntea,,\njam,bun,fig\n"):
+        assert "a basket takes several rows" in nearkin("recommend", "-", stdin=baskets).err
+
+
+def test_text_dates_and_vectors_go_through_every_command(nearkin, cases, rng):
+    table = cases.assign(
+        note=[f"the <b>{kind}</b> one came {i} days late" for i, kind in enumerate(cases["kind"])],
+        day=[f"0{i % 9 + 1}/03/2024" for i in range(60)],
+        vector=list(rng.random((60, 4))),
+    )
+    table.to_parquet("cases.parquet")
+    file, order = "cases.parquet", ("--date-order", "dmy")
+    assert "--date-order dmy or" in nearkin("fit", file, *FIT[2:]).err
+    assert nearkin("fit", file, *FIT[2:], *order, "--report", "fit.html").code == 0
+    assert nearkin("predict", "model", file).table["prediction"].equals(cases["kind"])
+    assert nearkin("cluster", file, "--drop", "kind", *order, "--report", "cluster.html").code == 0
+    for page in map(Path, ("fit.html", "cluster.html")):
+        assert "<td>vector</td>" in (text := page.read_text("utf-8"))
+        assert "note[0]" not in text
+        assert "<b>other" not in text

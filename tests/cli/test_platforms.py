@@ -28,7 +28,7 @@ def test_a_signal_ends_quietly_and_leaves_nothing(name, tmp_path):
 
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "preexec_fn": allow}
     with subprocess.Popen([*COMMAND, "demo"], **options) as process:
-        assert b"Cross-validating" in process.stderr.readline()
+        assert any(b"Cross-validating" in line for line in process.stderr)
         assert list(tmp_path.iterdir())
         process.send_signal(number)
         assert b"Traceback" not in process.stderr.read()

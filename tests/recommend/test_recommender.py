@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from sklearn.linear_model import ElasticNet
 from nearkin import SKLM, SimilarityRecommender
 from nearkin.base import with_chosen_parameters
 from nearkin.numerics.kernels.cooccurrence import cooccurrence
-from nearkin.recommend import evaluate, random_split
+from nearkin.recommend import evaluate, net_orders, random_split
 
 FRAME = interactions()
 X = pd.crosstab(FRAME["user"], FRAME["item"]).to_numpy(float)
@@ -189,3 +191,53 @@ def test_bad_rows_are_named(change, message):
     frame = pd.DataFrame({"user": ["a", "b"], "item": ["a", "b"], "count": [1, 1]} | change, [7, 8])
     with pytest.raises(ValueError, match=message):
         SimilarityRecommender(weight="count").fit(frame)
+
+
+@pytest.mark.parametrize("spell", ["{}".format, "{}.0".format, int, float])
+def test_ids_that_spell_one_whole_number_match(spell):
+    used = interactions()
+    model = SimilarityRecommender().fit(used.map(spell))
+    expected = model.recommend([spell(100)], 3)
+    assert (expected["source"] == "similar").all()
+    best = int(float(expected["item"][0]))
+    for other in (int, float, str, "{}.0".format):
+        assert model.recommend([other(100)], 3)["item"].equals(expected["item"])
+        assert spell(best) not in model.recommend([100], 3, excluded=[other(best)])["item"].tolist()
+    assert model.recommend_from_history([3, "3"]).equals(model.recommend_from_history([3]))
+
+
+def test_two_known_spellings_stay_apart():
+    used = pd.DataFrame({"user": ["7", "007", "a", "a", "b", "b"], "item": list("pqprqs")})
+    lists = SimilarityRecommender().fit(used).recommend(["7", "007", 7], 1)
+    assert lists["item"].tolist()[:2] == ["r", "s"]
+    assert lists["source"].tolist() == ["similar", "similar", "popular"]
+
+
+def test_a_row_of_a_matrix_is_not_taken_for_ids():
+    model = SimilarityRecommender().fit(interactions())
+    row = model.histories_[[0]]
+    for form in (
+        row,
+        sparse.csr_matrix(row),
+        row.toarray(),
+        row.toarray()[0],
+        row.toarray()[0].tolist(),
+    ):
+        with pytest.raises(ValueError, match=r"Expected (item )?ids"):
+            model.recommend_from_history(form)
+
+
+def test_guests_are_skipped_and_returns_netted():
+    rows = [
+        ("a", "x", 3),
+        (None, "x", 1),
+        ("a", "y", 1),
+        ("a", "x", -1),
+        ("b", "x", 2),
+        ("a", "y", -1),
+    ]
+    orders = pd.DataFrame([*rows, ("b", "z", -4), ("", "z", 1)], columns=["user", "item", "n"])
+    with pytest.warns(UserWarning, match="of [68] rows") as caught:
+        netted = net_orders(orders, weight="n")
+    assert netted.to_numpy().tolist() == [["a", "x", 2], ["b", "x", 2]]
+    assert [re.findall(r"\d", str(each.message)) for each in caught] == [list("28"), list("362")]

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import blobs
 from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -9,7 +10,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 from benchmarks.clustering import accuracy
 from benchmarks.shapes import shapes
-from nearkin import MKLM, SKLM, SimilarityClustering, SimilarityPropagation
+from nearkin import KGMML, MKLM, SKLM, MetricClassifier, SimilarityClustering, SimilarityPropagation
 from nearkin.numerics.graph.diffusion import spread
 from nearkin.similarity.selection.partition import partition
 
@@ -206,3 +207,30 @@ def test_propagation_is_no_worse_than_label_spreading(digits):
         for model in (SimilarityPropagation(), LabelSpreading("knn"))
     )
     assert ours >= peer
+
+
+@pytest.mark.parametrize("blank", ["", " ", None])
+def test_a_blank_is_no_label(blank):
+    X, y = blobs([20, 20], gap=8)
+    few = np.where(np.arange(40) % 10 == 0, np.array(["a", "b"], object)[y], blank)
+    assert (SimilarityPropagation().fit(X, few).transduction_ == np.array(["a", "b"])[y]).all()
+    with pytest.raises(ValueError, match="no label at row 1"):
+        MetricClassifier().fit(X, few)
+
+
+def test_minus_one_beside_blanks_is_ambiguous():
+    X, y = blobs([20, 20, 20], gap=8)
+    with pytest.raises(ValueError, match="both -1 and blanks"):
+        SimilarityPropagation().fit(X, np.where(np.arange(60) % 10 == 0, y - 1, np.nan))
+
+
+def test_distances_are_not_taken_for_a_kernel():
+    X, y = blobs([20, 20])
+    D = np.linalg.norm(X - X[:, None], axis=2)
+    for model in (
+        SKLM("precomputed"),
+        SimilarityClustering(2, SKLM("precomputed")),
+        KGMML("precomputed"),
+    ):
+        with pytest.raises(ValueError, match="looks like distances"):
+            model.fit(D, y)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nearkin import TableEncoder, read_table
+from nearkin import TableEncoder
 from nearkin.tables import limits
 from nearkin.tables.names import find_columns
 
@@ -25,11 +25,11 @@ FRAME = pd.DataFrame(ROWS, columns=HEADER)
 TYPED = FRAME.assign(size=pd.to_numeric(FRAME["size"]), price=pd.to_numeric(FRAME["price"]))
 EXPECTED = np.array(
     [
-        [1.5, 1200.25, 0, 0, 1],
-        [-2.25, 30, 1, 0, 0],
-        [0.8125, 4500, 0, 0, 1],
-        [4, 7.5, 0, 1, 0],
-        [0.125, 12000, 1, 0, 0],
+        [1.5, 0, 1200.25, 0, 0, 1],
+        [-2.25, 0, 30, 1, 0, 0],
+        [0.8125, 1, 4500, 0, 0, 1],
+        [4, 0, 7.5, 0, 1, 0],
+        [0.125, 0, 12000, 1, 0, 0],
     ]
 )
 
@@ -74,6 +74,11 @@ FORMS = {
     "trailing delimiter": text(end=",\n"),
     "NA for a number": CLEAN.replace("\n,4500", "\nN/A,4500"),
     "upper-case header": text([[name.upper() for name in HEADER], *ROWS]),
+    "units": CLEAN.replace("\n", "\nm2,EUR,,\n", 1),
+    "dashes for units": CLEAN.replace("\n", "\n-,-,,\n", 1),
+    "double colons": text(between="::"),
+    "JSON Lines": TYPED.to_json(orient="records", lines=True),
+    "JSON": TYPED.to_json(orient="records", indent=2),
     "saved index": FRAME.to_csv(),
     "Parquet": written(TYPED.to_parquet),
     "xlsx": written(lambda file: TYPED.to_excel(file, index=False, startrow=2, startcol=1)),
@@ -81,16 +86,6 @@ FORMS = {
         lambda file: np.savez(file, **{k: np.array(v.tolist()) for k, v in TYPED.items()})
     ),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "table"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
-
-    return read
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -103,12 +98,14 @@ def test_every_form_gives_the_clean_result(form, read):
 
 
 @pytest.mark.parametrize("block", [1 << 20, 64])
-@pytest.mark.parametrize("total", [",17737.75,,", "3.375,17737.75,,"])
+@pytest.mark.parametrize(
+    "total", [":,,17737.75,,", " (5 towns),3.375,17737.75,,", ",,17737.75,,\nMean,,3547.55,,"]
+)
 def test_a_last_row_of_totals_is_skipped(total, block, read, monkeypatch):
     monkeypatch.setattr("nearkin.tables.read.delimited.LONGEST_LINE", block)
     named = text([[f"n{i}", *row] for i, row in enumerate([HEADER, *ROWS])])
     with pytest.warns(UserWarning, match="Row 7 holds totals"):
-        assert len(read(f"{named}Total:,{total}\n")) == 5
+        assert len(read(f"{named}Total{total}\n")) == 5
 
 
 def test_a_row_that_is_only_called_total_stays(read):
@@ -118,7 +115,7 @@ def test_a_row_that_is_only_called_total_stays(read):
 def test_a_spreadsheet_error_reads_as_in_a_csv_export(read):
     frame = pd.DataFrame({"a": [1, "#N/A", 2, "#DIV/0!", 3], "b": ['x t="e"'] * 5})
     table = read(written(lambda file: frame.to_excel(file, index=False)))
-    assert table.to_dict("list") == read(frame.to_csv(index=False)).to_dict("list")
+    assert table.astype(str).to_dict("list") == read(frame.to_csv(index=False)).to_dict("list")
     with pytest.raises(ValueError, match="Row 5, column 'a': '#DIV/0!'"):
         TableEncoder().fit(table)
 
@@ -220,7 +217,10 @@ def test_limits(read, monkeypatch):
         read(gzip.compress(b"x" * (18 << 20), 1))
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as book:
-        book.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:XFD1048576"/>')
+        book.writestr(
+            "xl/worksheets/sheet1.xml",
+            '<dimension ref="A1:XFD1048576"/><c r="XFD1048576"><v>1</v></c>',
+        )
     with pytest.raises(ValueError, match="cells in a sheet"):
         read(file.getvalue())
     monkeypatch.setattr(limits, "_ALWAYS_UNPACKED", 1 << 20)
@@ -231,4 +231,4 @@ def test_limits(read, monkeypatch):
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
 def test_an_accent_is_one_character_however_it_was_saved(form, read):
     table = read(unicodedata.normalize(form, "drink,n\ncafé,1\nthé,2\ncafé,4\n"))
-    assert TableEncoder().fit(table).columns_[0].categories == ("caf\u00e9", "th\u00e9")
+    assert TableEncoder().fit(table).columns_[0].encoder.categories == ("caf\u00e9", "th\u00e9")

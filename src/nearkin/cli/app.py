@@ -168,6 +168,7 @@ def cluster(
     check_outputs([model, source.file], [output, save, report])
     _refuse_with_model(model, clusters=clusters, view=view, mix=mix, save=save, report=report)
     _refuse_with_model(model, drop=roles.drop, keep=roles.keep, category=roles.categories)
+    _refuse_with_model(model, text=roles.texts, text_model=roles.text_model)
     from nearkin.cli.cluster import assign, run
 
     if model is None:
@@ -202,4 +203,6 @@ def recommend(
 def _refuse_with_model(model: Path | None, **learning: object) -> None:
     for name, value in learning.items():
         if model is not None and value:
-            raise ValueError(f"--{name} is for learning, and cannot go with --model.")
+            raise ValueError(
+                f"--{name.replace('_', '-')} is for learning, and cannot go with --model."
+            )

@@ -15,12 +15,10 @@ from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.progress import show_progress, track
-from nearkin.tables.drift import DriftCounter
-from nearkin.tables.encode.roles import id_columns
+from nearkin.tables.encode.encoder import id_columns
+from nearkin.tables.encode.notes import DriftCounter
 from nearkin.tables.read.source import open_table
 from nearkin.tables.write import write_csv
-
-_MOST_NOTES = 12
 
 
 def predict(
@@ -90,28 +88,18 @@ def each_block(
         if repeat is not None:
             known = known if known.shape[1] else frame.index.to_frame(name="row")
             known = known.iloc[np.arange(len(frame)).repeat(repeat)]
-        if model.encoder is None or drift is None:
+        if model.encoder is None:
             frame = frame.drop(columns=known.columns, errors="ignore")
-        else:
-            frame = model.encoder.parse_numbers(frame)
-            drift.add(frame)
-        return beside(known, results(model.features(frame)))
+        return beside(known, results(model.features(frame, drift)))
 
-    drift = None if model.encoder is None else DriftCounter(model.encoder)
+    drift = DriftCounter()
     with (
         open_table(source.file, **source.options) as table,
         show_progress(output is not None or not sys.stdout.isatty()),
     ):
         write_csv(map(answer, track(table.blocks(), "Reading")), output)
-    if drift is not None:
-        _tell_drift(drift.findings()["note"].tolist())
-
-
-def _tell_drift(notes: list[str]) -> None:
-    for text in notes[:_MOST_NOTES]:
+    for text in drift.notes():
         note(text)
-    if len(notes) > _MOST_NOTES:
-        note(f"There are {len(notes) - _MOST_NOTES:,} more such notes, on fewer rows each.")
 
 
 def _metric_of(model: SavedModel) -> Any:

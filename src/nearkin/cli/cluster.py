@@ -15,8 +15,7 @@ from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
 from nearkin.similarity.clustering import SimilarityClustering
 from nearkin.similarity.mklm import MKLM
-from nearkin.tables.encode.encoder import TableEncoder, table_model
-from nearkin.tables.encode.roles import fit_and_tell, id_columns
+from nearkin.tables.encode.encoder import TableEncoder, id_columns, table_model
 from nearkin.tables.names import find_columns
 from nearkin.tables.read.table import read_table
 from nearkin.tables.write import write_csv
@@ -39,11 +38,12 @@ def run(
     report: Path | None,
 ) -> None:
     frame = read_table(source.file, **source.options)
-    encoder = fit_and_tell(encoder_for(roles), frame)
+    encoder = encoder_for(roles)
+    parsed = encoder.fit_parse(frame)
     groups = _views(views, encoder) if views else {}
     graph = MKLM(views=list(groups.values()) or None) if views or mix else None
     with show_progress():
-        model = SimilarityClustering(clusters or "auto", graph).fit(encoder.transform(frame))
+        model = SimilarityClustering(clusters or "auto", graph).fit(parsed.features())
     sizes = ", ".join(f"{size:,}" for size in np.bincount(model.labels_)[:20])
     summary = f"{len(frame):,} rows in {model.n_clusters_} clusters, of {sizes} rows."
     note(summary + ("" if clusters else " The number is a guess: --clusters sets it."))
@@ -55,7 +55,7 @@ def run(
         from nearkin.report.sections import Described
 
         sections = cluster_sections(
-            Described(frame, encoder, model.labels_, "cluster"), model, list(groups)
+            Described(frame, encoder, parsed, model.labels_, "cluster"), model, list(groups)
         )
         write_page(report, f"Clusters in {source.name}", summary, sections)
     write_csv([beside(id_columns(frame, encoder), _table(model.labels_))], output)

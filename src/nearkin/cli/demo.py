@@ -5,25 +5,24 @@ from pathlib import Path
 from sklearn.datasets import load_digits
 
 from nearkin.cli.evaluate import print_scores
-from nearkin.evaluation.comparison import LabelledTable, compare_distances
+from nearkin.evaluation.comparison import compare_distances, labelled_table
+from nearkin.evaluation.plain import PlainDistance
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.report.figures import as_png, before_and_after
 from nearkin.runtime.files import replacing
 from nearkin.runtime.progress import show_progress
-from nearkin.tables.encode.encoder import TableEncoder
-from nearkin.tables.target import split_target
 
 
 def run(picture: Path) -> None:
     digits = load_digits(as_frame=True)
-    frame, y = digits.data, digits.target.to_numpy()
-    data = LabelledTable(*split_target(digits.frame, "target"), TableEncoder().fit(frame))
+    frame, y = digits.data.to_numpy(), digits.target.to_numpy()
+    data = labelled_table(digits.frame, "target")
     with replacing(picture) as file:
         with show_progress():
             comparison = compare_distances(data, 5)
         print_scores(comparison)
         train, unseen = frame[::2], frame[1::2]
-        before = data.plain_distance().fit(train).transform(unseen)
+        before = PlainDistance().fit(train).transform(unseen)
         figure = before_and_after(before, KGMML().fit(train, y[::2]).transform(unseen), y[1::2])
         figure.suptitle("Handwritten digits that the model has not seen")
         file.write(as_png(figure))

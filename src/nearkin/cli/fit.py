@@ -37,5 +37,7 @@ def run(
         if target is not None and report is not None:
             # A model's scores on its own rows would flatter it, so the report cross-validates.
             frame, labels = split_target(table.sample()[0], target)
-            data = LabelledTable(frame, labels, model[0]).sampled(_REPORT_ROWS)
+            data = LabelledTable(frame, labels, model[0], model[0].parse(frame)).sampled(
+                _REPORT_ROWS
+            )
             write_report(report, source, compare_distances(data, min(5, max(len(data.y) // 2, 2))))

@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nearkin.cli.options import Roles
 from nearkin.persistence.model_file import load
-from nearkin.tables.cells import NumberReader
 from nearkin.tables.encode.encoder import TableEncoder
+from nearkin.tables.encode.notes import DriftCounter
 from nearkin.tables.names import find_columns
+from nearkin.tables.parse.numbers import NumberReader
 
 
 class SavedModel:
@@ -29,17 +31,22 @@ class SavedModel:
         if not is_able:
             raise ValueError(f"{self.path} holds a {type(self.last).__name__}, which cannot {job}.")
 
-    def features(self, frame: Any) -> Any:
+    def features(self, frame: Any, drift: DriftCounter) -> Any:
         """What the last step takes. Without an encoder, all columns must be numbers."""
+        steps = self._preparation
         if self.encoder is None:
             names = getattr(self.whole, "feature_names_in_", None)
-            frame = frame if names is None else frame[find_columns(names, frame.columns)]
-            reader = NumberReader(frame)
-            numbers = pd.DataFrame({name: reader.strictly(name) for name in frame.columns})
-            frame = numbers.to_numpy() if names is None else numbers.set_axis(names, axis=1)
-        for step in self._preparation:
-            frame = step.transform(frame)
-        return frame
+            found = frame.columns if names is None else find_columns(names, frame.columns)
+            numbers = NumberReader(frame).strictly(found)
+            X = np.column_stack([numbers[name] for name in found])
+        else:
+            drift.add(parsed := self.encoder.parse(frame))
+            X, steps = parsed.features(), steps[1:]
+            names = getattr([*steps, self.last][0], "feature_names_in_", None)
+        X = X if names is None else pd.DataFrame(X, columns=names)
+        for step in steps:
+            X = step.transform(X)
+        return X
 
 
 def beside(ids: Any, results: Any) -> Any:
@@ -50,4 +57,5 @@ def beside(ids: Any, results: Any) -> Any:
 
 def encoder_for(roles: Roles) -> TableEncoder:
     asked: dict[str, Any] = {name: columns or () for name, columns in vars(roles).items()}
+    asked["text_model"] = roles.text_model
     return TableEncoder(**asked)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from nearkin.runtime.messages import MemoryShortage, Parameter, logger, parts_of
 from nearkin.runtime.text import printable
 
-_FLAGS = {"ids": "id", "categories": "category"}
+_FLAGS = {"ids": "id", "categories": "category", "texts": "text"}
 
 
 def note(message: str) -> None:
@@ -24,7 +24,7 @@ def fail(error: Exception) -> NoReturn:
     elif isinstance(error, MemoryShortage):  # whose own remedy is for Python
         reason = f"{error.problem} Use fewer rows or columns, or a machine with more memory."
     else:
-        reason = "".join(str(_spelled(part)) for part in parts_of(error))
+        reason = _message_of(error)
     note(f"Error: {reason}".replace("\n", " "))
     sys.exit(1)
 
@@ -50,7 +50,12 @@ class _NoteHandler(logging.Handler):
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    note(f"Warning: {message}".replace("\n", " "))
+    text = message if isinstance(message, str) else _message_of(message)
+    note(f"Warning: {text}".replace("\n", " "))
+
+
+def _message_of(error: Exception) -> str:
+    return "".join(str(_spelled(part)) for part in parts_of(error))
 
 
 def _spelled(part: object) -> object:

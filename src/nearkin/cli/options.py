@@ -11,7 +11,20 @@ from typer import Argument, Option
 
 from nearkin.runtime.files import is_stream, require_writable
 
-_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".npz", ".tsv", ".gz", ".zip", ".json")
+_NOT_CSV = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".npy",
+    ".npz",
+    ".tsv",
+    ".gz",
+    ".zip",
+    ".json",
+    ".jsonl",
+)
+_DELIMITERS: dict[str | None, str] = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def _csv_name(path: Path | None) -> Path | None:
@@ -35,13 +48,18 @@ class Source:
 
     file: Annotated[
         Path,
-        Argument(metavar="FILE", help="CSV, TSV, Parquet, xlsx, npy or npz. - is standard input."),
+        Argument(
+            metavar="FILE", help="A table, such as CSV, Excel or Parquet. - is standard input."
+        ),
     ]
     encoding: Annotated[str | None, _reading("Such as cp1251 or shift-jis.", "NAME")] = None
-    delimiter: Annotated[str | None, _reading("One character, or 'tab'.", "CHAR")] = None
+    delimiter: Annotated[str | None, _reading("Such as ';', '::', 'tab' or 'space'.", "TEXT")] = (
+        None
+    )
     decimal: Annotated[str | None, _reading("The decimal mark: '.' or ','.", "CHAR")] = None
     header_row: Annotated[int | None, _reading("From 1. 0 if there is none.", "N", min=0)] = None
     sheet: Annotated[str | None, _reading("The sheet of a workbook.", "NAME")] = None
+    date_order: Annotated[str | None, _reading("For 01/02/2024: dmy or mdy.", "ORDER")] = None
 
     @property
     def name(self) -> str:
@@ -51,7 +69,7 @@ class Source:
     def options(self) -> dict[str, Any]:
         """As `read_table` takes them."""
         options = {name: value for name, value in vars(self).items() if name != "file"}
-        return options | ({"delimiter": "\t"} if self.delimiter in ("tab", "\\t") else {})
+        return options | {"delimiter": _DELIMITERS.get(self.delimiter, self.delimiter)}
 
 
 @dataclass(frozen=True)
@@ -62,6 +80,11 @@ class Roles:
     drop: Annotated[list[str] | None, _column("--drop", "Not a feature.")] = None
     keep: Annotated[list[str] | None, _column("--keep", "A feature, though like an id.")] = None
     categories: Annotated[list[str] | None, _column("--category", "Codes, not amounts.")] = None
+    texts: Annotated[list[str] | None, _column("--text", "Free text, however short.")] = None
+    text_model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A sentence encoder for free text: its name or its folder."),
+    ] = None
 
 
 Ids = Annotated[

@@ -2,15 +2,15 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from nearkin.evaluation.cross_validation import HeldOutResult, cross_validate
-from nearkin.evaluation.folds import assign_folds, held_out_share, subjects_of
+from nearkin.evaluation.folds import assign_folds, held_out_share, with_copies
+from nearkin.evaluation.plain import PlainDistance
 from nearkin.evaluation.retrieval_splits import (
     RetrievalResult,
     retrieval_splits,
@@ -24,15 +24,16 @@ from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.learners.lmnn import LMNN
 from nearkin.metric.learners.low_rank_gmml import LowRankGMML
 from nearkin.metric.predictors.classifier import MetricClassifier
+from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.sampling import sample_classes
-from nearkin.numerics.arrays import Array, evenly_spaced
+from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import logger
 from nearkin.runtime.progress import show_progress
-from nearkin.tables.encode.encoder import TableEncoder, as_frame
-from nearkin.tables.encode.roles import fit_and_tell
+from nearkin.tables.encode.encoder import TableEncoder, unfitted
+from nearkin.tables.encode.parsed import ParsedTable
+from nearkin.tables.frames import as_frame
 from nearkin.tables.read.source import open_table
 from nearkin.tables.target import check_classes, split_target, unlabelled_rows, warn_unlabelled
-from nearkin.tables.units import shares_a_unit
 
 LEARNED = "KGMML"
 BESIDE = f"beside {LEARNED}"
@@ -45,7 +46,7 @@ _OTHERS = {
     "LMNN": LMNN,
     "GB-LMNN": GBLMNN,
 }
-_JUDGED_ROWS = 2000
+_MOST_FEATURES = 50_000_000
 _VERDICTS = {"win": "worse", "tie": "no clear difference", "loss": "better"}
 
 
@@ -66,7 +67,7 @@ def evaluate(
 
     Parameters
     ----------
-    table : DataFrame or path
+    table : DataFrame (pandas, Polars or Arrow) or path
         Of a file with over 10 million cells, a random sample is used.
     target : column name
         The classes.
@@ -105,28 +106,31 @@ def evaluate(
 
 @dataclass(frozen=True)
 class LabelledTable:
-    """Rows that have a label, those labels as a categorical, and an encoder fitted on the rows."""
+    """Rows that have a label, those labels as a categorical, a fitted encoder and its parse."""
 
     frame: Any
     labels: Any
     encoder: TableEncoder
+    parsed: ParsedTable
 
     @property
     def y(self) -> Array:
         return np.asarray(self.labels, object)
 
-    def plain_distance(self) -> Any:
-        """A transformer that standardises the columns, unless they share a unit."""
-        rows = self.frame.iloc[evenly_spaced(np.arange(len(self.frame)), _JUDGED_ROWS)]
-        return (
-            FunctionTransformer()
-            if shares_a_unit(self.encoder.transform(rows))
-            else StandardScaler()
-        )
+    @cached_property
+    def subjects(self) -> Array:
+        """A number for each row. Rows that share it must not be on both sides of a test."""
+        return with_copies(self.encoder.subjects(self.frame), self.parsed.features())
+
+    def encoded_from(self, train: Array) -> ParsedTable:
+        """All rows, with encoders fitted on these alone. The roles stay as they are."""
+        fitted = self.parsed.take(train).fitted(self.encoder.text_source)
+        return replace(self.parsed, columns=fitted.columns)
 
     def sampled(self, size: int) -> "LabelledTable":
         rows = sample_classes(self.labels.cat.codes.to_numpy(), size, np.random.default_rng(0))
-        return replace(self, frame=self.frame.iloc[rows], labels=self.labels.iloc[rows])
+        frame, labels = self.frame.iloc[rows], self.labels.iloc[rows]
+        return LabelledTable(frame, labels, self.encoder, self.parsed.take(rows))
 
 
 def labelled_table(table: Any, target: str, encoder: Any = None, **options: Any) -> LabelledTable:
@@ -143,7 +147,12 @@ def labelled_table(table: Any, target: str, encoder: Any = None, **options: Any)
     frame, labels = split_target(table, str(target))
     warn_unlabelled(unlabelled_rows(table, labels), labels.name)
     check_classes(labels)
-    return LabelledTable(frame, labels, fit_and_tell(encoder, frame))
+    encoder = unfitted(encoder)
+    data = LabelledTable(frame, labels, encoder, encoder.fit_parse(frame, labels))
+    if len(frame) > (room := _MOST_FEATURES // data.parsed.spans[-1].stop):
+        logger.info(f"The table has many features, so {room:,} random rows are used.")
+        return data.sampled(room)
+    return data
 
 
 @dataclass(frozen=True)
@@ -188,21 +197,17 @@ class Comparison:
 
 def compare_distances(data: LabelledTable, n_folds: int, others: bool = False) -> Comparison:
     """Each column's role is settled for the whole table. All else is learned within each fold."""
-    metrics = {LEARNED: None, "Euclidean": data.plain_distance()}
+    metrics = {LEARNED: None, "Euclidean": PlainDistance()}
     metrics |= {name: learner() for name, learner in _OTHERS.items() if others}
-    models = {
-        name: make_pipeline(data.encoder.with_fixed_roles(), MetricClassifier(metric))
-        for name, metric in metrics.items()
-    }
-    values = data.encoder.parse_numbers(data.frame)
-    subjects = subjects_of(data.frame, values, data.encoder)
-    folds = assign_folds(data.y, n_folds, subjects)
-    results = cross_validate(models, values, data.y, folds)
 
-    transformers = {
-        name: make_pipeline(data.encoder.with_fixed_roles(), KGMML() if metric is None else metric)
-        for name, metric in metrics.items()
-    }
-    codes = np.unique(data.y, return_inverse=True)[1]
-    splits = list(retrieval_splits(codes, held_out_share(folds), subjects))
-    return Comparison(data, results, validate_retrieval(transformers, values, codes, splits))
+    def features(train: Array) -> Array:
+        return data.encoded_from(train).features()
+
+    folds = assign_folds(data.y, n_folds, data.subjects)
+    models = {name: MetricClassifier(metric) for name, metric in metrics.items()}
+    results = cross_validate(models, features, data.y, folds, data.subjects)
+
+    classes = Classes(np.unique(data.y, return_inverse=True)[1], groups=data.subjects)
+    splits = list(retrieval_splits(classes.codes, held_out_share(folds), data.subjects))
+    transformers = metrics | {LEARNED: KGMML()}
+    return Comparison(data, results, validate_retrieval(transformers, features, classes, splits))

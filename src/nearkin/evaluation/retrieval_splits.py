@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
 
+from nearkin.evaluation.cross_validation import FoldFeatures
 from nearkin.metric.supervision.classes import Classes
+from nearkin.metric.supervision.groups import fit_in_groups
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.neighbors.retrieval import retrieval_scores
 from nearkin.runtime.progress import track
@@ -57,18 +58,21 @@ def retrieval_splits(codes: Array, is_held: Array, subjects: Array) -> Iterator[
 
 
 def validate_retrieval(
-    transformers: dict[str, Any], X: Any, codes: Array, splits: list[RetrievalSplit]
+    transformers: dict[str, Any],
+    features: FoldFeatures,
+    classes: Classes,
+    splits: list[RetrievalSplit],
 ) -> dict[str, RetrievalResult]:
     """Each transformer's scores, averaged over the splits that have them."""
     found = {name: np.full((len(splits), 2, 2), np.nan) for name in transformers}
-    jobs = [(name, number) for number in range(len(splits)) for name in transformers]
-    for name, number in track(jobs, "Searching"):
-        train, *ranked = splits[number]
-        fitted = clone(transformers[name]).fit(_safe_indexing(X, train), codes[train])
-        for side, rows in enumerate(ranked):
-            if len(rows):
-                Z = np.asarray(fitted.transform(_safe_indexing(X, rows)), np.float64)
-                found[name][number, side] = retrieval_scores(Z, codes[rows])
+    for number, (train, *ranked) in enumerate(track(splits, "Searching")):
+        X, known = features(train), classes.subset(train)
+        for name, transformer in transformers.items():
+            fitted = fit_in_groups(clone(transformer), X[train], known.codes, known.groups)
+            for side, rows in enumerate(ranked):
+                if len(rows):
+                    Z = np.asarray(fitted.transform(X[rows]), np.float64)
+                    found[name][number, side] = retrieval_scores(Z, classes.codes[rows])
     means = {name: np.ma.masked_invalid(each).mean(axis=0) for name, each in found.items()}
     return {
         name: RetrievalResult(*mean.filled(np.nan).ravel().tolist()) for name, mean in means.items()

@@ -7,12 +7,11 @@ from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.messages import InputError, Parameter
 from nearkin.runtime.progress import show_progress
-from nearkin.tables.encode.encoder import table_model
-from nearkin.tables.encode.roles import fit_and_tell
+from nearkin.tables.encode.encoder import table_model, unfitted
 from nearkin.tables.read.pairs import read_pairs, row_names_in
 from nearkin.tables.read.source import open_table
 from nearkin.tables.spool import encoded
-from nearkin.tables.target import check_classes, split_target
+from nearkin.tables.target import check_classes
 
 
 def fit_file(
@@ -51,13 +50,12 @@ def fit_file(
     if (target is None) == (pairs is None):
         raise InputError("Give either ", Parameter("target"), " or ", Parameter("pairs"), ".")
     with open_table(path, **options) as table, show_progress(verbose):
-        sample, is_whole = table.sample()
-        fitted = fit_and_tell(
-            encoder, sample if target is None else split_target(sample, target)[0]
-        )
-        with encoded([sample] if is_whole else table.blocks(), fitted, target) as rows:
+        fitted = unfitted(encoder)
+        with encoded(table, fitted, target) as rows:
             if pairs is None:
-                classifier = MetricClassifier().fit(rows.X, check_classes(rows.labels))
+                classifier = MetricClassifier().fit(
+                    rows.X, check_classes(rows.labels), groups=rows.subjects
+                )
                 model = table_model(fitted, classifier)
             else:
                 marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)

@@ -1,8 +1,10 @@
-"""Random samples and folds."""
+"""Random samples, and folds that keep groups of rows together."""
 
 import numpy as np
+from scipy import sparse
 
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, indicators
+from nearkin.numerics.graph.spectral import component_labels
 
 
 def sample_rows(n: int, size: int, rng: np.random.Generator) -> Array:
@@ -23,3 +25,13 @@ def deal_folds(
     folds = np.empty(len(codes), np.intp)
     folds[np.lexsort((rng.random(len(codes)), codes))] = np.arange(len(codes)) % n_folds
     return folds
+
+
+def joined_groups(*groupings: Array | None) -> Array | None:
+    """Groups of rows that are together in any of the groupings, directly or through other rows."""
+    given = [codes for codes in groupings if codes is not None]
+    if len(given) < 2:
+        return given[0] if given else None
+    members = sparse.hstack([indicators(codes, codes.max() + 1) for codes in given])
+    labels = component_labels(sparse.block_array([[None, members], [members.T, None]]))
+    return labels[: len(given[0])]

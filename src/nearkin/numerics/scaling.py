@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from nearkin.numerics.arrays import EPS, Array, Rows, dense, reciprocal
+from nearkin.numerics.arrays import EPS, Array, Rows, dense, reciprocal, squared_norms
+from nearkin.numerics.spheres import find_blocks
 
 SCALINGS = ("standard", "range", "quantile")
 _KNOTS = 256
+_LONGEST_STEP = 2.0  # that of a flag which half of the rows have
 LARGEST_UNSCALED = 1e75  # products of two scatter matrices hold fourth powers
 
 
@@ -30,13 +32,15 @@ Scaling = str | Weighted | None
 class Scaler:
     """x -> (x - shift) * factor, after an optional piecewise-linear map of each column.
 
-    `shift` is None if the scaler was fitted on sparse rows, which stay sparse.
+    That map goes on beyond its `knots` with the `slopes`. `shift` is None if the scaler was fitted
+    on sparse rows, which stay sparse.
     """
 
     factor: Array
     shift: Array | None = None
     knots: Array | None = None
     levels: Array | None = None
+    slopes: Array | float = 0.0
 
     def __call__(self, X: Rows) -> Rows:
         if self.shift is None:
@@ -45,7 +49,9 @@ class Scaler:
             return X
         X = dense(X)
         if self.knots is not None and self.levels is not None:
+            beyond = X - X.clip(self.knots[:, 0], self.knots[:, -1])
             X = np.column_stack(list(map(np.interp, X.T, self.knots, self.levels)))
+            X += beyond * self.slopes
         return np.subtract(X, self.shift, dtype=np.float64, order="C") * self.factor
 
     def centred_at(self, point: Array) -> "Scaler":
@@ -59,6 +65,10 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
 
     "standard" gives mean 0 and variance 1, "range" maps to [0, 1], and "quantile" replaces values
     by their ranks in [0, 1]. None keeps the rows as they are, or only centres them if `centre`.
+
+    Beside other columns, those of a block (see `find_blocks`) share one factor, which gives them
+    together that variance, or about that diameter. A rare flag is not stretched further than a
+    common one, which would make outliers of the rows that have it.
     """
     X = X.astype(np.float64, copy=False)
     d = X.shape[1]
@@ -75,20 +85,40 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
         if size.max() > LARGEST_UNSCALED:
             raise ValueError(f"X holds values as large as {size.max():.3g}, too large unscaled.")
         return Scaler(np.ones(d), None if is_sparse else np.median(X, 0) if centre else np.zeros(d))
-    if scaling == "quantile":
-        if is_sparse:
-            raise ValueError('scaling="quantile" would make sparse rows dense. Use "range".')
-        return Scaler(np.ones(d), np.zeros(d), *_rank_knots(X))
 
     varies = high - low > 4 * EPS * size  # a smaller spread is rounding error
-    in_range = Scaler(reciprocal((high - low) * varies), None if is_sparse else low)
-    if scaling == "range":
-        return in_range
-    unit = in_range(X)  # whose squares can neither overflow nor cancel
-    mean = np.asarray(unit.mean(axis=0))
-    variance = np.maximum((unit * unit).mean(axis=0) - mean**2, 0)
-    shift = None if is_sparse else low + mean * (high - low)
-    return Scaler(in_range.factor * reciprocal(np.sqrt(variance)), shift)
+    scaler = Scaler(reciprocal((high - low) * varies), None if is_sparse else low)
+    if scaling == "standard":
+        unit = scaler(X)  # whose squares can neither overflow nor cancel
+        mean, squares = np.asarray(unit.mean(axis=0)), (unit * unit).mean(axis=0)
+        variance = np.maximum(squares - mean**2, 0)
+        shift = None if is_sparse else low + mean * (high - low)
+        scaler = Scaler(scaler.factor * reciprocal(np.sqrt(variance)), shift)
+        is_flag = varies & (low == 0) & (high == 1) & (squares == mean)
+    runs = [run for run in find_blocks(X) if varies[run].any() and run != slice(0, d)]
+    for run in runs:
+        scaler.factor[run] = 1 / _extent(X[:, run], scaling)
+    if scaling == "standard":
+        scaler.factor[is_flag] = scaler.factor[is_flag].clip(max=_LONGEST_STEP)
+    if scaling != "quantile":
+        return scaler
+
+    if is_sparse:
+        raise ValueError('scaling="quantile" would make sparse rows dense. Use "range".')
+    knots, levels = _rank_knots(X)
+    for run in runs:
+        levels[run] = (knots[run] - low[run, None]) * scaler.factor[run, None]
+    return Scaler(np.ones(d), np.zeros(d), knots, levels, scaler.factor)
+
+
+def _extent(block: Rows, scaling: str) -> float:
+    """Of rows of length 1: the root mean square radius, or the distance from the least typical."""
+    mean = np.asarray(block.mean(axis=0))
+    if scaling == "standard":
+        square = squared_norms(block).mean() - mean @ mean
+    else:
+        square = 2 - 2 * (block @ dense(block[[(block @ mean).argmin()]]).ravel()).min()
+    return float(np.sqrt(max(square, 1e-12)))
 
 
 def _rank_knots(X: Array) -> tuple[Array, Array]:

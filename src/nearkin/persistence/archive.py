@@ -57,12 +57,16 @@ def array_reader(archive: zipfile.ZipFile, model: Any) -> Callable[[int], Array]
     return read
 
 
-def _array_numbers(value: Any) -> Iterator[int]:
-    if isinstance(value, dict) and value.keys() == {"array"}:
-        yield value["array"]
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _array_numbers(item)
+def _array_numbers(model: Any) -> Iterator[int]:
+    waiting = [[model]]
+    while waiting:
+        for item in waiting.pop():
+            if type(item) is list:
+                waiting.append(item)
+            elif type(item) is dict and len(item) == 1 and "array" in item:
+                yield item["array"]
+            elif type(item) is dict:
+                waiting.append([*item.values()])
 
 
 def _require_room(archive: zipfile.ZipFile, members: Iterable[str]) -> None:

@@ -3,7 +3,9 @@
 import datetime
 import hashlib
 import math
+import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from nearkin.persistence.objects import UNSET, Parts, rebuilt, taken_apart
 
 _SPARSE = {"csr": sparse.csr_array, "csc": sparse.csc_array}
 _PLAIN_KINDS = "biufUSMm"
+_AS_THEY_ARE = {str, bool, int, type(None)}
 
 
 class JsonEncoder:
@@ -33,6 +36,8 @@ class JsonEncoder:
             return {"float": repr(value)}
         if value is None or isinstance(value, bool | int | float | str):
             return value
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
         if isinstance(value, list):
             return [self(item) for item in value]
         if isinstance(value, tuple):
@@ -80,16 +85,16 @@ def decode(value: Any, array: Callable[[int], Array]) -> Any:
     if kind == "array":
         return array(content)
     if kind == "object":
-        return rebuilt(_with_values(Parts(**content), lambda item: decode(item, array)))
+        return rebuilt(_with_values(Parts(**content), partial(decode, array=array)))
     return _BUILDERS[kind](decode(content, array))
 
 
 def _with_values(parts: Parts, convert: Callable[[Any], Any]) -> Parts:
     def converted(fields: dict[str, Any]) -> dict[str, Any]:
-        return {field: convert(item) for field, item in fields.items()}
+        return {field: v if type(v) in _AS_THEY_ARE else convert(v) for field, v in fields.items()}
 
     state = None if parts.state is None else converted(parts.state)
-    return parts._replace(parameters=converted(parts.parameters), state=state)
+    return Parts(parts.type, converted(parts.parameters), state, parts.output)
 
 
 def _fingerprint(array: Array) -> tuple[Any, ...]:

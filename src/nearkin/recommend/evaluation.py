@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nearkin.inputs.validation import check_number, seeded
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores
 from nearkin.recommend.interactions import Interactions, column_of, indices_of, number_ids
-from nearkin.validation import check_number, seeded
 
 
 def leave_one_out(

@@ -9,6 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from nearkin.numerics.arrays import Array, Sparse, compact
+from nearkin.tables.parse.labels import label_of, whole_number
+
+MATRIX_ROW = "For a row of a users x items matrix, pass the ids of the columns that are not 0."
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Interactions:
             raise ValueError(
                 f"Row {frame.index[position]}, column {weight!r}: a weight must be a number of at "
                 f"least 0; got {'none' if pd.isna(cell) else repr(str(cell))}. "
-                "Mend or remove such rows."
+                "Mend or remove such rows, or net returns with nearkin.recommend.net_orders."
             )
         order = np.argsort(values)  # so that sums do not depend on the order of the rows
         matrix = sparse.csr_array((values[order], (users[order], items[order])), shape)
@@ -104,18 +107,32 @@ def number_ids(column: Any) -> tuple[Array, Any]:
 
 def as_ids(values: Any) -> Any:
     """One id or several as an index. Large whole numbers do not pass through floats."""
-    if isinstance(values, pd.Series | pd.Index | np.ndarray):
+    if sparse.issparse(values) or getattr(values, "ndim", 1) > 1:
+        raise ValueError(f"Expected ids, and got a matrix. {MATRIX_ROW}")
+    if isinstance(values, pd.Series | pd.Index | np.ndarray) and values.ndim:
         return pd.Index(values)
+    values = values.to_pylist() if hasattr(values, "to_pylist") else values  # from Arrow
     is_single = isinstance(values, str | bytes) or not isinstance(values, Iterable)
     ids = pd.Index([values] if is_single else list(values), dtype=object, tupleize_cols=False)
     return ids if ids.inferred_type == "mixed-integer-float" else ids.infer_objects()
 
 
 def indices_of(ids: Any, known: Any) -> Array:
-    """Each id's index among the known ones, or -1."""
+    """Each id's index among the known ones, or -1.
+
+    3, "3" and "3.0" are one id, unless that would join two known ones, as "7" and "007" may be.
+    """
     if ids.dtype != known.dtype:  # compared as Python objects, which is exact for any whole number
         ids, known = ids.astype(object), known.astype(object)
-    return np.asarray(known.get_indexer(ids))
+    indices = np.asarray(known.get_indexer(ids))
+    lost = np.flatnonzero(indices < 0)
+    numbers = [whole_number(label_of(each)) for each in ids[lost]]
+    if any(numbers):
+        spelled: dict[str, int] = {}
+        for index, number in enumerate(whole_number(label_of(each)) for each in known.tolist()):
+            spelled[number] = -1 if not number or number in spelled else index
+        indices[lost] = [spelled.get(number, -1) for number in numbers]
+    return indices
 
 
 def _binary(X: Sparse) -> Sparse:

@@ -10,12 +10,12 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
+from nearkin.inputs.validation import check_number
 from nearkin.numerics.arrays import Array, Sparse, compact
 from nearkin.numerics.neighbors.ranking import top_items
-from nearkin.recommend.interactions import as_ids, indices_of, is_weight
+from nearkin.recommend.interactions import MATRIX_ROW, as_ids, indices_of, is_weight
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks
-from nearkin.validation import check_number
 
 _LISTED_AT_A_TIME = 1 << 20
 
@@ -120,7 +120,10 @@ class ItemLists(Estimator):
         return np.log2(1 + weights.astype(float)) if self.damping == "log" else weights
 
     def _history(self, items: Any) -> Sparse:
-        ids = as_ids(items).unique()
+        ids = as_ids(items)
+        if len(ids) == len(self.items_) and ids.dtype.kind in "biuf" and (ids == 0).sum() > 1:
+            raise ValueError(f"Expected item ids, and got a value for each item. {MATRIX_ROW}")
+        ids = ids.unique()
         weights = (
             np.array(list(items.values()), float)
             if isinstance(items, Mapping)
@@ -132,8 +135,9 @@ class ItemLists(Estimator):
         if len(unknown := ids[indices < 0]):
             message = f"Skipped {len(unknown):,} unknown items, such as {unknown[:5].tolist()}."
             warnings.warn(message, stacklevel=3)
-        known = indices >= 0
-        entries = self._damped(weights[known]), indices[known], [0, known.sum()]
+        known, first = np.unique(indices, return_index=True)  # an id may come in two spellings
+        first = first[known >= 0]
+        entries = self._damped(weights[first]), indices[first], [0, len(first)]
         return compact(sparse.csr_array(entries, (1, len(self.items_)))).sorted_indices()
 
     def _allowed(self, allowed: Any, excluded: Any) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearkin.lazy import gathered
+from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import check_number, check_option, check_plain_rows, is_auto, seeded
 from nearkin.numerics.arrays import Sparse
 from nearkin.numerics.scaling import fit_scaler
 from nearkin.recommend.interactions import Interactions, indices_of, number_ids
@@ -22,7 +23,6 @@ from nearkin.recommend.lists import ItemLists
 from nearkin.recommend.tuning import tune_recommender
 from nearkin.runtime.memory import require_memory
 from nearkin.tables.units import has_mixed_units
-from nearkin.validation import check_number, check_option, check_plain_rows, is_auto, seeded
 
 
 class SimilarityRecommender(ItemLists):

@@ -4,18 +4,21 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import silhouette_score
-from sklearn.preprocessing import StandardScaler
 
 from nearkin.numerics.arrays import Array, Sparse, evenly_spaced
 from nearkin.numerics.graph.cuts import k_means
 from nearkin.numerics.graph.spectral import affinity, spectrum
 from nearkin.numerics.neighbors.top_k import largest_in_rows
+from nearkin.numerics.scaling import fit_scaler
 from nearkin.report.figures import bars, before_and_after, single
 from nearkin.report.importance import column_contrast
 from nearkin.report.page import Section
 from nearkin.report.plots import plot_similarity
-from nearkin.report.sections import KIN, SAMPLE_ROWS, Described
+from nearkin.report.sections import KIN, SAMPLE_ROWS, Described, shortened
 from nearkin.similarity.clustering import SimilarityClustering
+from nearkin.tables.encode.column import DATE, VECTOR
+from nearkin.tables.parse.dates import day_text
+from nearkin.tables.parse.labels import Labels
 
 
 def cluster_sections(
@@ -26,10 +29,10 @@ def cluster_sections(
     Copies of a row count once.
     """
     graph, first, c = model.graph_, model.distinct_rows_, model.n_clusters_
-    X, labels = data.encoder.transform(data.frame)[first], model.labels_[first]
-    W, before = affinity(graph.similarity_, model.n_links), StandardScaler().fit_transform(X)
+    X, labels = data.parsed.features()[first], model.labels_[first]
+    W, before = affinity(graph.similarity_, model.n_links), fit_scaler(X, "standard")(X)
     after = spectrum(W, 2 * c + 1, tol=1e-3).vectors
-    importance = column_contrast(X, labels, data.groups)
+    importance = column_contrast(X, labels, data.parsed.spans)
 
     found, weights = largest_in_rows(graph.similarity_, min(KIN, len(X) - 1))
     linked = np.flatnonzero(weights.min(axis=1) > 0)
@@ -74,25 +77,31 @@ def cluster_sections(
 
 
 def _profiles(data: Described, importance: Array) -> Section:
-    values = data.encoder.parse_numbers(data.frame)[data.leading(importance)]
-    rows = [
-        [k, f"{len(part):,}", f"{len(part) / len(values):.1%}", *(_typical(part[c]) for c in part)]
-        for k, part in values.groupby(data.labels)
-    ]
+    parsed, n = data.parsed, data.parsed.n_rows
+    shown = [data.names.index(name) for name in data.leading(importance)]
+    shown = [index for index in shown if parsed.columns[index].role != VECTOR]
+    rows = []
+    for k in np.unique(data.labels):
+        members = np.flatnonzero(data.labels == k)
+        typical = (_typical(parsed.values[i].take(members), parsed.columns[i].role) for i in shown)
+        rows.append([k, f"{len(members):,}", f"{len(members) / n:.1%}", *typical])
     text = (
         "Numbered from the largest. The columns that matter most show their median, or their "
         "commonest value and its share."
     )
-    return Section("Clusters", text, None, ["cluster", "rows", "share", *values], rows)
+    header = ["cluster", "rows", "share", *(data.names[index] for index in shown)]
+    return Section("Clusters", text, None, header, rows)
 
 
-def _typical(column: Any) -> float | str:
-    if not column.count():
-        return ""
-    if column.dtype.kind == "f":
-        return float(column.median())
-    counts = column.value_counts()
-    return f"{counts.index[0]} ({counts.iloc[0] / len(column):.0%})"
+def _typical(values: Any, role: str) -> float | str:
+    if isinstance(values, Labels):
+        counts = values.counts()
+        commonest = shortened(values.texts[counts.argmax()]) or "(empty)"
+        return f"{commonest} ({counts.max() / counts.sum():.0%})"
+    if np.isnan(values).all():
+        return "(empty)"
+    median = float(np.nanmedian(values))
+    return day_text(median) if role == DATE else median
 
 
 def _scores(W: Sparse, X: Array, labels: Array) -> list[str]:

@@ -1,11 +1,10 @@
 """The report on a learned distance."""
 
-from typing import Any
-
 import numpy as np
 
 from nearkin.evaluation.comparison import LEARNED, Comparison
 from nearkin.evaluation.folds import held_out_share
+from nearkin.evaluation.plain import PlainDistance
 from nearkin.evaluation.text import RETRIEVAL_TEXT, retrieval_table, score_table, summary_of
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.numerics.arrays import Array, evenly_spaced
@@ -26,25 +25,26 @@ def write_distance_report(path: FilePath, source: str, comparison: Comparison) -
         "deviation over the folds. Euclidean distance is on standardised columns, unless they "
         "share a unit. The last column is a corrected t-test at the 5% level."
     )
-    described = Described(data.frame, data.encoder, data.y, data.labels.name)
     held, (header, rows) = held_out_share(learned.folds), retrieval_table(comparison)
+    parsed = data.encoded_from(np.flatnonzero(~held))
+    described = Described(data.frame, data.encoder, parsed, data.y, data.labels.name)
     sections = [
         Section("Scores", text, None, *score_table(comparison)),
         *([Section("Search", RETRIEVAL_TEXT, None, header, rows)] if rows else []),
-        *_sections(described, data.plain_distance(), learned.predictions, held),
+        *_sections(described, data.subjects, learned.predictions, held),
     ]
     write_page(path, f"Predicting {data.labels.name} in {source}", summary_of(comparison), sections)
 
 
-def _sections(data: Described, plain: Any, predictions: Array, held: Array) -> list[Section]:
+def _sections(data: Described, subjects: Array, predictions: Array, held: Array) -> list[Section]:
     """`predictions` are cross-validated, and the pictures show only the rows that are `held` out.
 
     Training rows would look better separated than new rows are.
     """
-    X, y, train, test = data.encoder.transform(data.frame), data.labels, ~held, np.flatnonzero(held)
-    metric = KGMML().fit(X[train], y[train])
-    Z, before = metric.transform(X), plain.fit(X[train]).transform(X[test])
-    importance = column_importance(metric.transform, X[test], data.groups)
+    X, y, train, test = data.parsed.features(), data.labels, ~held, np.flatnonzero(held)
+    metric = KGMML().fit(X[train], y[train], groups=subjects[train])
+    Z, before = metric.transform(X), PlainDistance().fit(X[train]).transform(X[test])
+    importance = column_importance(metric.transform, X[test], data.parsed.spans)
     rows = evenly_spaced(test[np.argsort(y[test], kind="stable")], SAMPLE_ROWS)
     distances, found = nearest(Z[rows], Z[train], min(KIN, train.sum()))
     return [

@@ -2,41 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nearkin.numerics.arrays import Array
 from nearkin.report.figures import bars
 from nearkin.report.page import Section
-from nearkin.tables.encode.columns import ID
+from nearkin.tables.encode.column import ID
 from nearkin.tables.encode.encoder import TableEncoder
+from nearkin.tables.encode.parsed import ParsedTable
 
 SAMPLE_ROWS, KIN = 6, 3
 _SHOWN_COLUMNS = 5
 _LISTED_COLUMNS = 200
+_LONGEST_CELL = 120
 
 
 @dataclass(frozen=True)
 class Described:
-    """A table, the encoder fitted on it, and each row's class or cluster."""
+    """A table, the encoder fitted on it, its parsed values, and each row's class or cluster."""
 
     frame: Any
     encoder: TableEncoder
+    parsed: ParsedTable
     labels: Array
     label_name: str
 
     @property
     def names(self) -> list[str]:
         """The columns that are features."""
-        return [column.name for column in self.encoder.columns_ if column.feature_names]
-
-    @property
-    def groups(self) -> list[slice]:
-        """The features of each of those columns."""
-        widths = [len(c.feature_names) for c in self.encoder.columns_ if c.feature_names]
-        return [slice(*ends) for ends in pairwise(np.cumsum([0, *widths]))]
+        return [column.name for column in self.parsed.columns]
 
     def leading(self, importance: Array) -> list[str]:
         """The few most important of those columns."""
@@ -57,7 +54,7 @@ class Described:
                 self.frame.index[index],
                 self.labels[index],
                 value,
-                *self.frame[shown].iloc[index],
+                *map(shortened, self.frame[shown].iloc[index]),
             ]
 
         lines = [
@@ -78,3 +75,12 @@ class Described:
         return Section(
             "What was done with each column", text, None, ["column", "role", "note"], rows
         )
+
+
+def shortened(cell: Any) -> Any:
+    """A cell as a table on the page can hold it."""
+    if isinstance(cell, list | tuple | np.ndarray):
+        return f"{len(cell):,} numbers"
+    if isinstance(cell, str):
+        return cell if len(cell) <= _LONGEST_CELL else f"{cell[:_LONGEST_CELL]}…"
+    return "" if pd.isna(cell) else cell

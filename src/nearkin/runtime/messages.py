@@ -2,6 +2,7 @@
 
 import json
 import logging
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,16 +21,27 @@ class Parameter:
         return f"{self.name}={'' if self.value is None else json.dumps(self.value)}"
 
 
-class InputError(ValueError):
-    """A message in parts, each of which is text or a `Parameter`."""
-
+class _InParts(Exception):
     def __str__(self) -> str:
         return "".join(map(str, self.args))
 
 
+class InputError(_InParts, ValueError):
+    """A message in parts, each of which is text or a `Parameter`."""
+
+
+class InputWarning(_InParts, UserWarning):
+    """A guess or an oddity that could change the result, in the same parts."""
+
+
+def warn(*parts: object) -> None:
+    """Tell the user, in Python and in the command alike."""
+    warnings.warn(InputWarning(*parts), stacklevel=2)
+
+
 def parts_of(error: Exception) -> tuple[Any, ...]:
-    """Any error's message in parts."""
-    return error.args if isinstance(error, InputError) else (str(error),)
+    """Any error's or warning's message in parts."""
+    return error.args if isinstance(error, _InParts) else (str(error),)
 
 
 class MemoryShortage(MemoryError):

@@ -7,7 +7,8 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
-from nearkin.lazy import gathered
+from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import check_number, check_rows, check_scaling, is_auto
 from nearkin.numerics.arrays import Array, Rows, Sparse
 from nearkin.numerics.scaling import Scaling
 from nearkin.numerics.solvers.self_expression import Penalty, Solution, solve_all
@@ -15,7 +16,6 @@ from nearkin.runtime.threads import BlockMap, serial_blas
 from nearkin.similarity import rebuild
 from nearkin.similarity.kernel_mix import KernelMix
 from nearkin.similarity.selection.penalties import convex_ridge, matrix_penalties, natural_penalties
-from nearkin.validation import check_number, check_rows, check_scaling, is_auto
 
 ALL_ROWS = 2000
 """Up to this many rows, "auto" rebuilds each from all the others."""

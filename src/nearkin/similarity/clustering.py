@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
-from nearkin.lazy import gathered
+from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import check_number, is_auto, seeded
 from nearkin.numerics.arrays import Array, indicators
 from nearkin.runtime.threads import serial_blas
 from nearkin.similarity.on_graph import OnGraph
 from nearkin.similarity.selection.links import LINKS
 from nearkin.similarity.selection.partition import count_clusters, partition
-from nearkin.validation import check_number, is_auto, seeded
 
 
 class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]

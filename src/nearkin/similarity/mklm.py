@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.inputs.validation import check_kernel, check_number, check_option
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.functions import has_gamma, natural_gamma
 from nearkin.numerics.kernels.mixing import on_constraint, published_weights, reconstruction_error
@@ -20,7 +21,6 @@ from nearkin.similarity.kernel_mix import KernelMix
 from nearkin.similarity.selection.kernel import usual_kernel
 from nearkin.similarity.selection.kernel_weights import agreement_weights, joint_structure
 from nearkin.similarity.views import GRAPH_KERNELS, ViewBuilder, resolve_views
-from nearkin.validation import check_kernel, check_number, check_option
 
 _WEIGHT_ROWS = 1500
 _SETTLED = 0.005

@@ -9,7 +9,8 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
-from nearkin.lazy import gathered
+from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import check_number, check_rows, check_square
 from nearkin.numerics.arrays import (
     Array,
     Rows,
@@ -24,7 +25,6 @@ from nearkin.numerics.neighbors.exact import nearest
 from nearkin.runtime.threads import BlockMap
 from nearkin.similarity.base import GraphLearner
 from nearkin.similarity.sklm import SKLM
-from nearkin.validation import check_number, check_rows, check_square
 
 
 class OnGraph(Estimator):

@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from pandas.api.extensions import ExtensionDtype
 from sklearn.base import ClassifierMixin
 
-from nearkin.lazy import gathered
+from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import check_labels, check_number, is_blank, label_column
 from nearkin.numerics.arrays import Array, indicators, reciprocal, scale_rows
 from nearkin.numerics.graph.diffusion import spread
 from nearkin.numerics.neighbors.exact import nearest
@@ -15,7 +15,6 @@ from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import serial_blas
 from nearkin.similarity.on_graph import OnGraph
 from nearkin.similarity.selection.links import LINKS
-from nearkin.validation import check_labels, check_number, label_column
 
 
 class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
@@ -72,8 +71,8 @@ class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         """Label all (n, d) rows.
 
-        In `y`, -1, None or NaN marks a row without a label. If the only values are -1 and +1,
-        they are two classes.
+        In `y`, None, NaN or "" marks a row without a label. So does -1, which beside one of those
+        is refused as ambiguous. If the only labels are -1 and +1, they are two classes.
         """
         with self._fitting(), serial_blas():
             check_number("alpha", self.alpha, high=1 - 1e-6)
@@ -124,10 +123,16 @@ class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
 
 
 def _has_label(y: Array) -> Array:
-    known = ~pd.isna(y)
-    values = y[known].astype(object)
-    if set(values) not in ({-1, 1}, {"-1", "1"}):  # one class alone could not be what is meant
-        known[known] = (values != -1) & (values != "-1")  # as it is read among text labels
+    known = ~is_blank(y)
+    is_minus_one = np.array([value in (-1, "-1", "-1.0") for value in y[known].tolist()], bool)
+    others = set(y[known][~is_minus_one].tolist())
+    if others not in ({1}, {"1"}, {"+1"}, {"1.0"}):  # one class alone could not be what is meant
+        if is_minus_one.any() and not known.all():
+            raise ValueError(
+                "y holds both -1 and blanks, so -1 could be a class or no label. If it is a class, "
+                "give it another name. If it is not, mark all rows without a label in one way."
+            )
+        known[known] = ~is_minus_one
     if not known.any():
-        raise ValueError("No row has a label: all of y is -1, None or NaN.")
+        raise ValueError("No row has a label: all of y is -1, blank, None or NaN.")
     return np.asarray(known)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nearkin.inputs.validation import check_kernel, check_number, check_square, is_auto
 from nearkin.numerics.arrays import Rows
 from nearkin.numerics.kernels.functions import RADIAL, KernelName, has_gamma
 from nearkin.numerics.scaling import Scaling
@@ -9,7 +10,6 @@ from nearkin.similarity.base import GraphLearner
 from nearkin.similarity.kernel_mix import KernelMix
 from nearkin.similarity.selection.kernel import choose_kernel
 from nearkin.similarity.views import GRAPH_KERNELS, ViewBuilder
-from nearkin.validation import check_kernel, check_number, check_square, is_auto
 
 
 class SKLM(GraphLearner):

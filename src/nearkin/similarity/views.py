@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.inputs.validation import is_auto
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced
 from nearkin.numerics.distances import fill_blocks
 from nearkin.numerics.kernels.functions import (
@@ -21,7 +22,6 @@ from nearkin.numerics.sampling import sample_rows
 from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler
 from nearkin.similarity.kernel_mix import View
 from nearkin.similarity.selection.scaling import unsupervised_scaling
-from nearkin.validation import is_auto
 
 _COSINES = {  # whether the rows are centred, and the power
     "cosine": (False, 1),

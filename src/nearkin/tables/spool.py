@@ -1,6 +1,6 @@
 """The features of a table that may be larger than memory, kept on disk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -14,44 +14,58 @@ from nearkin.runtime.files import scratch_file
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
-from nearkin.tables.encode.encoder import TableEncoder
-from nearkin.tables.encode.roles import id_columns
+from nearkin.tables.encode.encoder import TableEncoder, id_columns
+from nearkin.tables.encode.parsed import ParsedTable
+from nearkin.tables.read.source import TableFile
 from nearkin.tables.target import split_target, unlabelled_rows, warn_unlabelled
 
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """Features, and each row's number in the file, ids and label."""
+    """Features, and each row's number in the file, ids, subject and label."""
 
     X: Array
     numbers: Any
     ids: Any
+    subjects: Array | None
     labels: Any
 
 
 @contextmanager
-def encoded(
-    frames: Iterable[Any], encoder: TableEncoder, target: str | None
-) -> Iterator[EncodedRows]:
-    """The rows that have a label, with their features mapped from a temporary file."""
-    width = len(encoder.get_feature_names_out())
-    ids, labels, skipped = [], [], []
+def encoded(table: TableFile, encoder: TableEncoder, target: str | None) -> Iterator[EncodedRows]:
+    """The rows that have a label, with their features mapped from a temporary file.
+
+    `encoder` is fitted here, on a sample of them.
+    """
+    sample, is_whole = table.sample()
+    frame, column = _split(sample, target)
+    if not len(frame):
+        raise ValueError(f"Column {target!r} is empty.")
+    whole = encoder.fit_parse(frame, column)
+    width, named = whole.spans[-1].stop, [c.name for c in encoder.columns_ if c.names_subjects]
+    ids, subjects, labels, skipped = [], [], [], []
     with scratch_file() as file:
-        for frame in track(frames, "Preparing rows"):
-            if target is not None:
-                labelled, column = split_target(frame, target)
+        for block in track([sample] if is_whole else table.blocks(), "Preparing rows"):
+            frame, column = _split(block, target)
+            if column is not None:
                 labels.append(column)
-                skipped += unlabelled_rows(frame, column)
-                frame = labelled
+                skipped += unlabelled_rows(block, column)
             ids.append(id_columns(frame, encoder))
-            for rows in blocks(len(frame), STREAM_BLOCK // width):
-                file.write(encoder.transform(frame.iloc[rows]).tobytes())
-        if not file.tell():
-            raise ValueError(f"Column {target!r} is empty.")
+            subjects.append(frame[named])
+            if len(frame):
+                _write(file, whole if is_whole else encoder.parse(frame))
         file.flush()
-        X = np.memmap(file, float, "r")
-        table, y = pd.concat(ids), None
+        X, y, known = np.memmap(file, float, "r").reshape(-1, width), None, pd.concat(ids)
         if labels:
             y = pd.Series(union_categoricals(labels), name=labels[0].name)
             warn_unlabelled(skipped, y.name)
-        yield EncodedRows(X.reshape(-1, width), table.index, table, y)
+        yield EncodedRows(X, known.index, known, encoder.subjects(pd.concat(subjects)), y)
+
+
+def _split(frame: Any, target: str | None) -> tuple[Any, Any]:
+    return (frame, None) if target is None else split_target(frame, target)
+
+
+def _write(file: Any, table: ParsedTable) -> None:
+    for rows in blocks(table.n_rows, STREAM_BLOCK // table.spans[-1].stop):
+        file.write(table.take(np.arange(rows.start, rows.stop)).features().tobytes())

@@ -1,16 +1,16 @@
 """The column of a table that is to be predicted."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nearkin.numerics.arrays import Array
-from nearkin.tables.cells import as_labels, count_kinds
-from nearkin.tables.encode.columns import look_alikes
+from nearkin.runtime.messages import warn
 from nearkin.tables.limits import MOST_CLASSES, require_within
 from nearkin.tables.names import find_columns, listed
+from nearkin.tables.parse.labels import as_labels, look_alikes
+from nearkin.tables.parse.numbers import NumberReader
 
 
 def split_target(frame: Any, target: str) -> tuple[Any, Any]:
@@ -30,7 +30,7 @@ def check_classes(labels: Any) -> Array:
     require_within(len(classes), MOST_CLASSES, f"classes in column {name!r}")
     if len(classes) < 2:
         raise ValueError(f"Column {name!r} has one class only, or none. Two are needed.")
-    is_numbers = count_kinds(classes.to_series())[1] == 0
+    is_numbers = not NumberReader(classes.to_frame(name="y")).read(["y"])["y"].bad.any()
     has_fractions = is_numbers and classes.str.contains(r"[.,]\d*[1-9]").any()
     if len(classes) == len(labels) or (
         is_numbers and len(classes) > max(20, len(labels) * (0.02 if has_fractions else 0.5))
@@ -40,7 +40,7 @@ def check_classes(labels: Any) -> Array:
             "The target must hold classes, not ids or continuous amounts."
         )
     if alike := look_alikes(classes):
-        warnings.warn(f"{alike[0]!r} and {alike[1]!r} count as different classes.", stacklevel=2)
+        warn(f"{alike[0]!r} and {alike[1]!r} count as different classes.")
     return np.asarray(labels, dtype=object)
 
 
@@ -52,4 +52,4 @@ def unlabelled_rows(frame: Any, labels: Any) -> list[Any]:
 def warn_unlabelled(rows: list[Any], target: str) -> None:
     if rows:
         which = f"row{'s' * (len(rows) > 1)} {listed(rows, 5)}"
-        warnings.warn(f"Skipped, for having no {target!r}: {which}.", stacklevel=2)
+        warn(f"Skipped, for having no {target!r}: {which}.")

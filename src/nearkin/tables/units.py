@@ -5,6 +5,7 @@ from scipy import sparse
 
 from nearkin.numerics.arrays import Rows, dense, evenly_spaced, squared_norms
 from nearkin.numerics.scaling import LARGEST_UNSCALED
+from nearkin.numerics.spheres import find_blocks
 
 _MANY_COLUMNS = 32
 _SAMPLE = 2000
@@ -16,6 +17,8 @@ def has_mixed_units(X: Rows) -> bool:
     Pixels share one range. Word counts do not, but are many and mostly zero.
     """
     ranges = dense(X.max(axis=0)).ravel().astype(float) - dense(X.min(axis=0)).ravel()
+    for block in find_blocks(X):  # which counts as one column
+        ranges[block], ranges[block.start] = 0, min(np.linalg.norm(ranges[block]), 1)
     ranges = ranges[ranges > 0]
     if len(ranges) < 2:
         return False
@@ -25,10 +28,12 @@ def has_mixed_units(X: Rows) -> bool:
 
 
 def has_unit_rows(X: Rows) -> bool:
-    """Whether many columns make rows of length 1, as most embeddings and TF-IDF do."""
-    if X.shape[1] < _MANY_COLUMNS or abs(X).max() > 1.01:
+    """Whether the rows have length 1, as most embeddings and TF-IDF do, or all form one block."""
+    if X.shape[1] < 2 or abs(X).max() > 1.01:
         return False
     lengths = squared_norms(X.astype(np.float64))
+    if X.shape[1] < _MANY_COLUMNS:
+        return bool(np.allclose(lengths, 1))
     return bool(lengths.any() and np.allclose(lengths[lengths > 0], 1, atol=0.02))
 
 
@@ -41,6 +46,8 @@ def shares_a_unit(X: Rows) -> bool:
     if sparse.issparse(X) or has_unit_rows(X):
         return True
     if X.shape[1] < _MANY_COLUMNS or has_mixed_units(X) or float(abs(X).max()) > LARGEST_UNSCALED:
+        return False
+    if find_blocks(X):
         return False
     low, high = X.min(axis=0), X.max(axis=0)
     is_measured = ((low < X) & (high > X)).any(axis=0)

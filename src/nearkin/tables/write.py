@@ -14,7 +14,7 @@ import pyarrow.csv
 from nearkin.runtime.files import FilePath, naming, replacing
 from nearkin.runtime.text import printable
 from nearkin.runtime.threads import blocks
-from nearkin.tables.cells import PLAIN_NUMBER
+from nearkin.tables.parse.numbers import PLAIN_NUMBER
 
 _CELLS_AT_A_TIME = 1 << 20
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|\t")

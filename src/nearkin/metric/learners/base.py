@@ -1,7 +1,7 @@
 """What all distance learners share: one fitted map, and everything that follows from it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -10,14 +10,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
-from nearkin.lazy import check_lazy_rows, is_lazy, map_lazily
+from nearkin.inputs.lazy import check_lazy_rows, is_lazy, map_lazily
+from nearkin.inputs.validation import check_plain_rows, check_rows, output_dtype
 from nearkin.metric.supervision.classes import Classes, encode_labels
+from nearkin.metric.supervision.groups import check_groups
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.distances import euclidean_matrix
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
-from nearkin.validation import check_plain_rows, check_rows, output_dtype
 
 REFERENCE_ROWS = 10_000
 """Scalings are fitted on a sample of this many rows, and landmarks and tuning rows come from it."""
@@ -34,7 +35,7 @@ class MetricLearner(
     map_: Any
     """The fitted function from checked rows to their embedding."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Learn a distance under which rows of one class are near.
 
         Parameters
@@ -42,12 +43,15 @@ class MetricLearner(
         X : array, sparse matrix or DataFrame of shape (n, d)
         y : array of shape (n,)
             Class labels of any type. No value, not even -1, means "unlabelled".
+        groups : array of shape (n,), optional
+            Each row's subject, such as a patient. Settings are then chosen on subjects that were
+            held out whole. Copies of a row stay together without this.
         """
         with self._fitting():
             self._check_parameters()
             X = self._check_training_rows(X)
             self.classes_, codes = encode_labels(y, X.shape[0])
-            self._fit(X, self._classes(codes))
+            self._fit(X, replace(self._classes(codes), groups=check_groups(groups, len(codes))))
         return self
 
     def transform(self, X: Any) -> Any:

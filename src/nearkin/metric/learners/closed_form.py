@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
-from nearkin.lazy import check_lazy_rows, gathered, is_lazy, take_rows
+from nearkin.inputs.lazy import check_lazy_rows, gathered, is_lazy, take_rows
+from nearkin.inputs.validation import check_labels, check_number, check_rows, seeded
 from nearkin.metric.learners.base import REFERENCE_ROWS, MetricLearner
 from nearkin.metric.supervision.alike_pairs import AlikePairs
 from nearkin.metric.supervision.class_pairs import classes_under
@@ -22,7 +23,6 @@ from nearkin.metric.supervision.sums import RunningSums
 from nearkin.metric.supervision.triplets import check_triplets
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.validation import check_labels, check_number, check_rows, seeded
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class ClosedFormLearner(MetricLearner):
     ridge_: float
     checkpoint_: Checkpoint
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
         """Learn a distance under which rows of one class are near.
 
         Parameters
@@ -75,8 +75,11 @@ class ClosedFormLearner(MetricLearner):
         X : array, memory map, sparse matrix, DataFrame or Dask collection of shape (n, d)
         y : array of shape (n,)
             Class labels of any type. No value, not even -1, means "unlabelled".
+        groups : array of shape (n,), optional
+            Each row's subject, such as a patient. Settings are then chosen on subjects that were
+            held out whole. Copies of a row stay together without this.
         """
-        return super().fit(X, gathered(y)[0])
+        return super().fit(X, gathered(y)[0], groups=groups)
 
     def fit_pairs(self, X: Any, pairs: Any, similar: Any = None) -> Self:
         """Learn a distance under which the similar pairs are near and the others are far.
@@ -172,7 +175,8 @@ class ClosedFormLearner(MetricLearner):
     ) -> tuple[Rows, Supervision]:
         """Rows that represent the data, and their supervision."""
         positions = supervision.sample(size, seeded(self.random_state))
-        return take_rows(X, positions), supervision.subset(positions)
+        sample = take_rows(X, positions)
+        return sample, supervision.subset(positions).with_copies(sample)
 
     def _check_training_rows(self, X: Any) -> Rows:
         if is_lazy(X):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.inputs.validation import check_number, check_scaling
 from nearkin.metric.learners.linear import LINEAR_SCALINGS
 from nearkin.metric.learners.linear_closed_form import Grid, LinearClosedForm
 from nearkin.metric.tuning.grids import options, width_options
@@ -13,7 +14,6 @@ from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.scatter import SMALLEST_RIDGE, Scatter
 from nearkin.numerics.linalg.spd import add_ridge, generalised_axes
 from nearkin.numerics.scaling import Scaling
-from nearkin.validation import check_number, check_scaling
 
 
 class DMLMJ(LinearClosedForm):

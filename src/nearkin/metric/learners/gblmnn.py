@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
+from nearkin.inputs.validation import check_number, is_auto, seeded
 from nearkin.metric.learners.large_margin import LargeMarginLearner
 from nearkin.metric.supervision.classes import Classes
 from nearkin.numerics.arrays import Array, Rows, snapped
@@ -17,7 +18,6 @@ from nearkin.numerics.solvers.margin import MarginLoss
 from nearkin.numerics.trees import Tree
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import serial_blas
-from nearkin.validation import check_number, is_auto, seeded
 
 _MOST_TREES = 200
 _PATIENCE = 30
@@ -129,7 +129,7 @@ class GBLMNN(LargeMarginLearner):
 
     def _count_trees(self, F: Array, L: Array, classes: Classes) -> int:
         """Boost without a fifth of the rows, until their neighbours stop getting better."""
-        for fold in classes.folds(seeded(self.random_state))[:1]:
+        for fold in classes.with_copies(F).folds(seeded(self.random_state))[:1]:
             train = fold.train_rows
             loss = MarginLoss.of(F[train], classes.codes[train], self.n_neighbors, self.mu)
             Z, inputs = F @ L, F.astype(np.float32)

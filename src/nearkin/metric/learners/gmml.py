@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.inputs.validation import check_number, check_option, check_scaling
 from nearkin.metric.learners.closed_form import check_pair_rule
 from nearkin.metric.learners.linear import LINEAR_SCALINGS, linear_features
 from nearkin.metric.learners.linear_closed_form import Grid, LinearClosedForm
@@ -14,7 +15,6 @@ from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.metrics import full_rank_maps
 from nearkin.numerics.linalg.scatter import Scatter
 from nearkin.numerics.scaling import Scaling
-from nearkin.validation import check_number, check_option, check_scaling
 
 
 class GMML(LinearClosedForm):

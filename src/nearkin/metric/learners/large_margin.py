@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.inputs.validation import check_number, check_scaling, is_auto, seeded
 from nearkin.metric.learners.base import REFERENCE_ROWS, MetricLearner
 from nearkin.metric.learners.linear import LINEAR_SCALINGS, linear_features, scaling_options
 from nearkin.metric.supervision.classes import Classes
@@ -12,7 +13,6 @@ from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.scaling import Scaling
 from nearkin.numerics.solvers.margin import MarginLoss
 from nearkin.numerics.solvers.minimise import minimise
-from nearkin.validation import check_number, check_scaling, is_auto, seeded
 
 _MOST_COMPONENTS = 64
 _VALIDATION_ROWS = 2500
@@ -44,7 +44,7 @@ class LargeMarginLearner(MetricLearner):
         sample, classes = X[rows], classes.subset(rows)
         spaces = {s: linear_features(sample, s) for s in scaling_options(self.scaling, X)}
         rows = classes.sample(_VALIDATION_ROWS, rng)
-        classes = classes.subset(rows)
+        classes = classes.subset(rows).with_copies(sample[rows])
         losses = [fold.loss for fold in classes.folds(rng)] if len(spaces) > 1 else []
 
         def held_out_loss(scaling: Scaling) -> float:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.inputs.validation import is_auto
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced
 from nearkin.numerics.kernels.features import FeatureMap, kernel_values, nystroem
 from nearkin.numerics.kernels.functions import Kernel
 from nearkin.numerics.scaling import Scaling, fit_scaler
 from nearkin.runtime.memory import require_memory
 from nearkin.tables.units import has_unit_rows, shares_a_unit
-from nearkin.validation import is_auto
 
 LINEAR_SCALINGS = ("standard", "range")
 _MOST_COLUMNS = 2000

@@ -6,6 +6,7 @@ from functools import partial
 from math import prod
 from typing import Any
 
+from nearkin.inputs.validation import seeded
 from nearkin.metric.learners.closed_form import ClosedFormLearner, Plan
 from nearkin.metric.learners.linear import LinearMixin, linear_features, scaling_options
 from nearkin.metric.supervision.objectives import held_out_losses
@@ -16,7 +17,6 @@ from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.scatter import Scatter
 from nearkin.numerics.scaling import Scaling
 from nearkin.runtime.threads import serial_blas
-from nearkin.validation import seeded
 
 Grid = dict[str, Sequence[Any]]
 """The values to try for each parameter. The first of each wins a tie."""

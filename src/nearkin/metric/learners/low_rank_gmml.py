@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from nearkin.inputs.validation import check_number, check_option, check_scaling, seeded
 from nearkin.metric.learners.closed_form import check_pair_rule
 from nearkin.metric.learners.linear import LINEAR_SCALINGS
 from nearkin.metric.learners.linear_closed_form import Grid, LinearClosedForm
@@ -17,7 +18,6 @@ from nearkin.numerics.linalg.spd import add_ridge
 from nearkin.numerics.scaling import Scaling
 from nearkin.numerics.solvers.grassmann import subspace_cost
 from nearkin.numerics.solvers.minimise import minimise
-from nearkin.validation import check_number, check_option, check_scaling, seeded
 
 _MOST_COMPONENTS = 64
 

@@ -9,18 +9,19 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.base import Estimator, with_chosen_parameters
-from nearkin.lazy import gathered
+from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import check_number, check_plain_rows, check_rows, is_auto, seeded
 from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.learners.kgmml.estimator import KGMML, for_stored_rows
 from nearkin.metric.learners.kgmml.joined import JoinedMap
 from nearkin.metric.predictors import votes
 from nearkin.metric.predictors.calibration import fit_softmax
 from nearkin.metric.supervision.classes import Classes, encode_labels
-from nearkin.numerics.arrays import Array, dense
+from nearkin.metric.supervision.groups import check_groups, fit_in_groups
+from nearkin.numerics.arrays import Array, dense, snapped
 from nearkin.numerics.neighbors.approximate import Searcher, search
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks, serial_blas, thread_map
-from nearkin.validation import check_number, check_rows, is_auto, seeded
 
 _NEIGHBOR_COUNTS = (1, 3, 5, 9, 15, 25, 41, 67)
 _VALIDATION_ROWS = 20_000
@@ -90,8 +91,12 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the distance from (n, d) rows and their n labels."""
+    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+        """Learn the distance from (n, d) rows and their n labels.
+
+        `groups` names each row's subject, such as a patient. Subjects are held out whole, so the
+        probabilities are right for new ones. Copies of a row stay together without it.
+        """
         with self._fitting():
             check_number("n_neighbors", self.n_neighbors, "auto", low=1, whole=True)
             X = self._check(X, reset=True)
@@ -99,11 +104,13 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             if not is_auto(self.n_neighbors):
                 _check_count(self.n_neighbors, len(codes))
             metric = for_stored_rows(*X.shape) if self.metric is None else clone(self.metric)
-            self.metric_ = metric.fit(X, self.classes_[codes])
+            groups = check_groups(groups, len(codes))
+            self.metric_ = fit_in_groups(metric, X, self.classes_[codes], groups)
             if hasattr(metric, "n_features_in_"):
                 self.n_features_in_ = metric.n_features_in_
             spaces = self._spaces(metric, X)
-            voting = spaces[self._calibrate(X, codes)]
+            folds = self._folds(X, Classes(codes, groups=groups), spaces[-1])
+            voting = spaces[self._calibrate(X, codes, folds)]
             self.references_ = votes.References.of(voting, codes, len(self.classes_))
             self.kin_rows_ = None if voting is spaces[-1] else spaces[-1]
         return self
@@ -184,9 +191,9 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             found = searcher(Z, "Finding neighbours")[1]
             yield references.codes[found], references.centre_distances(Z)
 
-    def _calibrate(self, X: Any, codes: Array) -> int:
+    def _calibrate(self, X: Any, codes: Array, folds: list[tuple[Array, Array]]) -> int:
         """Store the vote's settings, and return the number of its space."""
-        folds, c = self._folds(codes), len(self.classes_)
+        c = len(self.classes_)
         self.n_neighbors_ = 1 if is_auto(self.n_neighbors) else int(self.n_neighbors)
         self.evidence_weights_ = np.array([1.0, 0.0])
         if not folds:
@@ -208,10 +215,15 @@ class MetricClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.evidence_weights_ = _weigh_evidence(by_space[space], voters[space], truth)
         return space
 
-    def _folds(self, codes: Array) -> list[tuple[Array, Array]]:
-        rng = seeded(self.random_state)
-        sample = Classes(codes).sample(_VALIDATION_ROWS, rng)
-        dealt = Classes(codes).subset(sample).folds(rng)
+    def _folds(self, X: Any, classes: Classes, Z: Array) -> list[tuple[Array, Array]]:
+        """Where X may be anything, its copies are found in the embedding Z."""
+        rng, codes = seeded(self.random_state), classes.codes
+        sample = classes.sample(_VALIDATION_ROWS, rng)
+        if isinstance(self.metric_, MetricLearner):
+            rows = check_plain_rows(_safe_indexing(X, sample))
+        else:
+            rows = snapped(Z[sample])
+        dealt = classes.subset(sample).with_copies(rows).folds(rng)
         folds = [(sample[fold.train_rows], sample[fold.held_rows]) for fold in dealt]
         # A row whose class is missing from its fold says nothing about the final model.
         folds = [(train, held[np.isin(codes[held], codes[train])]) for train, held in folds]

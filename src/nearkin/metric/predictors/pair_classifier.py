@@ -9,13 +9,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator, with_chosen_parameters
+from nearkin.inputs.validation import seeded
 from nearkin.metric.learners.base import pair_rows
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.predictors.calibration import best_threshold, fit_slope
 from nearkin.metric.supervision.pairs import Pairs, check_pairs
 from nearkin.numerics.arrays import Array, distinct_rows, rms_radius
 from nearkin.runtime.progress import track
-from nearkin.validation import seeded
 
 _ENOUGH_NEW_PAIRS = 30
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nearkin.lazy import is_lazy
+from nearkin.inputs.lazy import is_lazy
 from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.pairs import Pairs
 from nearkin.metric.supervision.protocol import Statistics

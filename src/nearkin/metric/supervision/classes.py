@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearkin.inputs.validation import check_labels
+from nearkin.metric.supervision.groups import copy_groups
 from nearkin.metric.supervision.objectives import leave_one_out_objective
 from nearkin.metric.supervision.protocol import (
     N_FOLDS,
@@ -25,8 +27,7 @@ from nearkin.numerics.linalg.ridge import indicator_losses
 from nearkin.numerics.linalg.scatter import Scatter, label_sums
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.numerics.neighbors.retrieval import recall_and_map
-from nearkin.numerics.sampling import deal_folds
-from nearkin.validation import check_labels
+from nearkin.numerics.sampling import deal_folds, joined_groups
 
 _ENOUGH_HELD_OUT = 1000
 _OBJECTIVE_ROWS = (1000, 2000)
@@ -41,11 +42,15 @@ _TRIAL_CLASSES = 400
 
 @dataclass(frozen=True)
 class Classes:
-    """Class numbers without gaps. With `pooled`, all classes are taken to have one covariance."""
+    """Class numbers without gaps. With `pooled`, all classes are taken to have one covariance.
+
+    Rows that share their number in `groups` are held out together.
+    """
 
     codes: Array
     pooled: bool = False
     weights: Array | None = None
+    groups: Array | None = None
 
     validation_size = 800
 
@@ -81,12 +86,14 @@ class Classes:
 
     def subset(self, rows: Array) -> Self:
         codes = np.unique(self.codes[rows], return_inverse=True)[1]
-        return replace(
-            self, codes=codes, weights=None if self.weights is None else self.weights[rows]
-        )
+        weights, groups = (None if a is None else a[rows] for a in (self.weights, self.groups))
+        return replace(self, codes=codes, weights=weights, groups=groups)
+
+    def with_copies(self, X: Rows) -> Self:
+        return replace(self, groups=joined_groups(self.groups, copy_groups(X)))
 
     def folds(self, rng: np.random.Generator) -> list[Fold[Self]]:
-        fold_of = deal_folds(self.codes, N_FOLDS, rng)
+        fold_of = deal_folds(self.codes, N_FOLDS, rng, self.groups)
         folds = [self._fold(fold_of == fold) for fold in np.unique(fold_of)]
         usable = [fold for fold in folds if len(fold.train_rows) and fold.train.is_informative]
         return usable[: -(-_ENOUGH_HELD_OUT // len(folds[0].held_rows))]
@@ -97,15 +104,17 @@ class Classes:
         if (c := len(classes)) < 4:
             return []
         turns = (np.roll(classes, -turn * c // N_TRIALS) for turn in range(N_TRIALS))
-        return [
-            self._trial(np.isin(self.codes, turn[: max(c // N_TRIALS, 2)]), rng) for turn in turns
-        ]
+        unseen = (np.isin(self.codes, turn[: max(c // N_TRIALS, 2)]) for turn in turns)
+        trials = (self._trial(is_unseen, rng) for is_unseen in unseen)
+        return [each for each in trials if len(each.train_rows) and each.train.is_informative]
 
     def objective(self, n_total: int, rng: np.random.Generator) -> Objective:
         size = int(np.clip(n_total // 4, *_OBJECTIVE_ROWS))
         rows = sample_some_classes(self.codes, size, _OBJECTIVE_CLASSES, rng)
         part = self.subset(rows)
-        return leave_one_out_objective(rows, part.targets(), part.weights, indicator_losses)
+        return leave_one_out_objective(
+            rows, part.targets(), part.weights, part.groups, indicator_losses
+        )
 
     def scatter(self, F: Array, rng: np.random.Generator) -> Scatter:
         return label_sums(F, self.codes, self.pooled, self.weights).scatter()
@@ -119,9 +128,9 @@ class Classes:
     def _trial(self, is_unseen: Array, rng: np.random.Generator) -> Trial[Self]:
         known = self.sample_among(np.flatnonzero(~is_unseen), _KNOWN_ROWS, _TRIAL_CLASSES, rng)
         unseen = self.sample_among(np.flatnonzero(is_unseen), _UNSEEN_ROWS, _TRIAL_CLASSES, rng)
-        codes = self.codes[known]
+        codes, groups = self.codes[known], self.subset(known).groups
         # A class must keep two rows to learn from, and lose two that can find each other.
-        is_seen = (deal_folds(codes, 3, rng) == 0) & (np.bincount(codes)[codes] >= 6)
+        is_seen = (deal_folds(codes, 3, rng, groups) == 0) & (np.bincount(codes)[codes] >= 6)
         train, rows = known[~is_seen], np.union1d(known, unseen)
         queries = [rows.searchsorted(part) for part in (unseen, known[is_seen]) if len(part)]
 
@@ -132,13 +141,21 @@ class Classes:
         def merits(flat: Array) -> Merits:
             squares = np.split(flat, [len(unseen) ** 2])
             scores = [
-                np.nanmean(recall_and_map(square.reshape(len(part), -1), self.codes[rows[part]]), 0)
+                self._search_scores(square.reshape(len(part), -1), rows[part])
                 for square, part in zip(squares, queries, strict=False)
             ]
             return Merits(scores[0], scores[1] if len(scores) > 1 else np.zeros(2))
 
         known_part = self.subset(train), rows.searchsorted(train)
         return Trial(rows, *known_part, distances, merits, holds_out_classes=True)
+
+    def _search_scores(self, distances: Array, rows: Array) -> Array:
+        """Recall@1 and MAP@R of rows among themselves, where a row's own group comes last."""
+        if self.groups is not None:
+            is_own = self.groups[rows] == self.groups[rows, None]
+            distances = np.where(is_own, distances.max() + 1, distances)
+        scores = np.ma.masked_invalid(recall_and_map(distances, self.codes[rows]))
+        return np.asarray(scores.mean(axis=0).filled(0))
 
     def _fold(self, is_held: Array) -> Fold[Self]:
         train, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)

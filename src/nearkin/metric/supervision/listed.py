@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nearkin.lazy import take_rows
+from nearkin.inputs.lazy import take_rows
+from nearkin.metric.supervision.groups import copy_groups
 from nearkin.metric.supervision.objectives import held_out_objective
 from nearkin.metric.supervision.protocol import N_FOLDS, N_TRIALS, Fold, Merits, Objective, Trial
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced, squared_norms
@@ -77,6 +78,11 @@ class Listed(ABC):
         kept = self.only(np.isin(self.entries, rows).min(axis=1))
         entries = rows.searchsorted(kept.entries)
         return replace(kept, entries=entries, n_rows=len(rows), weights=weights)
+
+    def with_copies(self, X: Rows) -> Self:
+        if (copies := copy_groups(X)) is None:
+            return self
+        return replace(self, entries=np.unique(copies, return_index=True)[1][copies[self.entries]])
 
     def folds(self, rng: np.random.Generator) -> list[Fold[Self]]:
         """Each held-out entry has a row that no training entry has.

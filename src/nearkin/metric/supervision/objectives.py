@@ -45,7 +45,11 @@ def held_out_objective(
 
 
 def leave_one_out_objective(
-    rows: Array, Y: Array, weights: Array | None, row_losses: Callable[[Array, Array], Array]
+    rows: Array,
+    Y: Array,
+    weights: Array | None,
+    groups: Array | None,
+    row_losses: Callable[[Array, Array], Array],
 ) -> Objective:
     """The mean of `row_losses(residuals, Y)` in a kernel ridge regression onto `rows`' targets."""
 
@@ -54,7 +58,7 @@ def leave_one_out_objective(
 
     def loss(K: Array, ridge: float) -> float:
         try:
-            residuals = regress(K, ridge).left_out_residuals()
+            residuals = regress(K, ridge).left_out_residuals(groups)
         except np.linalg.LinAlgError:  # an indefinite kernel, which needs a larger ridge
             return np.inf
         return float(np.average(row_losses(residuals, Y), weights=weights))

@@ -130,6 +130,9 @@ class Supervision(Protocol):
     def subset(self, rows: Array) -> Self:
         """What it says of these ascending rows, numbered from 0."""
 
+    def with_copies(self, X: Rows) -> Self:
+        """The same, but that copies of a row of X are held out together."""
+
     def folds(self, rng: np.random.Generator) -> Sequence[Fold[Self]]:
         """As many folds as it takes to hold out enough. None if there is too little."""
 

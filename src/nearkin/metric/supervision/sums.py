@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from nearkin.lazy import is_lazy, sum_blocks
+from nearkin.inputs.lazy import is_lazy, sum_blocks
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.kernels.whitening import first_stage, second_stage

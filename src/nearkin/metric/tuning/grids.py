@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, TypeVar
 
+from nearkin.inputs.validation import is_auto
 from nearkin.metric.supervision.protocol import Supervision
-from nearkin.validation import is_auto
 
 # The first of each list wins a tie, and is used when there are too few rows to hold any out.
 RIDGES = (1e-3, 1e-1, 1e-2, 1e-4, 1e-5, 1e-7)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearkin.inputs.validation import is_auto
 from nearkin.metric.supervision.objectives import held_out_losses
 from nearkin.metric.supervision.protocol import Supervision
 from nearkin.metric.tuning.grids import (
@@ -24,7 +25,6 @@ from nearkin.numerics.kernels.functions import RADIAL, Kernel, has_gamma
 from nearkin.numerics.linalg.metrics import full_rank_maps, low_rank_maps
 from nearkin.numerics.scaling import SCALINGS, Scaling, fit_scaler
 from nearkin.tables.units import has_unit_rows
-from nearkin.validation import is_auto
 
 _MOST_RANK_FROM_PAIRS = 64
 _VALIDATION_LANDMARKS = 800

@@ -23,6 +23,7 @@ from nearkin.numerics.kernels.functions import (
 )
 from nearkin.numerics.linalg.ridge import column_sensitivity
 from nearkin.numerics.scaling import Scaling, Weighted, fit_scaler
+from nearkin.numerics.spheres import block_numbers
 from nearkin.runtime.threads import serial_blas, thread_map
 
 _WIDTH_STEP = 3.0
@@ -31,6 +32,7 @@ _RIDGE_RANGE = (-7, -1)  # in powers of ten
 _WORTH_A_STEP = 0.995
 _WORTH_WEIGHTS = 0.93  # weights are fitted to the labels that score them, so they must win clearly
 _SLOPE_ROWS = 128
+_WIDE_BLOCK, _MOST_WIDE_BLOCKS, _BLOCK_STEPS = 32, 4, 3
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,19 @@ class KernelSearch:
         self._losses: dict[SearchPoint, float] = {}
         self._scaled = cache(lambda scaling: fit_scaler(reference, scaling)(rows))
         self._natural = cache(lambda scaling, name: natural_gamma(name, self._scaled(scaling)))
+        self._block_numbers = block_numbers(reference)
         self._distances: dict[tuple[Scaling, KernelName], Array] = {}
 
     def best(self, starts: Sequence[SearchPoint], scalings: Sequence[Scaling]) -> SearchPoint:
         """Tune each start, try it with every scaling, and tune the winner further."""
         with serial_blas():
             tuned = self._descend(starts)
-            rescaled = [replace(s, scaling=scaling) for s in tuned for scaling in scalings]
-            return self._descend([self._lowest(rescaled)])[0]
+            rescaled = [[replace(s, scaling=scaling) for scaling in scalings] for s in tuned]
+            self._lowest([point for points in rescaled for point in points])
+            winners = [self._lowest(points) for points in rescaled]
+            if len(scalings) > 1:
+                winners = list(map(self._with_block_weights, winners))
+            return self._descend([self._lowest(winners)])[0]
 
     def with_column_weights(self, point: SearchPoint) -> SearchPoint:
         """Weight each column by how much the fit depends on it, while that clearly helps."""
@@ -87,6 +94,22 @@ class KernelSearch:
 
     def ridge(self, point: SearchPoint) -> float:
         return self._ridge if point.log_ridge is None else 10.0**point.log_ridge
+
+    def _with_block_weights(self, point: SearchPoint) -> SearchPoint:
+        """Walk the weight of each wide block, such as a text, up or down while that helps.
+
+        Such a block may matter far more than one column, or not at all.
+        """
+        numbers = self._block_numbers
+        wide = np.flatnonzero(np.bincount(numbers) >= _WIDE_BLOCK)[:_MOST_WIDE_BLOCKS]
+        for is_in in (numbers == number for number in wide if numbers.any()):
+            for _ in range(_BLOCK_STEPS):
+                around = [_reweighted(point, np.where(is_in, factor, 1)) for factor in (2.5, 0.4)]
+                self._lowest(around)
+                if (moved := self._step(point, around)) == point:
+                    break
+                point = self._descend([moved])[0]
+        return point
 
     def _descend(self, points: Sequence[SearchPoint]) -> list[SearchPoint]:
         """Walk downhill from each point, in step, so that the threads share the scoring."""
@@ -144,12 +167,21 @@ class KernelSearch:
             return point
         laplacian = point.kernel == "laplacian"
         weights = column_sensitivity(X[probes], X, values, fit.coefficients, laplacian)
-        name = point.scaling
-        if isinstance(name, Weighted):
-            weights, name = weights * name.weights, name.name
-        if not weights.any():
-            return point
-        return replace(point, scaling=Weighted(name, tuple((weights / weights.max()).tolist())))
+        # A block gets one weight: that which its columns have on average, each by its variance.
+        numbers, shares = self._block_numbers, X.var(axis=0) + 1e-300
+        weights = np.sqrt(np.bincount(numbers, shares * weights**2) / np.bincount(numbers, shares))[
+            numbers
+        ]
+        return _reweighted(point, weights)
+
+
+def _reweighted(point: SearchPoint, weights: Array) -> SearchPoint:
+    name = point.scaling
+    if isinstance(name, Weighted):
+        weights, name = weights * name.weights, name.name
+    if not weights.any():
+        return point
+    return replace(point, scaling=Weighted(name, tuple((weights / weights.max()).tolist())))
 
 
 def first_point(scaling: Scaling, kernel: KernelName, width: bool, ridge: bool) -> SearchPoint:

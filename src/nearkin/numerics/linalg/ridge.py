@@ -22,12 +22,21 @@ class RidgeFit:
     factor: Array
     intercept_weights: Array
 
-    def left_out_residuals(self) -> Array:
-        """Each row's target less its prediction by a fit without it. Overwrites `factor`."""
+    def left_out_residuals(self, groups: Array | None = None) -> Array:
+        """Each row's target less its prediction by a fit without it, or without its whole group.
+
+        With C the matrix that maps targets to coefficients, a group's residuals solve
+        C[group, group] r = coefficients[group]. Overwrites `factor`.
+        """
         invert_in_place(self.factor)
         weights = self.intercept_weights
         diagonal = _squared_column_norms(self.factor) - weights**2 / weights.sum()
-        return np.asarray(self.coefficients / diagonal[:, None])
+        residuals = self.coefficients / diagonal[:, None]
+        for rows in () if groups is None else _members_by_size(groups):
+            w = weights[rows]
+            C = _column_products(self.factor, rows) - w[:, None] * w[..., None] / weights.sum()
+            residuals[rows] = np.linalg.solve(C, self.coefficients[rows])
+        return np.asarray(residuals)
 
 
 def fit_ridge(K: Array, Y: Array, penalty: float, weights: Array | None = None) -> RidgeFit:
@@ -67,6 +76,19 @@ def column_sensitivity(
         directions = np.sign(row - X) if laplacian else row - X
         energy += (((coefficients * values[:, None]).T @ directions) ** 2).sum(axis=0)
     return np.sqrt(energy)
+
+
+def _members_by_size(groups: Array) -> list[Array]:
+    """For each size above 1, the (groups, size) rows of the groups that have it."""
+    order = np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups)[groups[order]]
+    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
+
+
+def _column_products(lower: Array, columns: Array) -> Array:
+    """For each row of `columns`, the Gram matrix of those columns of a lower triangle."""
+    taken = lower.T[columns] * (np.arange(len(lower)) >= columns[..., None])
+    return np.asarray(taken @ taken.swapaxes(1, 2), np.float64)
 
 
 @compiled

@@ -15,7 +15,7 @@ from nearkin.tables.units import has_mixed_units
 _GRAPH_ROWS, _LINKS = 500, 10
 _CORRELATED_ROWS, _CORRELATED_COLUMNS = 2000, 300
 _FEW_VALUES = 6
-_FILLED = 0.3
+_FILLED, _RARE = 0.3, 0.05
 _STEP_RANGE = (0.1, 2)  # in standard deviations of a usual continuous column
 
 
@@ -30,7 +30,11 @@ def unsupervised_scaling(X: Rows) -> Scaling:
     is_code = ~is_continuous & steps.any(axis=0) & np.isin(steps, (0, 1)).all(axis=0)
     # A rare word has few values too, but its table has no columns that most rows fill.
     is_table = bool(is_continuous.any() and np.mean(X[:, is_continuous] != 0) > _FILLED)
-    is_mixed = is_mixed or (is_table and has_mixed_units(X[:, is_continuous]))
+    if is_table:  # where a rare flag, as for a few gaps, says nothing of the units
+        is_rare = is_code & (X.var(axis=0) < _RARE)
+        is_mixed = (is_mixed and has_mixed_units(X[:, ~is_rare])) or has_mixed_units(
+            X[:, is_continuous]
+        )
     name = "standard" if is_mixed and not _differ_by_separation(X) else None
     weights = np.ones(X.shape[1])
     if is_table and is_code.any():

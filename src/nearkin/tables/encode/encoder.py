@@ -1,61 +1,70 @@
 """A messy table in, a matrix of numbers out."""
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from nearkin.inputs.validation import check_option
 from nearkin.numerics.arrays import Array
-from nearkin.runtime.memory import require_memory
-from nearkin.runtime.messages import InputError, Parameter
-from nearkin.runtime.threads import thread_map
-from nearkin.tables.cells import NumberReader
-from nearkin.tables.encode.columns import (
-    ASKED,
-    CATEGORY,
-    ID,
-    LEFT_OUT,
-    NUMBER,
-    Column,
-    as_categories,
-    category_column,
-    examine,
-)
-from nearkin.tables.limits import MOST_COLUMNS, require_within
-from nearkin.tables.names import column_names, find_columns
-from nearkin.validation import check_option
+from nearkin.runtime.messages import InputError, Parameter, warn
+from nearkin.tables.encode.cells import Cells
+from nearkin.tables.encode.column import ASKED, CATEGORY, EMPTY, ID, LEFT_OUT, TEXT, Column
+from nearkin.tables.encode.notes import DriftCounter, tell_roles
+from nearkin.tables.encode.parsed import ParsedTable
+from nearkin.tables.encode.roles import examine, role_of_type
+from nearkin.tables.encode.subjects import find_subjects, subject_numbers
+from nearkin.tables.frames import as_frame, each_column
+from nearkin.tables.limits import MOST_CATEGORIES, MOST_COLUMNS, require_within
+from nearkin.tables.names import find_columns, loose
+from nearkin.tables.parse.dates import DATE_ORDERS
+
+_AS_ASKED = {
+    "ids": Column("", ID, "as asked", ASKED, names_subjects=True),
+    "drop": Column("", LEFT_OUT, "as asked", ASKED),
+    "categories": Column("", CATEGORY),
+    "texts": Column("", TEXT),
+}
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Turns a DataFrame of numbers, text and gaps into numeric features.
+    """Turns a pandas, Polars or Arrow table into numeric features.
 
-    Numbers may be written as text, and missing ones get the training rows' median. Other text
-    becomes one 0/1 feature for each category. Ids, row numbers, dates and free text are left
-    out. A column of numbers with a stray word is an error, and never a category.
+    Each column is numbers, booleans, categories, dates, free text or vectors. Ids are left out. A
+    column that becomes many features gives rows of length 1, and the learners scale it as one.
 
-    `transform` finds columns by name, in any order and case. It ignores extra columns, and an
-    unseen category sets none of its column's features.
+    `transform` finds columns by name, in any order and case, and ignores extra ones. It warns of
+    unknown categories, far-off numbers and gaps where the training rows had none.
 
     Parameters
     ----------
     ids, drop : column names
         Kept out of the features. The commands copy ids to their output.
     keep : column names
-        Used as features even if they look like ids, dates or free text.
+        Used as features even if they look like ids.
     categories : column names
-        Categories, even if they hold numbers.
+        Categories, whatever they hold.
     decimal : "." or ",", optional
         The decimal mark, for tables in which "1,250" could be read both ways.
+    texts : column names
+        Free text, however short.
+    text_model : str or path, optional
+        A sentence encoder for free text, in place of n-grams: a folder or a name on the Hugging
+        Face Hub, with `tokenizer.json` and `onnx/model.onnx`. It needs the extra `text`.
+    date_order : "dmy" or "mdy", optional
+        For columns in which every date could be read both ways, as "01/02/2024" can.
 
     Attributes
     ----------
     columns_ : list
-        For each column its `name`, its `role` ("number", "category", "id" or "left out") and a
-        `note` on what was done.
+        For each column its `name`, its `role` ("number", "boolean", "category", "date", "text",
+        "vector", "id" or "left out"), a `note` on what was done, and its `feature_names`.
     decimal_ : str or None
         The decimal mark, if it was given or had to be told from other columns.
     n_features_in_, feature_names_in_
@@ -63,12 +72,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Examples
     --------
-    >>> table = pd.DataFrame({"id": [7, 8, 9], "size": ["1,5", "", "2,5"], "colour": list("rgr")})
+    >>> table = pd.DataFrame({"id": [7, 8, 9], "size": ["1,5", "", "2,5"], "tint": list("rgr")})
     >>> TableEncoder().set_output(transform="pandas").fit_transform(table)
-       size  colour=g  colour=r
-    0   1.5       0.0       1.0
-    1   2.0       1.0       0.0
-    2   2.5       0.0       1.0
+       size  size is missing  tint=g  tint=r
+    0   1.5              0.0     0.0     1.0
+    1   2.0              1.0     1.0     0.0
+    2   2.5              0.0     0.0     1.0
     """
 
     def __init__(
@@ -78,114 +87,120 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         keep: Sequence[str] = (),
         categories: Sequence[str] = (),
         decimal: str | None = None,
+        *,
+        texts: Sequence[str] = (),
+        text_model: Any = None,
+        date_order: str | None = None,
     ) -> None:
         self.ids = ids
         self.drop = drop
         self.keep = keep
         self.categories = categories
         self.decimal = decimal
+        self.texts = texts
+        self.text_model = text_model
+        self.date_order = date_order
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Decide what each column is. `y` is ignored."""
-        self._fit(as_frame(X))
+        """Decide what each column is. The labels `y` serve only to find columns of subjects."""
+        self.fit_parse(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """`fit` and then `transform`, reading each number once."""
-        frame = as_frame(X)
-        return self._encode(frame, self._fit(frame))
-
-    def _fit(self, frame: Any) -> NumberReader:
-        check_option("decimal", self.decimal, None, ".", ",")
-        require_within(frame.shape[1], MOST_COLUMNS, "columns")
-        asked: dict[str, str] = {}
-        for option in ("ids", "drop", "keep", "categories"):
-            names = getattr(self, option)
-            for name in find_columns([names] if isinstance(names, str) else names, frame.columns):
-                if asked.setdefault(name, option) != option:
-                    raise InputError(
-                        f"Column {name!r} is in both ",
-                        Parameter(asked[name]),
-                        " and ",
-                        Parameter(option),
-                        ".",
-                    )
-
-        reader = NumberReader(frame, self.decimal)
-        columns = _each(lambda n: _decide(n, frame[n], reader, asked.get(n)), frame.columns, frame)
-        width = sum(len(column.feature_names) for column in columns)
-        require_within(width, MOST_COLUMNS, "features once categories become columns")
-        if not width:
-            reasons = "; ".join(f"{c.name!r}: {c.role}, {c.note}" for c in columns[:8])
-            raise InputError(
-                f"No column is left to learn from ({reasons}). Name one with ",
-                Parameter("keep"),
-                ".",
-            )
-        self.columns_, self.decimal_, self.n_features_in_ = columns, reader.mark, frame.shape[1]
-        self.feature_names_in_ = np.array(frame.columns, object)
-        return reader
+        """`fit` and then `transform`, parsing each cell once."""
+        return self.fit_parse(X, y).features()
 
     def transform(self, X: Any) -> Any:
         """The (n, n_features) matrix of a table with the same columns."""
+        table = self.parse(X)
+        for note in DriftCounter().add(table, only_new=True).notes():
+            warn(note)
+        return table.features()
+
+    def subjects(self, X: Any) -> Array | None:
+        """A number for each row's subject, for `groups=`. None if no subject has two rows."""
         check_is_fitted(self)
+        return subject_numbers(as_frame(X), self.columns_)
+
+    def fit_parse(self, X: Any, y: Any = None) -> ParsedTable:
+        """`fit`, and return what `parse` would."""
         frame = as_frame(X)
-        if not hasattr(X, "columns") and frame.shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {frame.shape[1]} features, but TableEncoder is expecting "
-                f"{self.n_features_in_} features as input."
+        check_option("decimal", self.decimal, None, ".", ",")
+        check_option("date_order", self.date_order, None, *DATE_ORDERS)
+        require_within(frame.shape[1], MOST_COLUMNS, "columns")
+        asked, cells = self._asked(frame.columns), Cells(frame, self.decimal, None, self.date_order)
+        columns = _roles(cells, asked)
+        table = self._fitted(cells, columns)
+        columns |= {column.name: column for column in table.columns}
+        if y is not None and np.asarray(y).shape == (len(frame),):
+            free = [c for c in columns.values() if c.name not in asked and not c.names_subjects]
+            labels = pd.factorize(np.asarray(y), use_na_sentinel=False)[0]
+            columns |= find_subjects(
+                [c for c in free if c.exclusion != EMPTY], cells, table, labels
             )
-        if not hasattr(X, "columns"):
-            frame.columns = self.feature_names_in_
-        return self._encode(frame, NumberReader(frame, self.decimal, self.decimal_))
-
-    def _used_in(self, frame: Any) -> tuple[list[Column], list[str]]:
-        """The columns that give features, and what the frame calls each."""
-        used = [column for column in self.columns_ if column.feature_names]
-        return used, find_columns([column.name for column in used], frame.columns)
-
-    def _encode(self, frame: Any, reader: NumberReader) -> Array:
-        used, names = self._used_in(frame)
-        starts = np.cumsum([0, *(len(column.feature_names) for column in used)])
-        job = f"A table of {len(frame):,} x {starts[-1]:,} features"
-        require_memory(len(frame) * starts[-1], job, "Drop columns with many categories.")
-
-        out = np.zeros((len(frame), starts[-1]), order="F")
-
-        def fill(index: int) -> None:
-            column, name, start = used[index], names[index], starts[index]
-            if column.role == NUMBER:
-                out[:, start] = reader.strictly(name, column.unit)
-                out[np.isnan(out[:, start]), start] = column.fill
-            else:
-                codes, texts = as_categories(frame[name])
-                indices = column.indices_of(texts)[codes]
-                out[np.flatnonzero(indices >= 0), start + indices[indices >= 0]] = 1
-
-        _each(fill, range(len(used)), frame)
-        return out
-
-    def parse_numbers(self, X: Any) -> Any:
-        """The columns in use, with the numbers among them as floats. Nothing is filled in."""
-        frame = as_frame(X)
-        reader = NumberReader(frame, self.decimal, self.decimal_)
-        parsed = {
-            name: reader.strictly(name, column.unit) if column.role == NUMBER else frame[name]
-            for column, name in zip(*self._used_in(frame), strict=True)
-        }
-        return pd.DataFrame(parsed, index=frame.index)
-
-    def with_fixed_roles(self) -> "TableEncoder":
-        """An unfitted encoder for the output of `parse_numbers`, which keeps these roles."""
-        return TableEncoder(
-            keep=[column.name for column in self.columns_ if column.role == NUMBER],
-            categories=[column.name for column in self.columns_ if column.role == CATEGORY],
+            table = cells.parsed(used := _used(columns.values()), [c.name for c in used])
+        self.columns_, self.decimal_ = list(columns.values()), cells.reader.mark
+        self.n_features_in_, self.feature_names_in_ = (
+            frame.shape[1],
+            np.array(frame.columns, object),
         )
+        tell_roles(self.columns_)
+        return table
+
+    def parse(self, X: Any) -> ParsedTable:
+        """The values in the columns that are used. Their `features()` are those of `transform`."""
+        check_is_fitted(self)
+        frame, used = as_frame(X), _used(self.columns_)
+        if not hasattr(X, "columns"):
+            if frame.shape[1] != self.n_features_in_:
+                raise ValueError(
+                    f"X has {frame.shape[1]} features, but TableEncoder is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
+            frame.columns = self.feature_names_in_
+        wanted = [column.name for column in used]
+        if frame.attrs.get("omits_zeros"):
+            frame = frame.reindex(columns=wanted, fill_value=0.0)
+        cells = Cells(frame, self.decimal, self.decimal_, self.date_order)
+        return cells.parsed(used, find_columns(wanted, frame.columns))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """A number keeps its column's name, and a category is "column=value"."""
+        """Each starts with its column's name, which is all of a number's."""
         check_is_fitted(self)
         return np.array([name for c in self.columns_ for name in c.feature_names], object)
+
+    @property
+    def text_source(self) -> str | None:
+        """`text_model` as text."""
+        return None if self.text_model is None else os.fspath(self.text_model)
+
+    def _asked(self, names: Any) -> dict[str, str]:
+        """The option that names each column."""
+        asked: dict[str, str] = {}
+        for option in (*_AS_ASKED, "keep"):
+            given = getattr(self, option)
+            for name in find_columns([given] if isinstance(given, str) else given, names):
+                if asked.setdefault(name, option) != option:
+                    both = Parameter(asked[name]), " and ", Parameter(option)
+                    raise InputError(f"Column {name!r} is in both ", *both, ".")
+        return asked
+
+    def _fitted(self, cells: Cells, columns: dict[str, Column]) -> ParsedTable:
+        if not (used := _used(columns.values())):
+            reasons = [f"{c.name!r}: {c.role}, {c.note}" for c in columns.values()]
+            raise InputError(
+                f"No column is left to learn from ({'; '.join(reasons[:8])}). Name one with ",
+                *(Parameter("keep"), " or ", Parameter("texts"), "."),
+            )
+        for name in (column.name for column in used if column.role == CATEGORY):
+            count = len(cells.labels(name).texts)
+            require_within(count, MOST_CATEGORIES, f"categories in column {name!r}")
+        if self.text_model is not None and all(column.role != TEXT for column in used):
+            unused = Parameter("text_model"), " is not used, as no column is free text. "
+            warn(*unused, "Name one with ", Parameter("texts"), ".")
+        table = cells.parsed(used, [column.name for column in used]).fitted(self.text_source)
+        require_within(table.spans[-1].stop, MOST_COLUMNS, "features once columns are encoded")
+        return table
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -193,26 +208,36 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _each(function: Callable[[Any], Any], columns: Iterable[Any], frame: Any) -> list[Any]:
-    """Threads pay only on long columns."""
-    return thread_map(function, columns) if len(frame) > 20_000 else list(map(function, columns))
+def _roles(cells: Cells, asked: dict[str, str]) -> dict[str, Column]:
+    frame = cells.frame
+    types = {
+        name: role_of_type(own) for name, own in frame.items() if asked.get(name) not in _AS_ASKED
+    }
+    cells.read_numbers([name for name, role in types.items() if role is None])
+
+    def decide(name: str) -> Column:
+        if name in types:
+            return examine(name, cells, types[name], keep=name in asked)
+        return replace(_AS_ASKED[asked[name]], name=name)
+
+    return {column.name: column for column in each_column(decide, frame.columns, len(frame))}
 
 
-def as_frame(X: Any) -> Any:
-    if not isinstance(X, pd.DataFrame):
-        names = getattr(X, "columns", None)
-        X = pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False), columns=names)
-    if not len(X):
-        raise ValueError("The table has no rows.")
-    return X.set_axis(column_names(X.columns), axis=1)
+def _used(columns: Any) -> list[Column]:
+    return [column for column in columns if column.exclusion is None]
 
 
-def _decide(name: str, column: Any, reader: NumberReader, option: str | None) -> Column:
-    if option in ("ids", "drop"):
-        return Column(name, ID if option == "ids" else LEFT_OUT, "as asked", exclusion=ASKED)
-    if option == "categories" or isinstance(column.dtype, pd.CategoricalDtype):
-        return category_column(name, column.value_counts(dropna=False))
-    return examine(name, column, reader, keep=option == "keep")
+def unfitted(encoder: TableEncoder | None) -> TableEncoder:
+    """A copy of the encoder's options, or the default ones."""
+    return TableEncoder() if encoder is None else clone(encoder)
+
+
+def id_columns(frame: Any, encoder: TableEncoder | None, asked: list[str] | None = None) -> Any:
+    """The columns asked for, or else those that were ids in the fit and are in this table too."""
+    if asked:
+        return frame[find_columns(asked, frame.columns)]
+    known = {loose(c.name) for c in getattr(encoder, "columns_", []) if c.role == ID}
+    return frame[[name for name in frame.columns.tolist() if known and loose(name) in known]]
 
 
 def table_model(encoder: TableEncoder, estimator: Any) -> Any:

@@ -1,38 +1,223 @@
-"""Telling what was done with each column, and finding the ids among them."""
+"""What each column is, judged on all of its cells."""
 
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
-from sklearn.base import clone
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from nearkin.runtime.messages import Parameter, logger
-from nearkin.tables.encode.columns import GUESSED, ID, NUMBER
-from nearkin.tables.encode.encoder import TableEncoder
-from nearkin.tables.names import find_columns, listed, loose
+from nearkin.numerics.arrays import Array
+from nearkin.tables.encode.categories import KEPT_CATEGORIES, TRUTHS
+from nearkin.tables.encode.cells import Cells
+from nearkin.tables.encode.column import (
+    BOOLEAN,
+    CATEGORY,
+    DATE,
+    EMPTY,
+    GUESSED,
+    ID,
+    LEFT_OUT,
+    NUMBER,
+    TEXT,
+    VECTOR,
+    Column,
+)
+from nearkin.tables.encode.ids import counted_id, is_named_as_code, named_id
+from nearkin.tables.encode.notes import UNCLEAR_DATES
+from nearkin.tables.names import listed
+from nearkin.tables.parse.dates import DATE_TYPES, looks_like_dates
+from nearkin.tables.parse.labels import GAPS, is_gap, label_of, matches, text_and_typed
+from nearkin.tables.parse.numbers import Numbers
+from nearkin.tables.parse.vectors import NESTED_TYPES, looks_like_vectors
 
-_MOST_NOTES = 25
+_FEW_CODES = 12
+_NO_SLIP = 5  # a word that stands this often is meant
+_MOST_GAP_WORDS = 3
+_MANY_VALUES = 20
+_WORDS_IN_PROSE = 2.5
+_WITH_UNIT = r"^[-+]?\d[\d.,]* ?(?P<unit>[\pL°][\pL/²³]{0,9})$"
 
 
-def fit_and_tell(encoder: TableEncoder | None, frame: Any) -> TableEncoder:
-    """A copy of the encoder, or a default one, fitted on the frame. Its decisions are logged."""
-    fitted: TableEncoder = (TableEncoder() if encoder is None else clone(encoder)).fit(frame)
-    if plain := [c.name for c in fitted.columns_ if c.role == NUMBER and not c.note]:
-        logger.info("Numbers: %s.", listed(plain))
-    others = sorted((c for c in fitted.columns_ if c.note), key=lambda c: c.exclusion is None)
-    for number, column in enumerate(others):
-        if number >= _MOST_NOTES and column.exclusion is None:
-            logger.info(f"{len(others) - number:,} more columns are categories or have gaps.")
-            break
-        unused = " Not a feature." if column.exclusion else ""
-        logger.info("%r: %s (%s).%s", column.name, column.role, column.note, unused)
-    if any(column.exclusion == GUESSED for column in others):
-        advice = "%s makes a column a feature, and %s leaves one out."
-        logger.info(advice, Parameter("keep"), Parameter("drop"))
-    return fitted
+def role_of_type(cells: Any) -> str | None:
+    """The role that the cells' own type gives, if it is more than numbers or text."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return CATEGORY
+    if cells.dtype.kind == "M":
+        return DATE
+    if cells.dtype.kind == "b":
+        return BOOLEAN
+    if cells.dtype.kind in "iufm" or pd.api.types.infer_dtype(cells) == "string":
+        return None
+    types = Counter(type(cell) for cell in cells.dropna().tolist() if not _is_gap_text(cell))
+    if any(issubclass(each, NESTED_TYPES) for each in types):
+        return VECTOR
+    for role, own in ((DATE, DATE_TYPES), (BOOLEAN, (bool, np.bool_))):
+        if 2 * sum(count for each, count in types.items() if issubclass(each, own)) > types.total():
+            return role
+    return None
 
 
-def id_columns(frame: Any, encoder: TableEncoder | None, asked: list[str] | None = None) -> Any:
-    """The columns asked for, or else those that were ids in the fit and are in this table too."""
-    if asked:
-        return frame[find_columns(asked, frame.columns)]
-    known = {loose(c.name) for c in getattr(encoder, "columns_", []) if c.role == ID}
-    return frame[[name for name in frame.columns if loose(name) in known]]
+def _is_gap_text(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.strip().lower() in GAPS
+
+
+def examine(name: str, cells: Cells, typed_role: str | None, keep: bool) -> Column:
+    """A column's role. With `keep`, it is a feature if it can be one."""
+    if typed_role is not None:
+        return _checked(name, cells, typed_role)
+    numbers = cells.numbers(name)
+    if not (numbers.bad.any() or np.any(numbers.bounded)):
+        return _of_numbers(Column(name, NUMBER), numbers, cells, keep)
+
+    counts = _Counts(cells.frame[name])
+    if numbers.bad.any() and (role := _role_of_words(counts)):
+        column = _checked(name, cells, role)
+        if column.exclusion != EMPTY:  # or else they only looked like dates
+            return column
+    column = Column(name, NUMBER)
+    if unit := _unit(counts):
+        column, numbers = Column(name, NUMBER, f"in {unit}", unit=unit), cells.numbers(name, unit)
+    if (amounts := _as_amounts(column, numbers, cells)) is not None:
+        return _of_numbers(amounts, numbers, cells, keep)
+    return _of_text(name, counts, keep)
+
+
+class _Counts:
+    """A column's distinct texts that are no gaps, and how often each stands."""
+
+    def __init__(self, cells: Any) -> None:
+        text, typed = text_and_typed(cells)
+        if len(typed):
+            text = pa.array(cells.map(label_of, "ignore"), pa.large_string(), from_pandas=True)
+        texts, counts = pc.value_counts(text).flatten()
+        is_filled = ~is_gap(texts := texts.fill_null(""))
+        self.texts, self.counts = texts.filter(is_filled), np.asarray(counts)[is_filled]
+        self.n_rows = len(cells)
+
+    def mean(self, values: Any) -> float:
+        """Over the filled cells, of a value for each text."""
+        return float(np.average(np.asarray(values), weights=self.counts)) if len(self.counts) else 0
+
+
+def _role_of_words(counts: _Counts) -> str | None:
+    texts = counts.texts
+    if len(texts) <= _FEW_CODES and {text.lower() for text in texts.to_pylist()} <= TRUTHS.keys():
+        return BOOLEAN
+    if counts.mean(looks_like_dates(texts)) > 0.5:
+        return DATE
+    return VECTOR if looks_like_vectors(texts).all() else None
+
+
+def _checked(name: str, cells: Cells, role: str) -> Column:
+    """A column in this role, unless its cells cannot be read so."""
+    if role == VECTOR:
+        try:
+            is_vector = cells.vectors(name).size > 0
+        except ValueError:
+            is_vector = False
+        if not is_vector:
+            return Column(name, LEFT_OUT, "nested, but not lists of equally many numbers", GUESSED)
+    if role == DATE:
+        dates = cells.dates(name)
+        if dates.unclear:
+            return Column(name, LEFT_OUT, UNCLEAR_DATES, GUESSED)
+        if (n_bad := int(dates.bad.sum())) >= np.isfinite(dates.values).sum():
+            return Column(name, LEFT_OUT, "empty", EMPTY)
+        return Column(
+            name, DATE, f"{n_bad:,} cells are no dates" * bool(n_bad), date_order=dates.order
+        )
+    return Column(name, role)
+
+
+def _unit(counts: _Counts) -> str:
+    """The one unit that follows many different numbers, as in "13.2 g/dL"."""
+    has_unit = matches(counts.texts, _WITH_UNIT)
+    if len(counts.texts) <= _FEW_CODES or counts.mean(has_unit) <= 0.5:
+        return ""
+    units = pc.extract_regex(counts.texts.filter(has_unit), _WITH_UNIT).field("unit").unique()
+    return str(units[0].as_py()) if len(units) == 1 else ""
+
+
+def _as_amounts(column: Column, numbers: Numbers, cells: Cells) -> Column | None:
+    """The column as numbers, unless its words are too many to be gaps and a few slips."""
+    known, n_bad = numbers.values[np.isfinite(numbers.values)], int(numbers.bad.sum())
+    if 4 * len(known) < n_bad:
+        return None
+    notes, words, own = [column.note], [], cells.frame[column.name]
+    if np.any(numbers.bounded):
+        bounds = sorted(set(own[numbers.bounded]))
+        if len(bounds) >= len(
+            np.unique(numbers.values[np.isfinite(numbers.values) & ~numbers.bounded])
+        ):
+            return None  # such as "<5" and ">5"
+        notes.append(f"{listed(bounds, 3)} read without the sign")
+    if n_bad:
+        times = own[numbers.bad].map(label_of).value_counts()
+        words = sorted(times.index[times >= _NO_SLIP])
+        if words and len(np.unique(known)) <= _FEW_CODES:
+            return None
+        words = [word for word in words if len(words) <= _MOST_GAP_WORDS and not word[0].isdigit()]
+        slips = n_bad - times[words].sum()
+        if slips > len(known) or slips >= max(_NO_SLIP, len(known) / 4):
+            return None
+        notes.append(f"{listed(words)} read as missing" * bool(words))
+    return replace(column, note="; ".join(filter(None, notes)), gap_words=tuple(words))
+
+
+def _of_numbers(column: Column, numbers: Numbers, cells: Cells, keep: bool) -> Column:
+    name, known = column.name, numbers.values[np.isfinite(numbers.values)]
+    if not len(known) and not numbers.bad.any():
+        return Column(name, LEFT_OUT, "empty", EMPTY)
+    if keep or not len(known) or not is_whole(known):
+        return column
+    distinct = len(pd.unique(known))
+    if found := named_id(name, distinct, len(known), True) or counted_id(name, known, distinct):
+        return found
+    if is_named_as_code(name) or _is_padded(cells.frame[name]):
+        return _of_text(name, _Counts(cells.frame[name]), keep)
+    return column
+
+
+def is_whole(values: Array) -> bool:
+    """The first few nearly always settle it."""
+    return not ((values[:100] % 1 > 0).any() or (values % 1 > 0).any())
+
+
+def _is_padded(cells: Any) -> bool:
+    """Whether the cells are long runs of digits, of which some start with 0."""
+    if cells.dtype.kind in "iuf":
+        return False
+    text = text_and_typed(cells)[0]
+    starts_with_0 = pc.any(pc.starts_with(text, "0")).as_py()
+    return bool(starts_with_0 and matches(text, r"^(\d{5,})?$").all())
+
+
+def _of_text(name: str, counts: _Counts, keep: bool) -> Column:
+    n, distinct = int(counts.counts.sum()), len(counts.texts)
+    if (
+        distinct > min(_MANY_VALUES, n / 2)
+        and counts.mean(_prose_words(counts.texts)) >= _WORDS_IN_PROSE
+    ):
+        return Column(name, TEXT)
+    if not keep:
+        if found := named_id(name, distinct, counts.n_rows, False):
+            return found
+        if distinct == counts.n_rows >= 8:
+            return Column(name, ID, "codes or names that tell the rows apart", GUESSED)
+        commonest = np.sort(counts.counts)[-KEPT_CATEGORIES:].sum()
+        if distinct > max(counts.n_rows / 2, _MANY_VALUES) or 4 * commonest < n:
+            return Column(name, LEFT_OUT, f"{distinct:,} codes or names, all of them rare", GUESSED)
+    return Column(name, CATEGORY)
+
+
+def _prose_words(texts: Any) -> Array:
+    """Each text's words. A Capitalised one counts half, as names are made of those."""
+
+    def count(pattern: str) -> Array:
+        return np.asarray(pc.count_substring_regex(pc.utf8_slice_codeunits(texts, 0, 200), pattern))
+
+    unspaced = count(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+    return np.asarray(count(r"\S*\pL\pL\S*") - count(r"\S*\p{Lu}\p{Ll}\S*") / 2 + unspaced / 3)

@@ -1,12 +1,10 @@
-"""CSV and TSV files, plain or gzipped, as blocks of text cells."""
+"""CSV and TSV files, as blocks of text cells."""
 
 import csv
-import gzip
-import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import clevercsv
@@ -14,57 +12,52 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from bs4.dammit import UnicodeDammit
 
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import InputError, Parameter
-from nearkin.tables.limits import LONGEST_LINE, most_unpacked
-from nearkin.tables.read.header import HEAD_ROWS, find_header
+from nearkin.tables.limits import LONGEST_LINE
+from nearkin.tables.parse.labels import matches
+from nearkin.tables.read.header import find_header
+from nearkin.tables.read.text_file import TextFile
 
-_SCAN_BYTES = 1 << 20
 _MOST_BYTES_AT_ONCE = 1 << 27
 _DIALECT_CHARACTERS = 20_000
+_BREAKS_BY_CHANCE = 7
+
+
+class UnevenRows(InputError):
+    """A row has more or fewer cells than the others."""
+
+    @classmethod
+    def at(cls, number: int, found: int, expected: int, text: str) -> "UnevenRows":
+        return cls(
+            f"Row {number} has {found} cell{'s' * (found > 1)}, not {expected}: {text[:80]!r}. "
+            "Mend or delete that row, or check ",
+            *(Parameter("delimiter"), " and ", Parameter("header_row"), "."),
+        )
 
 
 class DelimitedFile:
-    """A text table whose encoding, delimiter and header have been settled."""
+    """A text table whose header has been found in its first `lines`."""
 
     def __init__(
-        self, path: Path, encoding: str | None, delimiter: str | None, header_row: int | None
+        self, file: TextFile, lines: list[str], delimiter: str, header_row: int | None
     ) -> None:
-        self._path = path
-        self._size, self._n_quotes, sample = self._scan()
-        self._has_odd_quotes = self._n_quotes % 2 == 1 and b"\0" not in sample[:99]  # not UTF-16
-        self.encoding = encoding or (
-            UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding or ""
-        )
-        if not self.encoding:
-            raise InputError(
-                "The file is not text in a known encoding. Pass ", Parameter("encoding"), "."
-            )
-
-        lines = self._first_lines(HEAD_ROWS + (header_row or 0))
-        if "\0" in "".join(lines[:1]):
-            raise InputError(
-                "The file is not a text table, or is UTF-16 without a byte-order mark. "
-                "For the latter, pass ",
-                Parameter("encoding", "utf-16-le"),
-                ".",
-            )
-        self.delimiter = delimiter or _delimiter_of(lines)
+        self._file, self.delimiter = file, delimiter
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-        self._has_spaced_quotes = any(f'{self.delimiter} "' in line for line in lines)
-        head = list(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True))
+        self._has_spaced_quotes = any(f'{delimiter} "' in line for line in lines)
+        head = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
         self._skip, self.names = find_header(head, header_row)
-        above = csv.reader(lines, delimiter=self.delimiter)
+        above = csv.reader(lines, delimiter=delimiter)
         list(islice(above, self._skip))
         self._skip_lines = above.line_num  # more than the rows, if a name holds a line break
         self._has_rows = len(lines) > self._skip_lines
+        self._is_utf8 = file.encoding in ("utf-8", "utf-8-sig")  # Arrow skips the mark itself
 
     def blocks(self) -> Iterator[tuple[Any, Array]]:
         """Arrow tables of text, each with its rows' numbers in the file."""
         skipped: list[int] = []
-        misfits: list[str] = []
+        misfits: list[UnevenRows] = []
 
         def on_misfit(row: Any) -> str:
             number = row.number - self._skip_lines + self._skip
@@ -72,15 +65,14 @@ class DelimitedFile:
                 skipped.append(number)
                 return "skip"
             misfits.append(
-                f"Row {number} has {row.actual_columns} cell{'s' * (row.actual_columns > 1)}, not "
-                f"{row.expected_columns}: {row.text[:80]!r}. Mend or delete that row"
+                UnevenRows.at(number, row.actual_columns, row.expected_columns, row.text)
             )
             return "error"
 
         if not self._has_rows:
             return
         try:
-            with self._open() as stream:
+            with self._file.open_bytes() as stream:
                 last = self._skip
                 batches = self._all_at_once() or pyarrow.csv.open_csv(
                     stream, *self._options(on_misfit)
@@ -89,19 +81,16 @@ class DelimitedFile:
                     numbers = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
                     numbers = numbers[~np.isin(numbers, skipped)][: len(batch)]
                     last = numbers[-1] if len(batch) else last
-                    self._refuse_open_quote(batch, numbers)
+                    self._refuse_stray_quotes(batch, numbers)
                     yield self._unquoted(pa.table(batch)), numbers
         except pa.ArrowInvalid as error:
-            if misfits:
-                options = Parameter("delimiter"), " and ", Parameter("header_row")
-                raise InputError(misfits[0], ", or check ", *options, ".") from None
-            raise ValueError(f"{error}") from None
+            raise (misfits[0] if misfits else ValueError(f"{error}")) from None
 
     def _all_at_once(self) -> list[Any]:
         """Parse a file of middling size on all cores. Only the serial reader numbers a misfit."""
-        if self.encoding == "utf-8" and LONGEST_LINE < self._size <= _MOST_BYTES_AT_ONCE:
+        if self._is_utf8 and LONGEST_LINE < self._file.size <= _MOST_BYTES_AT_ONCE:
             # Arrow's own stream, since its threads would outlive a failed read of a Python one.
-            stream = pa.input_stream(self._path, "gzip" if self._is_gzip() else None)
+            stream = pa.input_stream(self._file.path, "gzip" if self._file.is_gzip else None)
             with suppress(pa.ArrowInvalid, OSError):
                 return list(pyarrow.csv.read_csv(stream, *self._options(None)).to_batches())
         return []
@@ -113,11 +102,11 @@ class DelimitedFile:
                 block_size=LONGEST_LINE,
                 skip_rows=self._skip_lines,
                 column_names=self.names,
-                encoding=self.encoding,
+                encoding="utf-8" if self._is_utf8 else self._file.encoding,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.delimiter,
-                newlines_in_values=self._n_quotes > 0,  # allowing for them doubles the time
+                newlines_in_values=self._file.n_quotes > 0,  # allowing for them doubles the time
                 ignore_empty_lines=False,
                 invalid_row_handler=on_misfit,
             ),
@@ -131,54 +120,38 @@ class DelimitedFile:
         columns = [pc.replace_substring_regex(c, r'^ +"(.*)" *$', r"\1") for c in table.columns]
         return pa.table(columns, self.names)
 
-    def _refuse_open_quote(self, batch: Any, numbers: Array) -> None:
-        """A quote that is never closed would swallow the rows below it."""
-        for column in batch.columns if self._has_odd_quotes else ():
-            index = pc.index(pc.match_substring_regex(column, "[\r\n]"), True).as_py()
-            if index >= 0:
-                raise ValueError(f"Row {numbers[index]} opens a quote that is never closed.")
+    def _refuse_stray_quotes(self, batch: Any, numbers: Array) -> None:
+        """A quote that is not meant swallows the rows below it, up to the next quote or the end.
 
-    def _is_gzip(self) -> bool:
-        with self._path.open("rb") as file:
-            return file.read(2) == b"\x1f\x8b"
+        The cell then has a row's worth of delimiters for each line break. So may a few lines of
+        prose by chance, but that has delimiters or breaks in its other cells too.
+        """
+        for column in batch.columns if self._file.n_quotes else ():
+            broken = np.flatnonzero(matches(column, "[\r\n]"))
+            for index, cell in zip(broken, column.take(broken).to_pylist(), strict=True):
+                breaks, width = len(re.findall("[\r\n]+", cell.rstrip("\r\n"))), len(self.names)
+                is_rows = (
+                    width > 1 and breaks and cell.count(self.delimiter) == breaks * (width - 1)
+                )
+                is_open = self._file.n_quotes % 2 and index == len(column) - 1
+                if is_open or (is_rows and self._is_unlike_prose(column, len(broken), breaks)):
+                    raise ValueError(
+                        f"Row {numbers[index]} opens a quote that is not closed in that row, and "
+                        f"swallows the rows below: {cell[:60]!r}. Close or remove the quote."
+                    )
 
-    def _open(self) -> Any:
-        return gzip.open(self._path) if self._is_gzip() else self._path.open("rb")
-
-    def _scan(self) -> tuple[int, int, bytes]:
-        """Enforce the limits. Count bytes and quotes, and find the first non-ASCII block."""
-        limit, size, quotes, unbroken = most_unpacked(self._path.stat().st_size), 0, 0, 0
-        telling = b" "
-        with self._open() as stream:
-            while block := stream.read(_SCAN_BYTES):
-                if telling.isascii() and not block.isascii():
-                    telling = block = block + _rest_of_character(stream, block)
-                size += len(block)
-                quotes += block.count(b'"') if b'"' in block else 0  # looking beats counting
-                unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
-                if size > limit:
-                    raise ValueError(f"The file unpacks to more than its limit of {limit:,} bytes.")
-                if unbroken >= LONGEST_LINE:
-                    raise ValueError(f"A line is longer than the limit of {LONGEST_LINE:,} bytes.")
-        return size, quotes, telling
-
-    def _first_lines(self, count: int) -> list[str]:
-        with io.TextIOWrapper(self._open(), self.encoding, newline="") as text:
-            lines = list(islice(text, count))
-        return [line.removeprefix("\ufeff") for line in lines]
+    def _is_unlike_prose(self, column: Any, n_broken: int, breaks: int) -> bool:
+        if breaks > _BREAKS_BY_CHANCE:
+            return True
+        return bool(
+            10 * n_broken <= len(column)
+            and pc.sum(pc.match_substring(column, self.delimiter)).as_py() <= n_broken
+        )
 
 
-def _rest_of_character(stream: Any, block: bytes) -> bytes:
-    """Read on to an ASCII byte, two at a time so that UTF-16 stays whole too."""
-    rest = bytearray()
-    while not (rest or block)[-1:].isascii() and (more := stream.read(2)):
-        rest += more
-    return bytes(rest)
-
-
-def _delimiter_of(lines: list[str]) -> str:
+def delimiter_of(lines: list[str]) -> str | None:
+    """A comma, a semicolon, a tab or a bar, if the lines have one."""
     enough = np.searchsorted(np.cumsum([len(line) for line in lines]), _DIALECT_CHARACTERS) + 3
     sample = "\n".join(line[:_DIALECT_CHARACTERS].rstrip("\r\n") for line in lines[:enough])
-    sample = sample.replace("\0", "")
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
-    return getattr(dialect, "delimiter", "") or ","
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=list(",;\t|"))
+    return getattr(dialect, "delimiter", None) or None

@@ -1,43 +1,51 @@
 """Which row names the columns."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 from statistics import median_high
 
-from nearkin.runtime.messages import InputError, Parameter
-from nearkin.tables.cells import PLAIN_NUMBER
+from nearkin.runtime.messages import InputError, Parameter, warn
 from nearkin.tables.limits import MOST_COLUMNS, require_within
 from nearkin.tables.names import column_names
+from nearkin.tables.parse.labels import GAPS
+from nearkin.tables.parse.numbers import PLAIN_NUMBER
 
 HEAD_ROWS = 60
 """The header is looked for in this many rows."""
+
+_TELLING_ROWS = 4
+_LIKE, _UNLIKE, _FOREIGN, _NAME = "like", "an odd number", "a new category", "a word above numbers"
 
 
 def find_header(head: Sequence[Sequence[str]], header_row: int | None) -> tuple[int, list[str]]:
     """How many rows precede the data, and a name for each column.
 
     `header_row` counts from 1, and 0 means that there is none. Without it, the header is the first
-    row that is about as full as the rows below. A title or a note above it is not.
+    row that is about as full as the rows below. A title or a note above it is not, and nor is a row
+    that is plainly like those below.
     """
     head = [[cell.strip() for cell in row] for row in head]
     filled = [sum(map(bool, row)) for row in head]
     if not any(filled):
         raise ValueError("The file is empty.")
+    skip = header_row or 0
     if header_row is None:
-        header_row = _first_full_row(head, filled) + 1
-        _refuse_data_as_header(head[header_row - 1], head[header_row:], header_row)
+        header_row = skip = _first_full_row(head, filled) + 1
+        if _is_data(head[skip - 1], [row for row in head[skip:] if any(row)], skip):
+            header_row, skip = 0, skip - 1
     if header_row > len(head):
         raise InputError(
             Parameter("header_row", header_row), f" is past the end: the file has {len(head)} rows."
         )
-    widths = Counter(len(row) for row in head[header_row:] if any(row))
+    widths = Counter(len(row) for row in head[skip:] if any(row))
     cells = head[header_row - 1] if header_row else []
     named = max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
     width = max(named, widths.most_common(1)[0][0] if widths else 0)
     require_within(width, MOST_COLUMNS, "columns")
     if not header_row:
-        return 0, numbered_columns(width)
+        return skip, numbered_columns(width)
     cells = [*cells, *[""] * width][:width]
     return header_row, column_names(cell or f"Unnamed: {i}" for i, cell in enumerate(cells))
 
@@ -59,28 +67,58 @@ def _first_full_row(head: list[list[str]], filled: list[int]) -> int:
     return full[0]
 
 
-def _refuse_data_as_header(cells: list[str], below: list[list[str]], row: int) -> None:
-    """Rising numbers, such as years or wavelengths, do name columns."""
-    numbers = [float(cell.replace(",", ".")) for cell in cells if PLAIN_NUMBER.fullmatch(cell)]
-    is_series = len(numbers) > 2 and all(a < b for a, b in pairwise(numbers))
-    is_like_rows = any(n % 1 for n in numbers) and _is_like_rows(cells, below)
-    if (2 * len(numbers) > sum(map(bool, cells)) or is_like_rows) and not is_series:
+def _is_data(cells: list[str], below: list[list[str]], row: int) -> bool:
+    """Rising numbers, such as years or wavelengths, do name columns. Others may be either."""
+    numbers = [_number(cell) for cell in cells if PLAIN_NUMBER.fullmatch(cell)]
+    steps = {b - a for a, b in pairwise(numbers)}
+    is_series = len(numbers) > 2 and min(steps) > 0
+    if is_series and len(steps) == 1:
+        return False
+    others = zip_longest(*(each for each in below if each != cells), fillvalue="")
+    likes = []
+    for top, rest in zip(cells, others, strict=False):
+        if top.lower() not in GAPS:
+            likes.append(_is_like(top, rest))
+        if likes[-1:] == [_NAME] and 2 * len(numbers) <= len(cells):
+            return False
+    like, unlike = likes.count(_LIKE), likes.count(_UNLIKE) + likes.count(_FOREIGN)
+    is_like = like >= min(2, len(cells)) and 3 * unlike <= like and _NAME not in likes
+    if is_like and len(below) >= _TELLING_ROWS:
+        warn(
+            f"Row {row} is like the rows below it, so the file is read without a header, as "
+            "column1, column2 and so on. If it holds the names, pass ",
+            *(Parameter("header_row", row), "."),
+        )
+        return True
+    is_numbers = 2 * len(numbers) > sum(map(bool, cells))
+    if (is_numbers or (any(n % 1 for n in numbers) and _FOREIGN not in likes)) and not is_series:
         raise InputError(
             f"Row {row} holds numbers where the columns' names should be. Pass ",
-            Parameter("header_row", 0),
-            " if the file has no header, or ",
-            Parameter("header_row", row),
-            " if these are the names.",
+            *(Parameter("header_row", 0), " if the file has no header, or "),
+            *(Parameter("header_row", row), " if these are the names."),
         )
+    return False
 
 
-def _is_like_rows(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether numbers stand above all numbers, and the words are not foreign to their columns."""
-    is_known = []
-    for top, rest in zip(cells, zip_longest(*below, fillvalue=""), strict=False):
-        if top and any(map(PLAIN_NUMBER.fullmatch, rest)):
-            if not PLAIN_NUMBER.fullmatch(top):
-                return False
-        elif top and 2 * len(set(rest)) <= len(rest):
-            is_known.append(top in rest)
-    return any(is_known) or not is_known
+def _is_like(top: str, rest: Sequence[str]) -> str:
+    """How the cell at the top of a column stands to the others."""
+    rest = [cell for cell in rest if cell.lower() not in GAPS]
+    if top in rest:
+        return _LIKE
+    numbers = [_number(cell) for cell in rest if PLAIN_NUMBER.fullmatch(cell)]
+    if 2 * len(numbers) > len(rest):
+        if not PLAIN_NUMBER.fullmatch(top):
+            return _NAME
+        low, high = min(numbers), max(numbers)
+        return _LIKE if 2 * low - high <= _number(top) <= 2 * high - low else _UNLIKE
+    if top != _shape(top) and _shape(top) in map(_shape, rest):
+        return _LIKE
+    return _FOREIGN if rest and 2 * len(set(rest)) <= len(rest) else ""
+
+
+def _shape(code: str) -> str:
+    return re.sub(r"\d+", "#", code)
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", "."))

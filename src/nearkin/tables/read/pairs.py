@@ -9,8 +9,8 @@ import pandas as pd
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.messages import InputError, Parameter, logger, parts_of
-from nearkin.tables.cells import as_labels
 from nearkin.tables.names import listed, loose
+from nearkin.tables.parse.labels import as_labels
 from nearkin.tables.read.source import open_table
 
 _ALIKE = ("1", "+1", "1.0", "true", "yes", "y", "same", "similar")

@@ -46,13 +46,19 @@ class TableFile:
         """Random rows from all over the table, in its order, and whether they are all of it."""
         rng, kept, keys, cut = np.random.default_rng(0), [], [], 1.0
         for frame in track(self.blocks(), "Reading"):
-            draws, room = rng.random(len(frame)), max(CELLS_IN_MEMORY // frame.shape[1], 2)
+            draws, room = rng.random(len(frame)), max(CELLS_IN_MEMORY // _cells_in_a_row(frame), 2)
             kept.append(frame[draws < cut])
             keys.append(draws[draws < cut])
             if len(drawn := np.concatenate(keys)) > room:
                 cut = np.partition(drawn, room)[room]
                 kept, keys = [pd.concat(kept)[drawn < cut]], [drawn[drawn < cut]]
         return pd.concat(kept), cut == 1
+
+
+def _cells_in_a_row(frame: Any) -> int:
+    """Each number of a vector counts."""
+    objects = (frame.iat[0, i] for i, dtype in enumerate(frame.dtypes) if dtype == np.dtype("O"))
+    return int(frame.shape[1] + sum(cell.size for cell in objects if isinstance(cell, np.ndarray)))
 
 
 @contextmanager

@@ -1,48 +1,60 @@
-"""One sheet of a spreadsheet, as text cells."""
+"""One sheet of an .xlsx or .xls workbook. Its cells keep their types."""
 
-import io
+import datetime
 import re
 import zipfile
 from functools import reduce
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+import pandas as pd
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetVisibleEnum,
+)
 
-from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import InputError, Parameter
 from nearkin.tables.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, require_within
 from nearkin.tables.names import listed
+from nearkin.tables.parse.labels import label_of
 from nearkin.tables.read.header import HEAD_ROWS, find_header
+from nearkin.tables.read.margins import without_margins
 
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
-_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\b[^<>]*\st=)"e"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^<>]*><[^/]')
 
 
-def read_sheet(path: Path, sheet: str | None, header_row: int | None) -> tuple[Any, Array]:
-    """An Arrow table of text, and its rows' numbers in the sheet."""
-    _check_size(path)
+def read_sheet(path: Path, name: str | None, header_row: int | None) -> Any:
+    """A DataFrame, indexed by its rows' numbers in the sheet."""
+    has_merges = _check_archive(path) if zipfile.is_zipfile(path) else True
     try:
-        with _with_errors_as_text(path) as file:
-            workbook = CalamineWorkbook.from_filelike(file)
-            cells = _choose_sheet(workbook, sheet).to_python(skip_empty_area=False)
+        with path.open("rb") as file:
+            sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, has_merges)
+        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise ValueError(f"The workbook cannot be read: {error}") from None
-    rows = [[_as_text(cell) for cell in row] for row in cells]
-    skip, names = find_header(rows[: HEAD_ROWS + (header_row or 0)], header_row)
-    columns = zip(names, zip(*rows[skip:], strict=True), strict=False)
-    table = pa.table({name: pa.array(column, pa.large_string()) for name, column in columns})
-    return table, np.arange(skip, len(rows)) + 1
+    rows = [[_plain(cell) for cell in row] for row in cells]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1] if top < len(rows) and left < len(rows[top]) else ():
+            row[left] = rows[top][left]
+    head = [list(map(label_of, row)) for row in rows[: HEAD_ROWS + (header_row or 0)]]
+    skip, names = find_header(head, header_row)
+    filled = {i + 1: row for i, row in enumerate(rows) if i >= skip and row.count("") < len(row)}
+    frame = pd.DataFrame(list(filled.values()), list(filled), dtype=object).iloc[:, : len(names)]
+    for table in without_margins([frame.set_axis(names, axis=1)] if filled else []):
+        return pd.DataFrame({name: _typed(column) for name, column in table.items()})
+    return frame
 
 
-def _choose_sheet(workbook: Any, name: str | None) -> Any:
-    """The named sheet, or the only one that holds a table."""
+def _choose_sheet(workbook: Any, name: str | None, has_merges: bool) -> Any:
+    """The named sheet, or the only visible one that holds a table."""
     if name is not None and name not in workbook.sheet_names:
         raise ValueError(f"There is no sheet {name!r}, only {listed(workbook.sheet_names)}.")
-    wanted = workbook.sheet_names if name is None else [name]
-    sheets = [workbook.get_sheet_by_name(each, load_merged_cells=False) for each in wanted]
+    visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    wanted = visible or workbook.sheet_names if name is None else [name]
+    sheets = [workbook.get_sheet_by_name(each, load_merged_cells=has_merges) for each in wanted]
     tables = [sheet for sheet in sheets if sheet.height > 2 and sheet.width > 1]
     if len(tables) > 1:
         names = listed([sheet.name for sheet in tables])
@@ -52,38 +64,48 @@ def _choose_sheet(workbook: Any, name: str | None) -> Any:
     return max(tables or sheets, key=lambda sheet: sheet.height * sheet.width)
 
 
-def _check_size(path: Path) -> None:
+def _check_archive(path: Path) -> bool:
+    """Enforce the limits, and tell whether it has Excel's sheets, whose merged cells can be read.
+
+    A sheet's stated extent includes cells that are only formatted, and which take no memory.
+    """
     with zipfile.ZipFile(path) as archive:
         parts = archive.infolist()
         require_within(sum(p.file_size for p in parts), LARGEST_WORKBOOK, "bytes once unpacked")
-        for part in filter(_is_sheet, parts):
+        sheets = [part for part in parts if "worksheets/" in part.filename]
+        for part in sheets:
             with archive.open(part) as xml:
-                for letters, height in _EXTENT.findall(xml.read(4096)):
-                    width = reduce(lambda total, letter: 26 * total + letter - 64, letters, 0)
-                    require_within(width * int(height), MOST_SHEET_CELLS, "cells in a sheet")
+                if _area(_EXTENT, start := xml.read(4096)) > MOST_SHEET_CELLS:
+                    area = _area(_FILLED_CELL, start + xml.read())
+                    require_within(area, MOST_SHEET_CELLS, "cells in a sheet")
+    return bool(sheets)
 
 
-def _with_errors_as_text(path: Path) -> BinaryIO:
-    """Calamine reads #DIV/0! as an empty cell. Typed as text, it reads as in a CSV export."""
-    with zipfile.ZipFile(path) as archive:
-        if not any(
-            b't="e"' in archive.read(part) for part in archive.infolist() if _is_sheet(part)
-        ):
-            return path.open("rb")
-        with zipfile.ZipFile(
-            copy := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-        ) as out:
-            for name in archive.namelist():
-                out.writestr(name, _ERROR_CELL.sub(rb'\1"str"', archive.read(name)))
-    copy.seek(0)
-    return copy
+def _area(corner: re.Pattern[bytes], xml: bytes) -> int:
+    """The cells from A1 to the furthest row and column that `corner` finds."""
+    width = height = 0
+    for match in corner.finditer(xml):
+        width = max(width, reduce(lambda total, letter: 26 * total + letter - 64, match[1], 0))
+        height = max(height, int(match[2]))
+    return width * height
 
 
-def _is_sheet(part: zipfile.ZipInfo) -> bool:
-    return "worksheets/" in part.filename
+def _plain(cell: Any) -> Any:
+    """An error such as #DIV/0! is text, as in a CSV export. A sheet holds the label 7 as 7.0."""
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) < 1e17 else cell
+    if isinstance(cell, CellError):
+        return cell.value
+    return cell.strip() if isinstance(cell, str) else cell
 
 
-def _as_text(cell: Any) -> str:
-    """A spreadsheet holds the label 7 as 7.0."""
-    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e17
-    return str(int(cell) if is_whole else cell)
+def _typed(column: Any) -> Any:
+    """A column of one type takes it, with that type's own mark for a gap."""
+    filled = column.where(column != "", None)
+    types = set(map(type, filled.dropna()))
+    if types and types <= {datetime.date, datetime.datetime}:
+        return filled.astype("datetime64[us]")
+    for allowed, dtype in (({int}, "Int64"), ({int, float}, "float64"), ({bool}, "boolean")):
+        if types and types <= allowed:
+            return filled.astype(dtype)
+    return column.infer_objects()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.inputs.validation import is_auto
 from nearkin.metric.learners.kgmml.joined import open_columns, open_width, side_by_side
 from nearkin.metric.supervision.protocol import Merits, Supervision, Trial
 from nearkin.metric.tuning.grids import options
@@ -16,7 +17,6 @@ from nearkin.numerics.linalg.spd import principal_directions, shrunk_whitener
 from nearkin.numerics.scaling import LARGEST_UNSCALED, Scaling
 from nearkin.runtime.threads import serial_blas, thread_map
 from nearkin.tables.units import shares_a_unit
-from nearkin.validation import is_auto
 
 _RIDGES = (None, 10.0, 1.0, 0.1)
 _BALANCES = (0.0, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.inputs.validation import is_auto
 from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced
 from nearkin.numerics.kernels.features import FeatureMap, kernel_values, nystroem, principal_axes
 from nearkin.numerics.linalg.discriminant import Subspace, exact_discriminant
 from nearkin.numerics.linalg.spd import Geodesic
 from nearkin.runtime.threads import serial_blas
-from nearkin.validation import is_auto
 
 _MOST_DISCRIMINANTS = 224
 _DETAIL_AXES = 32

@@ -7,6 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.inputs.validation import (
+    check_kernel,
+    check_number,
+    check_plain_rows,
+    check_scaling,
+    check_square,
+    is_auto,
+    seeded,
+)
 from nearkin.metric.learners.base import REFERENCE_ROWS
 from nearkin.metric.learners.closed_form import ClosedFormLearner, Plan, check_pair_rule
 from nearkin.metric.learners.kgmml.balance import FitClassPart, OpenParameters, tune_balance
@@ -32,15 +41,6 @@ from nearkin.numerics.kernels.features import FeatureMap, kernel_values
 from nearkin.numerics.kernels.functions import KernelName, has_gamma
 from nearkin.numerics.scaling import Scaling, fit_scaler
 from nearkin.runtime.memory import require_memory
-from nearkin.validation import (
-    check_kernel,
-    check_number,
-    check_plain_rows,
-    check_scaling,
-    check_square,
-    is_auto,
-    seeded,
-)
 
 _EXACT_ROWS = 8000
 _LANDMARKS, _FEWEST_LANDMARKS = 4000, 256

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.utils.validation import validate_data
 
+from nearkin.inputs.arrow import as_pandas
+from nearkin.inputs.validation import check_finite
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.runtime.threads import BlockMap
-from nearkin.validation import check_finite
 
 Result = TypeVar("Result")
 
@@ -22,8 +23,8 @@ def is_lazy(X: object) -> bool:
 
 
 def gathered(X: Any) -> tuple[Any, BlockMap | None]:
-    """X in memory and, if it came from Dask, a way to send work back to its cluster."""
-    return (X.compute(), _cluster_map) if is_lazy(X) else (X, None)
+    """X in memory, a table as a pandas one, and a way to send work to its Dask cluster if any."""
+    return (X.compute(), _cluster_map) if is_lazy(X) else (as_pandas(X), None)
 
 
 def check_lazy_rows(estimator: Any, X: Any, *, reset: bool) -> Any:

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from nearkin.numerics.arrays import Array, Rows
+from nearkin.inputs.arrow import as_pandas
+from nearkin.numerics.arrays import Array, Rows, dense, evenly_spaced
 from nearkin.numerics.kernels.functions import KERNEL_NAMES
 from nearkin.numerics.scaling import SCALINGS, Weighted
 from nearkin.runtime.memory import STREAM_BLOCK
@@ -89,6 +90,7 @@ def seeded(random_state: Any) -> np.random.Generator:
 
 def check_rows(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Rows:
     """Validate X, and record or compare its columns. Numeric arrays are not copied."""
+    X = as_pandas(X)
     validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)  # names only
     X = check_array(X, ensure_min_samples=min_rows, estimator=estimator, **_ARRAY_CHECKS)
     X = check_finite(X, getattr(estimator, "feature_names_in_", None))
@@ -104,6 +106,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Row
 
 def output_dtype(X: Any) -> type:
     """float32 if all of X is in floats that short, and otherwise float64."""
+    X = as_pandas(X)
     dtypes = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
     is_short = all(str(dtype).lower() in ("float32", "float16") for dtype in dtypes)
     return np.float32 if is_short else np.float64
@@ -111,7 +114,7 @@ def output_dtype(X: Any) -> type:
 
 def check_plain_rows(X: Any) -> Rows:
     """Validate rows whose columns have no names to compare."""
-    return check_finite(check_array(X, **_ARRAY_CHECKS), None)
+    return check_finite(check_array(as_pandas(X), **_ARRAY_CHECKS), None)
 
 
 def label_column(y: Any, n_rows: int) -> Array:
@@ -124,12 +127,21 @@ def label_column(y: Any, n_rows: int) -> Array:
     return np.asarray(y)
 
 
+def is_blank(y: Array) -> Array:
+    """Where a label is None, NaN or text of nothing but spaces."""
+    if y.dtype.kind not in "OU":
+        return np.asarray(pd.isna(y))
+    codes, labels = pd.factorize(y)
+    is_empty = np.array([*(isinstance(v, str) and not v.strip() for v in labels), True])
+    return np.asarray(is_empty[codes])
+
+
 def check_labels(y: Any, n_rows: int) -> Array:
     """Require one class label for each row."""
     y = label_column(y, n_rows)
-    missing = ~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)
-    if missing.any():
-        raise ValueError(f"y has no label at row {missing.argmax()}: it is None, NaN or infinity.")
+    if (missing := np.isinf(y) | np.isnan(y) if y.dtype.kind == "f" else is_blank(y)).any():
+        row = missing.argmax()
+        raise ValueError(f"y has no label at row {row}: it is blank, None, NaN or infinity.")
     if y.dtype.kind == "O":
         kinds = {isinstance(label, str) for label in y}
         if len(kinds) > 1:
@@ -148,6 +160,15 @@ def check_square(K: Rows) -> None:
     """Require the kernel matrix of the training rows."""
     if K.shape[0] != K.shape[1]:
         raise ValueError(f"A precomputed kernel must be square at fit; got shape {K.shape}.")
+    rows = evenly_spaced(np.arange(K.shape[0]), 500)
+    part = dense(K[np.ix_(rows, rows)])
+    apart = part[~np.eye(len(part), dtype=bool)]
+    # A graph of links has no diagonal either, but most of its entries are 0.
+    if part.min() >= 0 and part.diagonal().max() <= 1e-6 * part.max() and np.median(apart) > 0:
+        raise ValueError(
+            "The precomputed kernel looks like distances: its diagonal is 0 and the rest is "
+            "positive. Pass similarities, such as exp(-D**2 / median(D**2)), with their diagonal."
+        )
 
 
 def check_finite(X: Rows, names: Array | None, first_row: int = 0) -> Rows:

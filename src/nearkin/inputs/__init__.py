@@ -1,0 +1,1 @@
+"""What users pass to an estimator: its checks, and tables of Polars, Arrow and Dask."""

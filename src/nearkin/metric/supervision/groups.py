@@ -1,0 +1,66 @@
+"""Rows that would give each other away, and so must be held out together."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
+
+from nearkin.inputs.lazy import gathered
+from nearkin.numerics.arrays import Array, Rows, dense, distinct_rows, evenly_spaced
+
+_BEYOND_CHANCE = 10
+_COMPARED_ROWS, _COMPARED_COLUMNS = 2000, 1000
+
+
+def check_groups(groups: Any, n_rows: int) -> Array | None:
+    """A number for each row, from labels of any type. A row without one is a group of its own."""
+    if groups is None:
+        return None
+    groups = gathered(groups)[0]
+    if np.shape(groups) != (n_rows,):
+        raise ValueError(f"groups must have the shape ({n_rows},); got {np.shape(groups)}.")
+    labels = pd.Series(np.asarray(groups, object if isinstance(groups, list) else None))
+    codes = pd.factorize(labels.mask(labels.eq("") & labels.notna()))[0]
+    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+    if not codes.any():
+        raise ValueError("All rows are in one group, so none can be held out. Leave out groups.")
+    return np.asarray(codes)
+
+
+def fit_in_groups(metric: Any, X: Any, y: Array, groups: Array | None) -> Any:
+    """Fit a transformer, and give `groups` to it or to its steps where they take them."""
+
+    def takers(step: Any, prefix: str) -> Iterator[str]:
+        for name, inner in getattr(step, "steps", ()):
+            yield from takers(inner, f"{prefix}{name}__")
+        if has_fit_parameter(step, "groups"):
+            yield f"{prefix}groups"
+
+    is_split = groups is not None and (groups != groups[0]).any()
+    return metric.fit(X, y, **({} if not is_split else dict.fromkeys(takers(metric, ""), groups)))
+
+
+def copy_groups(X: Rows) -> Array | None:
+    """A number that a row's copies share, or None if rows repeat no more than chance has them.
+
+    Rows of a few codes repeat by chance, and new rows will repeat them too. Measurements do not.
+    """
+    first, numbers = distinct_rows(X)
+    n = len(numbers)
+    if len(first) in (1, n):
+        return None
+    by_chance = n * (n - 1) / 2 * _chance_of_a_match(X)
+    return numbers if n - len(first) > _BEYOND_CHANCE * by_chance else None
+
+
+def _chance_of_a_match(X: Rows) -> float:
+    """That two rows are equal in the most filled columns, if those were independent."""
+    X = evenly_spaced(X, _COMPARED_ROWS)
+    filled = np.argsort(-(X != 0).sum(axis=0), kind="stable")[:_COMPARED_COLUMNS]
+    columns = np.sort(dense(X[:, filled]), axis=0)
+    n = len(columns)
+    position = np.arange(1, n)[:, None]
+    run_start = np.maximum.accumulate(position * (columns[1:] != columns[:-1]), axis=0)
+    return float(np.prod((position - run_start).sum(axis=0) / (n * (n - 1) / 2)))

@@ -1,0 +1,107 @@
+"""Categories and booleans."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array
+from nearkin.tables.encode.amounts import GAP_SUFFIX
+from nearkin.tables.encode.column import Oddity
+from nearkin.tables.names import listed
+from nearkin.tables.parse.labels import GAPS, Labels, look_alikes, plainest
+
+KEPT_CATEGORIES = 256
+TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), 1) | dict.fromkeys(("false", "no", "n", "0"), 0)
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class CategoryEncoder:
+    """A flag for each of the commonest values and, if `has_others`, one for all the rest."""
+
+    categories: tuple[str, ...]
+    has_others: bool
+
+    @classmethod
+    def fit(cls, labels: Labels) -> tuple["CategoryEncoder", str]:
+        texts = labels.texts
+        kept = np.sort(np.argsort(-labels.counts(), kind="stable")[:KEPT_CATEGORIES])
+        note = f"{len(texts):,} values"
+        if len(kept) < len(texts):
+            note += f", of which all but the commonest {len(kept)} count as one"
+        if alike := look_alikes(texts):
+            note += f"; {alike[0]!r} and {alike[1]!r} count as different"
+        return cls(tuple(texts[i] for i in kept), len(kept) < len(texts)), note
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return *(f"={category}" for category in self.categories), *[" is rare"] * self.has_others
+
+    def encode(self, labels: Labels) -> Array:
+        width = len(self.categories)
+        flags = np.zeros((len(labels.codes), width + 1), order="F")
+        flags[np.arange(len(flags)), self._indices(labels.texts)[labels.codes]] = 1
+        return flags[:, : width + self.has_others]
+
+    def oddities(self, labels: Labels) -> Iterator[Oddity]:
+        if not self.has_others:
+            yield from unknown_values(labels, self._indices(labels.texts) < 0)
+
+    def _indices(self, texts: Sequence[str]) -> Array:
+        """Each text's category, or -1. An unseen text may be a known one in another spelling."""
+        exact = {category: index for index, category in enumerate(self.categories)}
+        if all(text in exact for text in texts):
+            return np.array([exact[text] for text in texts], np.intp)
+        is_truth = {plainest(category) for category in exact} <= {"", *TRUTHS}
+
+        def key(text: str) -> object:
+            return TRUTHS.get(plainest(text), text) if is_truth else plainest(text)
+
+        alike: dict[object, int] = {}
+        for category, index in exact.items():
+            alike[key(category)] = -1 if key(category) in alike else index
+        return np.array([exact.get(text, alike.get(key(text), -1)) for text in texts], np.intp)
+
+
+@dataclass(frozen=True)
+class BooleanEncoder:
+    """1 for true, yes or 1, and 0 for their opposites. Anything else gets the mean."""
+
+    fill: float
+    flags_gaps: bool
+
+    @classmethod
+    def fit(cls, labels: Labels) -> tuple["BooleanEncoder", str]:
+        values = _truths(labels.texts)[labels.codes]
+        gaps = int(np.isnan(values).sum())
+        fill = float(np.nansum(values) / max(len(values) - gaps, 1))
+        return cls(fill, bool(gaps)), f"{fill:.0%} true" + f"; {gaps:,} missing" * bool(gaps)
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return ("", GAP_SUFFIX)[: 1 + self.flags_gaps]
+
+    def encode(self, labels: Labels) -> Array:
+        values = _truths(labels.texts)
+        features = np.column_stack([np.nan_to_num(values, nan=self.fill), np.isnan(values)])
+        return np.asarray(features[labels.codes, : 1 + self.flags_gaps])
+
+    def oddities(self, labels: Labels) -> Iterator[Oddity]:
+        is_gap = np.array([text.lower() in GAPS for text in labels.texts])
+        if gaps := labels.counts()[is_gap].sum():
+            yield Oddity("missing", gaps, "are neither true nor false", not self.flags_gaps)
+        yield from unknown_values(labels, np.isnan(_truths(labels.texts)) & ~is_gap)
+
+
+def unknown_values(labels: Labels, is_unknown: Array) -> Iterator[Oddity]:
+    """`is_unknown` has a flag for each of the texts."""
+    if is_unknown.any():
+        examples = listed([labels.texts[i][:60] for i in np.flatnonzero(is_unknown)[:_EXAMPLES]])
+        words = f"hold a value that the model does not know, such as {examples}"
+        yield Oddity("unknown", int(labels.counts()[is_unknown].sum()), words)
+
+
+def _truths(texts: Sequence[str]) -> Array:
+    return np.array([TRUTHS.get(plainest(text), np.nan) for text in texts], float)

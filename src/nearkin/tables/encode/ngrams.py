@@ -1,0 +1,85 @@
+"""Free text, by its character and word n-grams."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.utils.extmath import randomized_svd
+
+from nearkin.numerics.arrays import Array, Sparse, compact, evenly_spaced, unit_rows
+from nearkin.runtime.threads import blocks
+from nearkin.tables.encode.column import Oddity
+from nearkin.tables.parse.labels import Labels
+
+_AXES = 256
+_MOST_NGRAMS = 30_000
+_FITTED_TEXTS, _FITTED_CHARACTERS = 20_000, 4_000_000
+_LONGEST_TEXT = 10_000
+_TEXTS_AT_A_TIME = 5000
+_WORD_WEIGHT = 0.6
+
+# Saved models hold these hashes, so the settings must not change.
+_BUCKETS = 1 << 20
+_HASHING = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32}
+_CHARACTERS = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 4), **_HASHING)
+_WORDS = HashingVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), **_HASHING)
+
+
+@dataclass(frozen=True)
+class NgramEncoder:
+    """TF-IDF of the hashed `ngrams`, on its leading `axes` and at length 1.
+
+    The last feature flags a text that has none of them, such as an empty one.
+    """
+
+    ngrams: Array
+    rarities: Array
+    axes: Array
+
+    @classmethod
+    def fit(cls, labels: Labels) -> tuple["NgramEncoder", str]:
+        texts = np.array([text[:_LONGEST_TEXT] for text in labels.texts], object)
+        room = _FITTED_CHARACTERS * len(texts) // max(sum(map(len, texts)), 1)
+        counts = _count_ngrams(evenly_spaced(texts, min(_FITTED_TEXTS, room)).tolist())
+        ngrams, spread = np.unique(counts.indices, return_counts=True)
+        kept = np.sort(np.argsort(-spread, kind="stable")[: min((spread > 1).sum(), _MOST_NGRAMS)])
+        rarities = 1 + np.log((1 + counts.shape[0]) / (1 + spread[kept]))
+        encoder = cls(ngrams[kept], rarities.astype(np.float32), np.zeros((len(kept), 0)))
+        if len(kept):
+            A = encoder._tf_idf(counts)
+            _, sizes, axes = randomized_svd(A, min(_AXES, *A.shape), n_iter=2, random_state=0)
+            encoder = replace(encoder, axes=axes[sizes > 0.01 * sizes[0]].T.astype(np.float16))
+        return encoder, f"{len(kept):,} character and word n-grams"
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return *(f"[{i}]" for i in range(self.axes.shape[1])), " is unknown"
+
+    def encode(self, labels: Labels) -> Array:
+        axes, texts = self.axes.astype(np.float32, order="C"), labels.texts
+        parts = (_count_ngrams(texts[part]) for part in blocks(len(texts), _TEXTS_AT_A_TIME))
+        V = unit_rows(np.vstack([self._tf_idf(counts) @ axes for counts in parts], dtype=float))
+        return np.asarray(np.column_stack([V, ~V.any(axis=1)])[labels.codes])
+
+    def oddities(self, labels: Labels) -> Iterator[Oddity]:
+        """New texts are the rule."""
+        yield from ()
+
+    def _tf_idf(self, counts: Sparse) -> Sparse:
+        """Characters and words are each scaled to a length of their own."""
+        A = counts[:, self.ngrams]
+        A.data = (1 + np.log(A.data)) * self.rarities[A.indices]
+        cut = self.ngrams.searchsorted(_BUCKETS)
+        parts = unit_rows(A[:, :cut]), _WORD_WEIGHT * unit_rows(A[:, cut:])
+        return compact(sparse.hstack(parts, format="csr"))
+
+
+def _count_ngrams(texts: Sequence[str]) -> Sparse:
+    """The characters' hashes, and then the words'. Each distinct word is cut up only once."""
+    texts = [text[:_LONGEST_TEXT] for text in texts]
+    splitter = CountVectorizer(tokenizer=str.split, token_pattern=None, dtype=np.float32)
+    words = splitter.fit_transform([*texts, "a"])[:-1]  # it refuses to find no word at all
+    characters = words @ _CHARACTERS.transform(splitter.get_feature_names_out())
+    return sparse.csr_array(sparse.hstack([characters, _WORDS.transform(texts)], format="csr"))

@@ -1,0 +1,85 @@
+"""The parsed values of the columns that are features, and the encoder for each role."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array
+from nearkin.runtime.memory import require_memory
+from nearkin.tables.encode.amounts import DateEncoder, NumberEncoder, VectorEncoder
+from nearkin.tables.encode.categories import BooleanEncoder, CategoryEncoder
+from nearkin.tables.encode.column import (
+    BOOLEAN,
+    CATEGORY,
+    DATE,
+    NUMBER,
+    TEXT,
+    VECTOR,
+    Column,
+    ColumnEncoder,
+)
+from nearkin.tables.encode.ngrams import NgramEncoder
+from nearkin.tables.encode.sentences import SentenceEncoder
+from nearkin.tables.frames import each_column
+
+
+@dataclass(frozen=True)
+class ParsedTable:
+    """For each column, an array of numbers, days or vectors, or else its `Labels`."""
+
+    columns: Sequence[Column]
+    values: Sequence[Any]
+    n_rows: int
+
+    def take(self, rows: Array) -> "ParsedTable":
+        """The rows with these numbers."""
+        return ParsedTable(self.columns, [v.take(rows, 0) for v in self.values], len(rows))
+
+    def fitted(self, text_model: str | None) -> "ParsedTable":
+        """With each column's encoder fitted on these rows, and its note extended."""
+        fit_text = (
+            NgramEncoder.fit if text_model is None else partial(SentenceEncoder.fit, text_model)
+        )
+        fits: dict[str, Callable[[Any], tuple[ColumnEncoder, str]]] = {
+            NUMBER: NumberEncoder.fit,
+            BOOLEAN: BooleanEncoder.fit,
+            CATEGORY: CategoryEncoder.fit,
+            DATE: DateEncoder.fit,
+            TEXT: fit_text,
+            VECTOR: VectorEncoder.fit,
+        }
+
+        def fit(index: int) -> Column:
+            column = self.columns[index]
+            encoder, note = fits[column.role](self.values[index])
+            return replace(
+                column, encoder=encoder, note="; ".join(filter(None, [column.note, note]))
+            )
+
+        return replace(self, columns=each_column(fit, range(len(self.columns)), self.n_rows))
+
+    @cached_property
+    def encoders(self) -> list[ColumnEncoder]:
+        return [column.encoder for column in self.columns if column.encoder is not None]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each column's features are."""
+        ends = accumulate((len(encoder.suffixes) for encoder in self.encoders), initial=0)
+        return [slice(*pair) for pair in pairwise(ends)]
+
+    def features(self) -> Array:
+        n, width = self.n_rows, self.spans[-1].stop
+        job = f"A table of {n:,} x {width:,} features"
+        require_memory(n * width, job, "Drop columns with text or with many categories.")
+        out = np.empty((n, width), order="F")
+
+        def fill(index: int) -> None:
+            out[:, self.spans[index]] = self.encoders[index].encode(self.values[index])
+
+        each_column(fill, range(len(self.columns)), n)
+        return out

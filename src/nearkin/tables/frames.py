@@ -1,0 +1,31 @@
+"""Whatever a user passes for a table, as a DataFrame with text for its names."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import pandas as pd
+from sklearn.utils.validation import check_array
+
+from nearkin.inputs.arrow import as_pandas
+from nearkin.runtime.threads import thread_map
+from nearkin.tables.names import column_names
+
+Result = TypeVar("Result")
+
+_LONG_COLUMN = 20_000
+
+
+def as_frame(X: Any) -> Any:
+    X = as_pandas(X)
+    if not isinstance(X, pd.DataFrame):
+        names = getattr(X, "columns", None)
+        X = pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False), columns=names)
+    if not len(X):
+        raise ValueError("The table has no rows.")
+    names = column_names(labels := X.columns.tolist())
+    return X if names == labels else X.set_axis(names, axis=1)
+
+
+def each_column(function: Callable[[Any], Result], columns: Iterable[Any], n: int) -> list[Result]:
+    """Apply `function` to each of some columns of n rows. Threads pay only on long ones."""
+    return thread_map(function, columns) if n > _LONG_COLUMN else list(map(function, columns))

@@ -1,0 +1,110 @@
+"""Cells as text: labels, ids and categories, which stay as they were typed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.numerics.arrays import Array
+from nearkin.tables.names import loose
+
+GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "--", ".")
+"""What stands for a missing value, in any case. In a column of categories these are categories."""
+
+_WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(\.0*)?", re.ASCII)
+
+
+class Labels(NamedTuple):
+    """Each cell's number among a column's distinct texts, and those texts, sorted."""
+
+    codes: Array
+    texts: list[str]
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    def take(self, rows: Any, axis: int = 0) -> "Labels":
+        """Some rows, as an array would give them, with only the texts that those have."""
+        used, codes = np.unique(self.codes.take(rows, axis), return_inverse=True)
+        return Labels(codes, [self.texts[code] for code in used])
+
+
+def as_labels(column: Any) -> Labels:
+    """A gap is the text ""."""
+    try:
+        codes, distinct = pd.factorize(column.array)
+    except TypeError:
+        raise ValueError(f"Column {column.name!r} holds lists or records, not labels.") from None
+    texts = [*map(label_of, distinct.tolist()), *[""] * bool((codes < 0).any())]
+    names = sorted(set(texts))
+    number = {name: index for index, name in enumerate(names)}
+    return Labels(np.array([number[text] for text in texts], np.intp)[codes], names)
+
+
+def label_of(cell: Any) -> str:
+    """7.0 is how a sheet, or a column with gaps, holds the label 7."""
+    is_whole = isinstance(cell, float) and cell.is_integer()
+    return unicodedata.normalize("NFC", str(int(cell) if is_whole else cell).strip())
+
+
+def plainest(label: str) -> str:
+    """What labels share if they differ only in case, in spacing or in how they spell one number."""
+    return whole_number(label) or loose(label)
+
+
+def whole_number(text: str) -> str:
+    """The plain spelling of "007" or "7.0", and "" for text that is no whole number."""
+    match = _WHOLE_NUMBER.fullmatch(text)
+    return match[1] + match[2] if match else ""
+
+
+def look_alikes(texts: Iterable[str]) -> tuple[str, str] | None:
+    """Two texts that differ only in case, spacing or a final stop, and so may be a typing slip."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        first = seen.setdefault(loose(text).rstrip("."), text)
+        if first != text and any(map(str.isalpha, text)):
+            return first, text
+    return None
+
+
+def text_and_typed(column: Any) -> tuple[Any, Array]:
+    """The cells that are text, in Arrow and with "" for the rest; and where cells have a type."""
+    typed = np.empty(0, np.intp)
+    if pd.api.types.infer_dtype(column) != "string":
+        is_text = np.array([isinstance(cell, str) for cell in column.tolist()], bool)
+        typed = np.flatnonzero(~is_text & column.notna().to_numpy())
+        column = column.astype(object).where(is_text, "")
+    text = pa.array(column, pa.large_string(), from_pandas=True)
+    return stripped(text.fill_null("") if text.null_count else text), typed
+
+
+def distinct_text(text: Any) -> tuple[Array, Any]:
+    """Each cell's number among the distinct cells of an Arrow array, and those cells."""
+    encoded = pc.dictionary_encode(text)
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    return np.asarray(encoded.indices), encoded.dictionary
+
+
+def is_gap(text: Any) -> Array:
+    return np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(GAPS, text.type)))
+
+
+def matches(text: Any, pattern: str) -> Array:
+    return np.asarray(pc.match_substring_regex(text, pattern))
+
+
+def stripped(text: Any) -> Any:
+    """Arrow text without its outer spaces. Looking for any at all is much quicker than trimming."""
+    for chunk in getattr(text, "chunks", [text]):
+        _, offsets, data = chunk.buffers()
+        start, stop = np.frombuffer(offsets, np.int64)[[chunk.offset, chunk.offset + len(chunk)]]
+        # As signed bytes, spaces and all that is not ASCII are at most 32.
+        if stop > start and np.frombuffer(data, np.int8)[start:stop].min() <= 32:
+            return pc.utf8_trim_whitespace(text)
+    return text

@@ -1,0 +1,214 @@
+"""Encodings, files without a header, workbooks, and the formats of other tools."""
+
+import datetime
+import gzip
+import io
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlwt
+from sklearn.datasets import dump_svmlight_file
+
+from nearkin import TableEncoder
+
+X = np.sin(np.arange(24.0)).reshape(12, 2).round(2)
+KINDS = ["p", "q"] * 6
+LINES = [f"{a},{b},{kind}" for (a, b), kind in zip(X, KINDS, strict=True)]
+
+
+def saved(save):
+    save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def book_of(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["Москва", "Омск", "хлеб"]),
+        ("cp1250", ["Łódź", "Gdańsk", "Wrocław"]),
+        ("cp1250", ["Plzeň", "České Budějovice", "Třebíč"]),
+        ("shift_jis", ["東京", "大阪", "りんご"]),
+        ("gbk", ["北京", "上海", "苹果"]),
+        ("cp1252", ["Besançon", "Orléans", "Genève"]),
+        ("cp1252", ["São Paulo", "Malmö", "Tromsø"]),
+        ("cp1252", ["5 €", "20°C", "“so”"]),
+    ],
+)
+def test_an_encoding_is_guessed_and_named(encoding, words, read):
+    content = "n,word\n" + "".join(f"{i},{word}\n" for i, word in enumerate(words * 9))
+    with pytest.warns(UserWarning, match=r"is read as \w+.*encoding="):
+        assert read(content.encode(encoding))["word"].tolist() == words * 9
+
+
+@pytest.mark.filterwarnings("ignore:The text is not Unicode")
+def test_pounds_are_amounts_whichever_encoding_is_guessed(read):
+    content = "price,kind\n" + "".join(f"£{i}.50,a\n" for i in range(30))
+    features = TableEncoder().fit_transform(read(content.encode("cp1252")))
+    assert features[:, 0].tolist() == [i + 0.5 for i in range(30)]
+
+
+@pytest.mark.parametrize("closing", ['Pizza 12"', "tea", '"jam"'])
+@pytest.mark.parametrize("last", [12, 60])
+@pytest.mark.parametrize("form", ["u{0},{1},1", "u{0},1,{1}"])
+def test_a_stray_quote_is_named(form, last, closing, read):
+    items = {10: '"Big Box', last: closing}
+    rows = [form.format(i, items.get(i, "tea")) for i in range(99)]
+    with pytest.raises(ValueError, match=r"Row 12 (opens a quote|has 2 cells)"):
+        read("\n".join(["user,a,b", *rows]))
+
+
+@pytest.mark.parametrize("cell", ["Hi, there\nthanks", "a\nb\n\nc", "1 Elm St, Flat 2\r\nLeeds"])
+def test_text_of_several_lines_is_read(cell, read):
+    table = pd.DataFrame({"text": ["well, yes", cell, '12" wide'] * 2 + ["no"] * 30, "n": "1"})
+    assert read(table.to_csv(index=False))["text"].tolist() == table["text"].tolist()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        LINES,
+        [f"{'red' if i % 2 else 'blue'},{'oak' if i % 3 else 'ash'},big" for i in range(12)],
+        [f"red,0,0,{i % 3}" for i in range(6)] + [f"blue,1,{i},0" for i in range(6)],
+        [f"u{i},item{i * 5}" for i in range(12)],
+    ],
+)
+@pytest.mark.parametrize("between", [",", "   ", "::"])
+def test_a_file_without_a_header_keeps_its_first_row(rows, between, read):
+    options = (
+        {"delimiter": " "}
+        if between.isspace() and not any(c[0] in "-0" for c in rows[0].split(","))
+        else {}
+    )
+    with pytest.warns(UserWarning, match="without a header.*header_row=1"):
+        table = read("\n".join(rows).replace(",", between), **options)
+    assert [",".join(row) for row in table.to_numpy()] == rows
+    assert table.index.tolist() == list(range(1, 13))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text,spam\n" + "hello,ham\nbuy,spam\n" * 4,
+        "0,1,2\n" + "0,1,2\n2,0,1\n1,2,0\n" * 3,
+        "colour,size\nred,big\nblue,small\nred,big\n" * 3,
+        "x1,x2\n" + "3,4\n5,6\n" * 4,
+    ],
+)
+def test_a_header_that_recurs_below_is_still_one(content, read):
+    assert ",".join(read(content).columns) == content.partition("\n")[0]
+
+
+def test_aligned_columns(read):
+    content = ' a     b   "the kind"\n' + "".join(f"  {x.replace(',', '    ')}\n\n" for x in LINES)
+    assert read(content).columns.tolist() == ["a", "b", "the kind"]
+    np.testing.assert_array_equal(TableEncoder().fit_transform(read(content))[:, :2], X)
+    for row in ("1 2", "1 2 p 4"):
+        with pytest.raises(ValueError, match=r"Row 98 has [24] cells, not 3"):
+            read(content + "1 2 p\n" * 72 + row)
+    assert read("full name\nAnn Lee\nBo Ek\n").shape == (2, 1)
+
+
+def test_a_first_record_with_gaps_is_no_row_of_units(read):
+    assert len(read("name,a,b\nAnn,-,n.d.\n" + "Bo,1,2\n" * 5)) == 6
+
+
+def test_arff(read):
+    head = "% about\n" * 70 + "@RELATION r\n@attribute a real\n@attribute b numeric\n"
+    content = f"{head}@attribute kind {{1,2}}\n@data\n" + "\n".join([*LINES, "?,1,?"])
+    table = read(content.replace(",p", ",1").replace(",q", ",2"))
+    np.testing.assert_array_equal(table[["a", "b"]], [*X, [np.nan, 1]])
+    assert TableEncoder().fit(table).columns_[2].feature_names == ["kind=", "kind=1", "kind=2"]
+    with pytest.raises(ValueError, match="looks like ARFF"):
+        read(f"{head}@attribute s string\n@data\n1,2,x\n")
+
+
+def test_libsvm(read):
+    table = read(gzip.compress(saved(lambda f: dump_svmlight_file(X + 2, [-1, 1] * 6, f))))
+    np.testing.assert_allclose(table, np.column_stack([[-1, 1] * 6, X + 2]))
+    encoder = TableEncoder(drop=["label"]).fit(table)
+    assert encoder.transform(read("1 1:2.5 7:1\n")).tolist() == [[0, 2.5]]
+
+
+def test_json_lines_keep_their_types(read):
+    table = read('{"code":"007","n":1.125,"tags":{"a":1}}\n\n{"code":7,"n":"2,5"}\n')
+    assert table["code"].tolist() == ["007", 7]
+    with pytest.warns(UserWarning, match="'tags': left out"):
+        assert TableEncoder(drop=["code"]).fit_transform(table).tolist() == [[1.125], [2.5]]
+    with pytest.raises(ValueError, match="looks like JSON"):
+        read('{"a":1}\n{"a":\n')
+
+
+def test_typed_cells_are_not_parsed_again(read):
+    rows = [[1.125, "0,5", 1.125], [2.125, "1,5", "3,5"]]
+    sheet = read(saved(book_of([["dose", "price", "both"], *rows]).save))
+    assert TableEncoder().fit_transform(sheet).tolist() == [[1.125, 0.5, 1.125], [2.125, 1.5, 3.5]]
+    decimals = pa.table({"dose": [Decimal("1.125"), Decimal("2.125")], "price": ["0,5", "1,5"]})
+    table = read(saved(lambda file: pq.write_table(decimals, file)))
+    assert TableEncoder().fit_transform(table).tolist() == [[1.125, 0.5], [2.125, 1.5]]
+
+
+def test_a_sheet_gives_typed_columns(read):
+    day, moment = datetime.date(2024, 2, 1), datetime.datetime(2024, 2, 1, 6)
+    rows = [list("abcde"), [7, 1.5, True, day, "007"], [None, 2, None, moment, None]]
+    table = read(saved(book_of(rows).save))
+    assert [dtype.kind for dtype in table.dtypes] == list("ifbMO")
+    assert table["d"].dt.hour.tolist() == [0, 6]
+
+
+def test_merged_cells_hold_in_each_row(read):
+    book = book_of([["Sales"], ["region", "n"], ["North", 1], [None, 2], [None, 3], ["South", 4]])
+    book.active.merge_cells("A1:B1")
+    book.active.merge_cells("A3:A5")
+    assert read(saved(book.save))["region"].tolist() == ["North"] * 3 + ["South"]
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_far_formatting_and_hidden_sheets_do_not_matter(state, read):
+    book = book_of([["a", "b"], *X.tolist()])
+    other = book.copy_worksheet(book.active)
+    other.sheet_state, other["A1"] = state, "lookup"
+    book.active["XFD50000"].number_format = "0.00"
+    np.testing.assert_array_equal(read(saved(book.save))[["a", "b"]], X)
+    assert read(saved(book.save), sheet=other.title).columns[0] == "lookup"
+
+
+def test_xls(read):
+    sheet = (book := xlwt.Workbook()).add_sheet("rows")
+    for (i, j), cell in np.ndenumerate(np.array([["a", "b"], *X.tolist()], object)):
+        sheet.write(i, j, cell)
+    np.testing.assert_array_equal(read(saved(book.save))[["a", "b"]], X)
+
+
+def test_a_named_index_of_consecutive_ids_is_kept(read):
+    table = pd.DataFrame(X, pd.RangeIndex(100, 112, name="customer"), ["a", "b"])
+    assert read(saved(table.to_parquet))["customer"].tolist() == table.index.tolist()
+    assert read(saved(table.reset_index(drop=True).to_parquet)).columns.tolist() == ["a", "b"]
+
+
+def test_a_boolean_is_the_same_in_every_form(read):
+    table = pd.DataFrame({"ok": [True, False, True, True], "n": [1.5, 2, 3, 4]})
+    encoder = TableEncoder().fit(read(saved(table.to_parquet)))
+    with_gap = table.assign(ok=[True, False, None, True])
+    forms = [saved(with_gap.to_parquet), with_gap.to_csv(), "ok,n\nYES,1.5\n0,2\nNA,3\ny,4\n"]
+    for form in forms:
+        with pytest.warns(UserWarning, match="1 of 4 rows are neither"):
+            assert encoder.transform(read(form))[:, 0].tolist() == [1, 0, 0.75, 1]
+
+
+def test_a_wide_file_is_read_as_a_narrow_one(read, monkeypatch):
+    content = "a,b,c,d\n 1,x,,4\n,,,\n5, y ,7,8\n"
+    expected = read(content)
+    monkeypatch.setattr("nearkin.tables.read.table._WIDE", 1)
+    pd.testing.assert_frame_equal(read(content), expected, check_dtype=False)
