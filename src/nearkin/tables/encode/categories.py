@@ -41,7 +41,7 @@ class CategoryEncoder:
 
     def encode(self, labels: Labels) -> Array:
         width = len(self.categories)
-        flags = np.zeros((len(labels.codes), width + 1), order="F")
+        flags = np.zeros((len(labels.codes), width + 1), bool, order="F")
         flags[np.arange(len(flags)), self._indices(labels.texts)[labels.codes]] = 1
         return flags[:, : width + self.has_others]
 

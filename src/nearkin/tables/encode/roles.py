@@ -29,7 +29,7 @@ from nearkin.tables.encode.ids import counted_id, is_named_as_code, named_id
 from nearkin.tables.encode.notes import UNCLEAR_DATES
 from nearkin.tables.names import listed
 from nearkin.tables.parse.dates import DATE_TYPES, looks_like_dates
-from nearkin.tables.parse.labels import GAPS, is_gap, label_of, matches, text_and_typed
+from nearkin.tables.parse.labels import GAPS, is_gap, label_of, least_byte, matches, text_and_typed
 from nearkin.tables.parse.numbers import Numbers
 from nearkin.tables.parse.vectors import NESTED_TYPES, looks_like_vectors
 
@@ -219,5 +219,7 @@ def _prose_words(texts: Any) -> Array:
     def count(pattern: str) -> Array:
         return np.asarray(pc.count_substring_regex(pc.utf8_slice_codeunits(texts, 0, 200), pattern))
 
+    if least_byte(texts, np.int8) > ord(" "):  # ASCII without spaces
+        return np.ones(len(texts))
     unspaced = count(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
     return np.asarray(count(r"\S*\pL\pL\S*") - count(r"\S*\p{Lu}\p{Ll}\S*") / 2 + unspaced / 3)

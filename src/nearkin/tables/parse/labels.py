@@ -91,6 +91,10 @@ def distinct_text(text: Any) -> tuple[Array, Any]:
     return np.asarray(encoded.indices), encoded.dictionary
 
 
+def is_empty(text: Any) -> Array:
+    return np.asarray(pc.equal(pc.binary_length(text), 0))
+
+
 def is_gap(text: Any) -> Array:
     return np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(GAPS, text.type)))
 
@@ -101,10 +105,16 @@ def matches(text: Any, pattern: str) -> Array:
 
 def stripped(text: Any) -> Any:
     """Arrow text without its outer spaces. Looking for any at all is much quicker than trimming."""
+    # As signed bytes, spaces and all that is not ASCII are at most 32.
+    return pc.utf8_trim_whitespace(text) if least_byte(text, np.int8) <= 32 else text
+
+
+def least_byte(text: Any, dtype: type) -> int:
+    """Of all cells in an Arrow array of large strings."""
+    least = 127
     for chunk in getattr(text, "chunks", [text]):
         _, offsets, data = chunk.buffers()
         start, stop = np.frombuffer(offsets, np.int64)[[chunk.offset, chunk.offset + len(chunk)]]
-        # As signed bytes, spaces and all that is not ASCII are at most 32.
-        if stop > start and np.frombuffer(data, np.int8)[start:stop].min() <= 32:
-            return pc.utf8_trim_whitespace(text)
-    return text
+        if stop > start:
+            least = min(least, np.frombuffer(data, dtype)[start:stop].min())
+    return least

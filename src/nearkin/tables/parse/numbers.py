@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -18,12 +19,13 @@ from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import InputError, Parameter
 from nearkin.runtime.threads import blocks
 from nearkin.tables.frames import each_column
-from nearkin.tables.parse.labels import distinct_text, is_gap, matches, text_and_typed
+from nearkin.tables.parse.labels import distinct_text, is_empty, is_gap, matches, text_and_typed
 
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 _CURRENCY = r"\p{Sc}Ł"  # the last is also how a pound sign reads in Windows-1250
-_WITHOUT_WORDS = rf"^[\PL{_CURRENCY}]*\pN[\PLeE{_CURRENCY}]*$"
+_SIGNS = rf"[\pP\pS\pZ{_CURRENCY}]*"
+_WITHOUT_WORDS = rf"^{_SIGNS}\pN[\pN\pZ.,'\x{{2019}}]*([eE][-+]?\d+)?{_SIGNS}$"
 _BOUND = r"^[<>≤≥]=? ?|\+$"
 # Each step turns one way of writing a number into a plainer one.
 _PLAINER = (
@@ -201,7 +203,7 @@ class _Spellings:
 
     def mark_shown(self, codes: Array) -> str | None:
         """The mark under which more of these cells are numbers."""
-        lead = self._lead[codes].sum()
+        lead = self._lead[codes].sum() if self._lead.any() else 0
         return None if lead == 0 else "." if lead > 0 else ","
 
 
@@ -217,15 +219,20 @@ def _typed_number(cell: Any) -> float:
 
 
 def _cast(text: Any) -> Array | None:
-    """The numbers, if every cell is empty or a plain one."""
-    lengths = pc.binary_length(text)
-    if pc.min(lengths).as_py() == 0:
-        text = pc.if_else(pc.equal(lengths, 0), None, text)
-    try:
-        pc.cast(text[:100], "double")  # failing on a long column of words is slow
-        return np.asarray(pc.cast(text, "double").to_numpy(zero_copy_only=False))
-    except pa.ArrowInvalid:
-        return None
+    """The numbers, if every cell is a gap or a plain one."""
+
+    def numbers(cells: Any, gaps: Any) -> Array:
+        cells = pc.if_else(gaps, None, cells) if gaps.any() else cells
+        return np.asarray(pc.cast(cells, "double").to_numpy(zero_copy_only=False))
+
+    with suppress(pa.ArrowInvalid):
+        first = text[:100]  # failing on a long column of words is slow
+        numbers(first, is_gap(first))
+        with suppress(pa.ArrowInvalid):
+            numbers(first, is_empty(first))
+            return numbers(text, is_empty(text))
+        return numbers(text, is_gap(text))
+    return None
 
 
 def _plain(text: Any) -> Any:

@@ -16,7 +16,7 @@ import pyarrow.csv
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import InputError, Parameter
 from nearkin.tables.limits import LONGEST_LINE
-from nearkin.tables.parse.labels import matches
+from nearkin.tables.parse.labels import least_byte, matches
 from nearkin.tables.read.header import find_header
 from nearkin.tables.read.text_file import TextFile
 
@@ -126,7 +126,9 @@ class DelimitedFile:
         The cell then has a row's worth of delimiters for each line break. So may a few lines of
         prose by chance, but that has delimiters or breaks in its other cells too.
         """
-        for column in batch.columns if self._file.n_quotes else ():
+        for column in (
+            c for c in batch.columns if self._file.n_quotes and least_byte(c, np.uint8) <= ord("\r")
+        ):
             broken = np.flatnonzero(matches(column, "[\r\n]"))
             for index, cell in zip(broken, column.take(broken).to_pylist(), strict=True):
                 breaks, width = len(re.findall("[\r\n]+", cell.rstrip("\r\n"))), len(self.names)

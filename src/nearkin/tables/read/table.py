@@ -14,14 +14,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.messages import InputError, Parameter
 from nearkin.tables.parse.dates import DATE_ORDERS
-from nearkin.tables.parse.labels import stripped
+from nearkin.tables.parse.labels import is_empty, stripped
 from nearkin.tables.read.binary import array_frames, arrays_in, parquet_frames
 from nearkin.tables.read.delimited import DelimitedFile, delimiter_of
 from nearkin.tables.read.header import HEAD_ROWS
@@ -172,7 +171,7 @@ def _text_frame(table: Any, numbers: Array, delimiter: str) -> Any:
         columns, empty = list(map(stripped, table.columns)), np.ones(len(table), bool)
         for column in columns:
             if empty.any():
-                empty &= pc.binary_length(column).to_numpy() == 0
+                empty &= is_empty(column)
         frame = pa.table(columns, table.column_names).to_pandas()
     frame.index, frame.attrs = numbers[: len(table)], {"delimiter": delimiter}
     return frame[~empty] if empty.any() else frame
