@@ -2,6 +2,8 @@
 
 import multiprocessing
 import re
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +19,7 @@ from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nearkin
@@ -192,9 +195,24 @@ def reading(publish: Publisher) -> None:
     publish("reading", pd.DataFrame(rows).T.rename_axis("rows"), 3)
 
 
+def wide(publish: Publisher) -> None:
+    rng, seconds = np.random.default_rng(0), {}
+    for width in (20, 20_000):
+        frame = pd.DataFrame(rng.normal(size=(100, width)).round(3)).add_prefix("x")
+        with tempfile.TemporaryDirectory() as folder:
+            model, row = Path(folder, "model"), Path(folder, "row.csv")
+            steps = make_pipeline(nearkin.TableEncoder(), nearkin.MetricClassifier())
+            nearkin.save(steps.fit(frame, np.arange(100) % 2), model)
+            frame[:1].to_csv(row, index=False)
+            command = [sys.executable, "-m", "nearkin", "predict", model, row]
+            predict = partial(subprocess.run, command, check=True, capture_output=True)
+            seconds[f"{width:,} columns"] = common.timed(predict, 5)[0]
+    publish("wide", pd.DataFrame([seconds], ["seconds"]), 1)
+
+
 def main() -> None:
     parser = common.arguments(__doc__)
-    parts = [*SIZES, "real", "classes", "recall", "reading"]
+    parts = [*SIZES, "real", "classes", "recall", "reading", "wide"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--picture", type=Path, default=Path("results/growth.png"))
     args = parser.parse_args()
@@ -206,6 +224,7 @@ def main() -> None:
         "classes": many_classes,
         "recall": recall,
         "reading": reading,
+        "wide": wide,
     }.items():
         if part in args.parts:
             run(publish)

@@ -23,7 +23,7 @@ from nearkin.metric.supervision.groups import check_groups, copy_groups
 from nearkin.metric.supervision.pairs import Pairs
 from nearkin.numerics.linalg.ridge import fit_ridge
 
-pytestmark = pytest.mark.filterwarnings("ignore:Not used as features")
+pytestmark = pytest.mark.filterwarnings("ignore::nearkin.runtime.messages.InputWarning")
 
 RNG = np.random.default_rng(3)
 WHO = RNG.permutation(np.arange(320) // 4)
@@ -88,7 +88,7 @@ def test_any_grouping_can_be_fitted(learner, groups):
 
 
 def test_groups_are_checked():
-    assert check_groups(["a", None, "a", "", 1, np.nan], 6).tolist() == [0, 2, 0, 3, 1, 4]
+    assert check_groups(["a", None, "a", "", 1, np.nan], 6).tolist() == [0, 1, 0, 2, 3, 4]
     with pytest.raises(ValueError, match=r"shape \(320,\); got \(3,\)"):
         KGMML().fit(VISITS, Y, groups=[1, 2, 3])
     with pytest.raises(ValueError, match="one group"):
@@ -121,3 +121,13 @@ def test_a_column_that_only_decides_the_label_stays(rng):
         encoder = TableEncoder().fit(table, y)
         assert encoder.subjects(table) is None
         assert all(column.feature_names for column in encoder.columns_)
+
+
+@pytest.mark.parametrize("name", ["patient_id", "who"])
+def test_what_describes_a_subject_stays_a_feature(name, rng):
+    age = rng.integers(30, 70, 80)[WHO]
+    table = TABLE.assign(age=age, **{name: WHO})
+    roles = {
+        c.name: (c.role, c.names_subjects) for c in TableEncoder().fit(table, age > 50).columns_
+    }
+    assert (roles["age"], roles[name]) == (("number", False), ("id", True))

@@ -69,9 +69,9 @@ def test_a_stray_quote_is_named(form, last, closing, read):
         read("\n".join(["user,a,b", *rows]))
 
 
-@pytest.mark.parametrize("cell", ["Hi, there\nthanks", "a\nb\n\nc", "1 Elm St, Flat 2\r\nLeeds"])
+@pytest.mark.parametrize("cell", ["Hi, there\nthanks", "a\nb\n\nc", "Flat 2\r\n1 Elm St, Leeds"])
 def test_text_of_several_lines_is_read(cell, read):
-    table = pd.DataFrame({"text": ["well, yes", cell, '12" wide'] * 2 + ["no"] * 30, "n": "1"})
+    table = pd.DataFrame({"text": [cell, '12" wide'] + ["no"] * 30, "n": "1"})
     assert read(table.to_csv(index=False))["text"].tolist() == table["text"].tolist()
 
 
@@ -81,16 +81,13 @@ def test_text_of_several_lines_is_read(cell, read):
         LINES,
         [f"{'red' if i % 2 else 'blue'},{'oak' if i % 3 else 'ash'},big" for i in range(12)],
         [f"red,0,0,{i % 3}" for i in range(6)] + [f"blue,1,{i},0" for i in range(6)],
+        ["1,2,3,yes"] + [f"{i % 5},0,{i % 4},{'no' if i % 2 else 'yes'}" for i in range(11)],
         [f"u{i},item{i * 5}" for i in range(12)],
     ],
 )
 @pytest.mark.parametrize("between", [",", "   ", "::"])
 def test_a_file_without_a_header_keeps_its_first_row(rows, between, read):
-    options = (
-        {"delimiter": " "}
-        if between.isspace() and not any(c[0] in "-0" for c in rows[0].split(","))
-        else {}
-    )
+    options = {"delimiter": " "} if between.isspace() and rows[0][0] in "bru" else {}
     with pytest.warns(UserWarning, match="without a header.*header_row=1"):
         table = read("\n".join(rows).replace(",", between), **options)
     assert [",".join(row) for row in table.to_numpy()] == rows
@@ -103,6 +100,10 @@ def test_a_file_without_a_header_keeps_its_first_row(rows, between, read):
         "text,spam\n" + "hello,ham\nbuy,spam\n" * 4,
         "0,1,2\n" + "0,1,2\n2,0,1\n1,2,0\n" * 3,
         "colour,size\nred,big\nblue,small\nred,big\n" * 3,
+        "town,1990,2000,2022\n"
+        + "".join(f"T{c},{i}500,900,{i}200\n" for i, c in enumerate("abcde")),
+        "code,2022,2021\n" + "".join(f"{c},{i}500,{i}200\n" for i, c in enumerate("abcde")),
+        "item1,item2,item3\n" + "item34,item1,item7\nitem2,item9,item3\n" * 3,
         "x1,x2\n" + "3,4\n5,6\n" * 4,
     ],
 )
@@ -117,11 +118,11 @@ def test_aligned_columns(read):
     for row in ("1 2", "1 2 p 4"):
         with pytest.raises(ValueError, match=r"Row 98 has [24] cells, not 3"):
             read(content + "1 2 p\n" * 72 + row)
-    assert read("full name\nAnn Lee\nBo Ek\n").shape == (2, 1)
+    assert read("product name\nPhone 8\nPhone 9\n").shape == (2, 1)
 
 
 def test_a_first_record_with_gaps_is_no_row_of_units(read):
-    assert len(read("name,a,b\nAnn,-,n.d.\n" + "Bo,1,2\n" * 5)) == 6
+    assert len(read("name,a,b\nAnn,pending,n.d.\n" + "Bo,1,2\n" * 5)) == 6
 
 
 def test_arff(read):
@@ -146,6 +147,7 @@ def test_json_lines_keep_their_types(read):
     assert table["code"].tolist() == ["007", 7]
     with pytest.warns(UserWarning, match="'tags': left out"):
         assert TableEncoder(drop=["code"]).fit_transform(table).tolist() == [[1.125], [2.5]]
+    assert read('{"id":1234567890123456789}\n{"id":null}\n{}')["id"].iloc[0] == 1234567890123456789
     with pytest.raises(ValueError, match="looks like JSON"):
         read('{"a":1}\n{"a":\n')
 

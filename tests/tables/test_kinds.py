@@ -24,7 +24,7 @@ from nearkin import (
     save,
 )
 from nearkin.numerics.spheres import find_blocks
-from nearkin.tables.parse.dates import read_dates
+from nearkin.tables.parse.dates import day_text, read_dates
 
 TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOMENTS = pd.Series(pd.date_range("2023-12-25 00:00", periods=40, freq="197h30min"))
@@ -59,11 +59,21 @@ def test_a_date_is_the_same_in_every_spelling(form):
 def test_typed_dates_show_their_own_clock():
     expected = read_dates(MOMENTS).values
     zoned = MOMENTS.dt.tz_localize(datetime.timezone(datetime.timedelta(hours=9)))
-    for cells in (zoned, zoned.astype(object), MOMENTS.astype("timestamp[us][pyarrow]")):
+    for cells in (
+        zoned,
+        zoned.astype(object),
+        zoned.astype("timestamp[us, tz=+09:00][pyarrow]"),
+        MOMENTS.astype("timestamp[us][pyarrow]"),
+    ):
         np.testing.assert_allclose(read_dates(cells).values, expected, atol=1e-6, rtol=0)
     clocks = read_dates(pd.Series([datetime.time(6), "6:00 pm", None, "soon"]))
     np.testing.assert_array_equal(clocks.values, [0.25, 0.75, np.nan, np.nan])
     assert clocks.bad.tolist() == [False, False, False, True]
+
+
+def test_years_of_two_digits_run_from_1940():
+    days = read_dates(pd.Series(["31/12/40", "31-Dec-39"])).values
+    assert list(map(day_text, days)) == ["1940-12-31", "2039-12-31"]
 
 
 def test_the_order_of_day_and_month_is_remembered_or_asked_for(read):

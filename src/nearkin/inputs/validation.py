@@ -136,6 +136,12 @@ def is_blank(y: Array) -> Array:
     return np.asarray(is_empty[codes])
 
 
+def group_numbers(labels: Array) -> Array:
+    """A number that equal labels share. Each blank has one of its own."""
+    codes = np.where(is_blank(labels), -1 - np.arange(len(labels)), pd.factorize(labels)[0])
+    return np.asarray(pd.factorize(codes)[0])
+
+
 def check_labels(y: Any, n_rows: int) -> Array:
     """Require one class label for each row."""
     y = label_column(y, n_rows)

@@ -1,6 +1,8 @@
 """Whatever a user passes for a table, as a DataFrame with text for its names."""
 
+import datetime
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -13,6 +15,12 @@ from nearkin.tables.names import column_names
 Result = TypeVar("Result")
 
 _LONG_COLUMN = 20_000
+_TYPES = (
+    ({int}, "Int64"),
+    ({int, float}, "float64"),
+    ({bool}, "boolean"),
+    ({datetime.date, datetime.datetime}, "datetime64[us]"),
+)
 
 
 def as_frame(X: Any) -> Any:
@@ -29,3 +37,19 @@ def as_frame(X: Any) -> Any:
 def each_column(function: Callable[[Any], Result], columns: Iterable[Any], n: int) -> list[Result]:
     """Apply `function` to each of some columns of n rows. Threads pay only on long ones."""
     return thread_map(function, columns) if n > _LONG_COLUMN else list(map(function, columns))
+
+
+def with_types(frame: Any) -> Any:
+    """A table of Python's values, with each column in its cells' one type. "" is a gap too."""
+    return pd.DataFrame({name: _typed(column) for name, column in frame.items()}, frame.index)
+
+
+def _typed(column: Any) -> Any:
+    filled = column.where(column.notna() & (column != ""), None)
+    types = set(map(type, filled.dropna()))
+    for allowed, dtype in _TYPES:
+        if types and types <= allowed:
+            with suppress(OverflowError, TypeError):  # a whole number of over 64 bits
+                return pd.array(filled.tolist(), dtype)
+            return column
+    return column.infer_objects()

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import group_numbers
 from nearkin.numerics.arrays import Array, Rows, dense, distinct_rows, evenly_spaced
 
 _BEYOND_CHANCE = 10
@@ -15,18 +15,16 @@ _COMPARED_ROWS, _COMPARED_COLUMNS = 2000, 1000
 
 
 def check_groups(groups: Any, n_rows: int) -> Array | None:
-    """A number for each row, from labels of any type. A row without one is a group of its own."""
+    """Require a label of any type for each row, and number them."""
     if groups is None:
         return None
     groups = gathered(groups)[0]
     if np.shape(groups) != (n_rows,):
         raise ValueError(f"groups must have the shape ({n_rows},); got {np.shape(groups)}.")
-    labels = pd.Series(np.asarray(groups, object if isinstance(groups, list) else None))
-    codes = pd.factorize(labels.mask(labels.eq("") & labels.notna()))[0]
-    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+    codes = group_numbers(np.asarray(groups, object if isinstance(groups, list) else None))
     if not codes.any():
         raise ValueError("All rows are in one group, so none can be held out. Leave out groups.")
-    return np.asarray(codes)
+    return codes
 
 
 def fit_in_groups(metric: Any, X: Any, y: Array, groups: Array | None) -> Any:

@@ -15,14 +15,14 @@ from nearkin.inputs.validation import check_option
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import InputError, Parameter, warn
 from nearkin.tables.encode.cells import Cells
-from nearkin.tables.encode.column import ASKED, CATEGORY, EMPTY, ID, LEFT_OUT, TEXT, Column
+from nearkin.tables.encode.column import ASKED, CATEGORY, ID, LEFT_OUT, TEXT, Column
 from nearkin.tables.encode.notes import DriftCounter, tell_roles
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.encode.roles import examine, role_of_type
 from nearkin.tables.encode.subjects import find_subjects, subject_numbers
 from nearkin.tables.frames import as_frame, each_column
 from nearkin.tables.limits import MOST_CATEGORIES, MOST_COLUMNS, require_within
-from nearkin.tables.names import find_columns, loose
+from nearkin.tables.names import find_columns, listed, loose
 from nearkin.tables.parse.dates import DATE_ORDERS
 
 _AS_ASKED = {
@@ -133,12 +133,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         table = self._fitted(cells, columns)
         columns |= {column.name: column for column in table.columns}
         if y is not None and np.asarray(y).shape == (len(frame),):
-            free = [c for c in columns.values() if c.name not in asked and not c.names_subjects]
+            open_to_doubt = [c for c in columns.values() if c.names_subjects or c.name not in asked]
             labels = pd.factorize(np.asarray(y), use_na_sentinel=False)[0]
-            columns |= find_subjects(
-                [c for c in free if c.exclusion != EMPTY], cells, table, labels
-            )
-            table = cells.parsed(used := _used(columns.values()), [c.name for c in used])
+            found = find_subjects(open_to_doubt, cells, table, labels)
+            columns |= found
+            table = table.without([name for name, column in found.items() if column.exclusion])
+            if kept := [name for name, column in found.items() if not column.exclusion]:
+                doubt = (
+                    f"The values of {listed(kept)} each have one label and rows that are alike, "
+                )
+                warn(
+                    doubt,
+                    "so they are taken for subjects. If they are not, pass ",
+                    Parameter("keep"),
+                    ".",
+                )
         self.columns_, self.decimal_ = list(columns.values()), cells.reader.mark
         self.n_features_in_, self.feature_names_in_ = (
             frame.shape[1],

@@ -1,6 +1,6 @@
 """The parsed values of the columns that are features, and the encoder for each role."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
@@ -38,6 +38,12 @@ class ParsedTable:
     def take(self, rows: Array) -> "ParsedTable":
         """The rows with these numbers."""
         return ParsedTable(self.columns, [v.take(rows, 0) for v in self.values], len(rows))
+
+    def without(self, names: Collection[str]) -> "ParsedTable":
+        kept = [i for i, column in enumerate(self.columns) if column.name not in names]
+        return ParsedTable(
+            [self.columns[i] for i in kept], [self.values[i] for i in kept], self.n_rows
+        )
 
     def fitted(self, text_model: str | None) -> "ParsedTable":
         """With each column's encoder fitted on these rows, and its note extended."""

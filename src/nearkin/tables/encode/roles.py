@@ -73,10 +73,8 @@ def examine(name: str, cells: Cells, typed_role: str | None, keep: bool) -> Colu
         return _of_numbers(Column(name, NUMBER), numbers, cells, keep)
 
     counts = _Counts(cells.frame[name])
-    if numbers.bad.any() and (role := _role_of_words(counts)):
-        column = _checked(name, cells, role)
-        if column.exclusion != EMPTY:  # or else they only looked like dates
-            return column
+    if numbers.bad.any() and (role := _role_of_words(name, cells, counts)):
+        return _checked(name, cells, role)
     column = Column(name, NUMBER)
     if unit := _unit(counts):
         column, numbers = Column(name, NUMBER, f"in {unit}", unit=unit), cells.numbers(name, unit)
@@ -102,12 +100,13 @@ class _Counts:
         return float(np.average(np.asarray(values), weights=self.counts)) if len(self.counts) else 0
 
 
-def _role_of_words(counts: _Counts) -> str | None:
+def _role_of_words(name: str, cells: Cells, counts: _Counts) -> str | None:
     texts = counts.texts
     if len(texts) <= _FEW_CODES and {text.lower() for text in texts.to_pylist()} <= TRUTHS.keys():
         return BOOLEAN
-    if counts.mean(looks_like_dates(texts)) > 0.5:
-        return DATE
+    if (alike := counts.mean(looks_like_dates(texts))) > 0.5:
+        n_read = np.isfinite(cells.dates(name).values).sum()  # a season such as 2019-20 is none
+        return DATE if n_read > 0.95 * alike * counts.counts.sum() else None
     return VECTOR if looks_like_vectors(texts).all() else None
 
 
@@ -124,7 +123,8 @@ def _checked(name: str, cells: Cells, role: str) -> Column:
         dates = cells.dates(name)
         if dates.unclear:
             return Column(name, LEFT_OUT, UNCLEAR_DATES, GUESSED)
-        if (n_bad := int(dates.bad.sum())) >= np.isfinite(dates.values).sum():
+        n_bad = int(dates.bad.sum())
+        if not np.isfinite(dates.values).any():
             return Column(name, LEFT_OUT, "empty", EMPTY)
         return Column(
             name, DATE, f"{n_bad:,} cells are no dates" * bool(n_bad), date_order=dates.order
@@ -149,10 +149,12 @@ def _as_amounts(column: Column, numbers: Numbers, cells: Cells) -> Column | None
     notes, words, own = [column.note], [], cells.frame[column.name]
     if np.any(numbers.bounded):
         bounds = sorted(set(own[numbers.bounded]))
-        if len(bounds) >= len(
-            np.unique(numbers.values[np.isfinite(numbers.values) & ~numbers.bounded])
-        ):
-            return None  # such as "<5" and ">5"
+        plain = np.unique(numbers.values[np.isfinite(numbers.values) & ~numbers.bounded])
+        is_grades = (
+            len(plain) <= _FEW_CODES and np.isin(numbers.values[numbers.bounded], plain).any()
+        )
+        if is_grades or len(bounds) >= len(plain):  # such as "2" and "2+", or "<5" and ">5"
+            return None
         notes.append(f"{listed(bounds, 3)} read without the sign")
     if n_bad:
         times = own[numbers.bad].map(label_of).value_counts()

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from nearkin.numerics.arrays import Array, indicators
+from nearkin.inputs.validation import group_numbers
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.repeats import is_coarser, label_agreement, likeness
 from nearkin.numerics.sampling import joined_groups
 from nearkin.runtime.messages import logger
 from nearkin.tables.encode.cells import Cells
@@ -16,14 +17,13 @@ from nearkin.tables.encode.column import (
     ASKED,
     CATEGORY,
     DATE,
+    EMPTY,
     GUESSED,
     ID,
     NUMBER,
-    TEXT,
     VECTOR,
     Column,
 )
-from nearkin.tables.encode.ids import is_serial
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.encode.roles import is_whole, role_of_type
 from nearkin.tables.names import find_columns
@@ -32,7 +32,7 @@ from nearkin.tables.parse.labels import as_labels
 FEWEST_SUBJECTS = 10
 
 _AGREEMENT = 0.9
-_LIKENESS = 0.25
+_ALIKE, _NEARLY_EQUAL = 0.25, 0.7
 _COMPARED_ROWS = 10_000
 _NOTE = "names subjects, each with one label and rows that are alike"
 
@@ -42,26 +42,28 @@ def find_subjects(
 ) -> dict[str, Column]:
     """Those of `columns` whose values each have one label `y`, and rows that are alike.
 
-    Codes become ids. An amount or a text stays a feature, since it says something of new subjects.
+    Codes with nearly equal rows become ids. Any other such column stays a feature, since it may
+    say something of new subjects. What only describes known subjects, as an age does, names none.
     """
     pure = {}
-    for column in columns:
+    for column in (column for column in columns if not column.names_subjects):
         codes = _codes(column, cells)
         if codes is not None and _has_one_label_each(codes, y):
             pure[column.name] = column, codes
-    others = [i for i, column in enumerate(table.columns) if column.name not in pure]
-    evidence = replace(
-        table, columns=[table.columns[i] for i in others], values=[table.values[i] for i in others]
-    )
+    evidence = table.without(pure)
+    if not (pure and evidence.columns):
+        return {}
+    known = [cells.labels(column.name).codes for column in columns if column.names_subjects]
+    known = [codes for codes in known if codes.max() + 1 < len(codes)]
     found = {}
-    for name, (column, codes) in pure.items() if others else ():
-        if _likeness(evidence, codes, y) > _LIKENESS:
-            if column.role == TEXT or (
-                column.role == NUMBER and not _is_count(cells.numbers(name).values)
-            ):
-                found[name] = replace(column, names_subjects=True)
-            else:
-                found[name] = Column(name, ID, _NOTE, GUESSED, names_subjects=True)
+    for column, codes in sorted(pure.values(), key=lambda item: -item[1].max()):
+        if any(is_coarser(codes + 1, groups) for groups in known):
+            continue
+        if (share := _likeness(evidence, codes, y)) > _ALIKE:
+            known.append(codes + 1)
+            is_id = column.exclusion or (share > _NEARLY_EQUAL and _is_code(column, cells))
+            as_id = Column(column.name, ID, _NOTE, GUESSED)
+            found[column.name] = replace(as_id if is_id else column, names_subjects=True)
     return found
 
 
@@ -70,18 +72,14 @@ def subject_numbers(frame: Any, columns: Sequence[Column]) -> Array | None:
 
     Ids that were asked for come alone.
     """
-    found, named = {}, [column for column in columns if column.names_subjects]
-    for column, name in zip(
-        named, find_columns([c.name for c in named], frame.columns), strict=True
-    ):
-        codes, texts = as_labels(frame[name])
-        if texts[0] == "":
-            codes = pd.factorize(np.where(codes == 0, -1 - np.arange(len(codes)), codes))[0]
+    found: dict[str, Array] = {}
+    asked: dict[str, Array] = {}
+    for column in (column for column in columns if column.names_subjects):
+        codes, texts = as_labels(frame[find_columns([column.name], frame.columns)[0]])
+        codes = group_numbers(np.array(texts, object)[codes])
         if FEWEST_SUBJECTS <= codes.max() + 1 < len(codes):
-            found[column.name] = codes
-    found = {
-        c.name: found[c.name] for c in named if c.name in found and c.exclusion == ASKED
-    } or found
+            (asked if column.exclusion == ASKED else found)[column.name] = codes
+    found = asked or found
     joined = joined_groups(*found.values())
     if joined is None:
         return None
@@ -99,66 +97,40 @@ def _codes(column: Column, cells: Cells) -> Array | None:
         values = cells.numbers(column.name, column.unit).values
         return pd.factorize(values, sort=True)[0] if is_whole(values) else None
     own = cells.frame[column.name]
-    if role_of_type(own) not in (None, CATEGORY) or column.role in (DATE, VECTOR) or own.is_unique:
+    if (
+        column.exclusion == EMPTY
+        or role_of_type(own) not in (None, CATEGORY)
+        or column.role in (DATE, VECTOR)
+        or own.is_unique
+    ):
         return None
     codes, texts = cells.labels(column.name)
     return np.asarray(codes - (texts[0] == ""))
 
 
 def _has_one_label_each(codes: Array, y: Array) -> bool:
-    """Whether many values repeat, and rows with one value nearly always have one label."""
-    codes, y = codes[codes >= 0], y[codes >= 0]
-    sizes = np.bincount(codes)
-    if (sizes > 1).sum() < FEWEST_SUBJECTS or sizes.max() > len(codes) / 4:
+    sizes = np.bincount(codes + 1)[1:]
+    if (sizes > 1).sum() < FEWEST_SUBJECTS or sizes.max() > sizes.sum() / 4:
         return False
-    codes, y = codes[sizes[codes] > 1], y[sizes[codes] > 1]
-    together = sparse.csr_array((np.ones(len(y)), (codes, y))).tocoo()
-    agreement = (together.data * (together.data - 1) / (sizes[together.row] - 1)).sum() / len(y)
-    chance = ((np.bincount(y) / len(y)) ** 2).sum()
-    return bool(agreement - chance > _AGREEMENT * (1 - chance))
+    rows = np.flatnonzero((codes >= 0) & (sizes[codes] > 1))
+    return label_agreement(codes[rows], y[rows]) > _AGREEMENT
 
 
 def _likeness(table: ParsedTable, codes: Array, y: Array) -> float:
-    """How much nearer a row is to those with its value than to those with the next value.
-
-    That is a share of the spread within classes, averaged over the columns: about 1 for subjects.
-    It is about 0 for a category that only decides the label, and for an amount that the other
-    columns follow smoothly.
-    """
+    """On some of the values that repeat, and 0 if too few of them share a label."""
     sizes = np.bincount(codes + 1)[1:]
     values = np.flatnonzero(sizes > 1)
     values = values[:: -(-sizes[values].sum() // _COMPARED_ROWS)]
     rows = np.flatnonzero(np.isin(codes, values))
-    X, members = table.take(rows).features(), values.searchsorted(codes[rows])
-    X, sizes, classes = (
-        X - X.mean(axis=0),
-        sizes[values, None],
-        np.unique(y[rows], return_inverse=True)[1],
-    )
-    means = indicators(members, len(values)).T @ X / sizes
-    variances = indicators(members, len(values)).T @ (X - means[members]) ** 2 / (sizes - 1)
-
-    label = np.asarray(
-        (indicators(members, len(values)).T @ indicators(classes, classes.max() + 1)).argmax(axis=1)
-    )
-    order = np.argsort(label, kind="stable")
-    a, b = (side[np.diff(label[order]) == 0] for side in (order[:-1], order[1:]))
-    if 2 * len(a) < FEWEST_SUBJECTS:
-        return 0.0
-    noise = variances / sizes
-    between = ((means[a] - means[b]) ** 2 - noise[a] - noise[b]).mean(axis=0) / 2
-    centres = indicators(classes, classes.max() + 1).T @ X / np.bincount(classes)[:, None]
-    spread = ((X - centres[classes]) ** 2).mean(axis=0)
-    total = (X**2).mean(axis=0)
-    shares = [
-        between[s].sum() / spread[s].sum()
-        for s in table.spans
-        if spread[s].sum() > 1e-9 * total[s].sum()
-    ]
-    return float(np.mean(shares)) if shares else 0.0
+    X = table.take(rows).features()
+    share, n_pairs = likeness(X, table.spans, values.searchsorted(codes[rows]), y[rows])
+    return share if 2 * n_pairs >= FEWEST_SUBJECTS else 0.0
 
 
-def _is_count(values: Array) -> bool:
-    """Whether the distinct numbers fill their range, as those given out in turn do."""
+def _is_code(column: Column, cells: Cells) -> bool:
+    """Categories are, and so are numbers that fill their range, as those given out in turn do."""
+    if column.role != NUMBER:
+        return column.role == CATEGORY
+    values = cells.numbers(column.name, column.unit).values
     distinct = np.unique(values[np.isfinite(values)])
-    return is_serial(len(distinct), len(distinct), float(np.ptp(distinct)) + 1)
+    return bool(len(distinct) > 0.9 * np.ptp(distinct))

@@ -28,7 +28,7 @@ _DAYS = (
 )
 _MOMENT = (
     rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>{'|'.join(_DAYS)})?"
-    r"(?:(?:^|[ T,]+)(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
+    r"(?:(?:^|[ T,]+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?:z|[a-z]{3,4})? ?(?:[-+]\d\d(?::?\d\d)?)?)?$"
 )
 _TWO_FIRST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d+)$"
@@ -58,7 +58,7 @@ class Dates:
 def read_dates(column: Any, order: str | None = None, usual_order: str | None = None) -> Dates:
     """The `order` given comes first, then what the cells show, and then the `usual_order`."""
     if column.dtype.kind == "M":
-        naive = column.dt.tz_localize(None) if hasattr(column.dtype, "tz") else column
+        naive = column.dt.tz_localize(None) if _has_zone(column.dtype) else column
         return Dates(_in_days(naive.to_numpy("datetime64[us]")), np.zeros(len(column), bool))
     text, typed = text_and_typed(column)
     codes, distinct = distinct_text(text)
@@ -95,6 +95,8 @@ def _parse(text: Any, order: str | None, usual: str | None) -> tuple[Array, str 
     days = pc.replace_substring_regex(
         days, _TWO_FIRST, r"\2/\1/\3" if order == "dmy" else r"\1/\2/\3"
     )
+    for century, years in (("20", "[0-3]"), ("19", "[4-9]")):  # the same in whichever year we run
+        days = pc.replace_substring_regex(days, rf"^(\d\d?\D.*\D)({years}\d)$", rf"\1{century}\2")
     spelled = [each or "1970-01-01" for each in days.to_pylist()]
     midnights = _in_days(pd.to_datetime(spelled, format="mixed", errors="coerce").to_numpy())
 
@@ -105,6 +107,10 @@ def _parse(text: Any, order: str | None, usual: str | None) -> tuple[Array, str 
     values = np.full(len(text), np.nan)
     values[where] = midnights[codes] + (3600 * hours + 60 * minutes + seconds) / 86400
     return values, order, min(both_ways, default=None)
+
+
+def _has_zone(dtype: Any) -> bool:
+    return getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) is not None
 
 
 def _first_two(day: str) -> list[int]:

@@ -25,7 +25,7 @@ PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 _CURRENCY = r"\p{Sc}Ł"  # the last is also how a pound sign reads in Windows-1250
 _SIGNS = rf"[\pP\pS\pZ{_CURRENCY}]*"
-_WITHOUT_WORDS = rf"^{_SIGNS}\pN[\pN\pZ.,'\x{{2019}}]*([eE][-+]?\d+)?{_SIGNS}$"
+_WITHOUT_WORDS = rf"^{_SIGNS}\pN[\pN\pZ.,'\x{{2019}}\x{{ff0c}}\x{{ff0e}}]*([eE][-+]?\d+)?{_SIGNS}$"
 _BOUND = r"^[<>≤≥]=? ?|\+$"
 # Each step turns one way of writing a number into a plainer one.
 _PLAINER = (

@@ -124,31 +124,27 @@ class DelimitedFile:
         """A quote that is not meant swallows the rows below it, up to the next quote or the end.
 
         The cell then has a row's worth of delimiters for each line break. So may a few lines of
-        prose by chance, but that has delimiters or breaks in its other cells too.
+        prose by chance, but it has spaces after its commas, or breaks in several cells.
         """
-        for column in (
-            c for c in batch.columns if self._file.n_quotes and least_byte(c, np.uint8) <= ord("\r")
-        ):
+        width = len(self.names)
+        for column in batch.columns if self._file.n_quotes else ():
+            if least_byte(column, np.uint8) > ord("\r"):
+                continue
             broken = np.flatnonzero(matches(column, "[\r\n]"))
             for index, cell in zip(broken, column.take(broken).to_pylist(), strict=True):
-                breaks, width = len(re.findall("[\r\n]+", cell.rstrip("\r\n"))), len(self.names)
-                is_rows = (
-                    width > 1 and breaks and cell.count(self.delimiter) == breaks * (width - 1)
+                breaks, count = (
+                    len(re.findall("[\r\n]+", cell.rstrip())),
+                    cell.count(self.delimiter),
+                )
+                is_prose = breaks <= _BREAKS_BY_CHANCE and (
+                    len(broken) > 2 or f"{self.delimiter} " in cell
                 )
                 is_open = self._file.n_quotes % 2 and index == len(column) - 1
-                if is_open or (is_rows and self._is_unlike_prose(column, len(broken), breaks)):
+                if is_open or (0 < count == breaks * (width - 1) and not is_prose):
                     raise ValueError(
                         f"Row {numbers[index]} opens a quote that is not closed in that row, and "
                         f"swallows the rows below: {cell[:60]!r}. Close or remove the quote."
                     )
-
-    def _is_unlike_prose(self, column: Any, n_broken: int, breaks: int) -> bool:
-        if breaks > _BREAKS_BY_CHANCE:
-            return True
-        return bool(
-            10 * n_broken <= len(column)
-            and pc.sum(pc.match_substring(column, self.delimiter)).as_py() <= n_broken
-        )
 
 
 def delimiter_of(lines: list[str]) -> str | None:

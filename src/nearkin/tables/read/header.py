@@ -68,22 +68,23 @@ def _first_full_row(head: list[list[str]], filled: list[int]) -> int:
 
 
 def _is_data(cells: list[str], below: list[list[str]], row: int) -> bool:
-    """Rising numbers, such as years or wavelengths, do name columns. Others may be either."""
+    """Whether the first full row is plainly like those below. If it may be either, an error."""
     numbers = [_number(cell) for cell in cells if PLAIN_NUMBER.fullmatch(cell)]
-    steps = {b - a for a, b in pairwise(numbers)}
-    is_series = len(numbers) > 2 and min(steps) > 0
-    if is_series and len(steps) == 1:
-        return False
     others = zip_longest(*(each for each in below if each != cells), fillvalue="")
-    likes = []
+    likes, words = [], []
     for top, rest in zip(cells, others, strict=False):
         if top.lower() not in GAPS:
             likes.append(_is_like(top, rest))
+            words += [top in rest] * (not PLAIN_NUMBER.fullmatch(top))
         if likes[-1:] == [_NAME] and 2 * len(numbers) <= len(cells):
             return False
     like, unlike = likes.count(_LIKE), likes.count(_UNLIKE) + likes.count(_FOREIGN)
     is_like = like >= min(2, len(cells)) and 3 * unlike <= like and _NAME not in likes
-    if is_like and len(below) >= _TELLING_ROWS:
+    # A series names columns, unless words beside it recur or it is just a row that rises.
+    is_series = _is_series(cells, numbers)
+    is_chance = not (words or unlike) and len({b - a for a, b in pairwise(numbers)}) > 1
+    is_recurring = any(words) and bool(numbers)
+    if is_like and len(below) >= _TELLING_ROWS and (not is_series or is_recurring or is_chance):
         warn(
             f"Row {row} is like the rows below it, so the file is read without a header, as "
             "column1, column2 and so on. If it holds the names, pass ",
@@ -98,6 +99,16 @@ def _is_data(cells: list[str], below: list[list[str]], row: int) -> bool:
             *(Parameter("header_row", row), " if these are the names."),
         )
     return False
+
+
+def _is_series(cells: list[str], numbers: list[float]) -> bool:
+    """Such as wavelengths, years in any order, or item1, item2 and item3."""
+    if not numbers:
+        return [re.sub(r"\D", "", cell) for cell in cells] == [
+            str(i + 1) for i in range(len(cells))
+        ]
+    is_years = len(set(numbers)) == len(numbers) > 1 and set(numbers) <= set(range(1900, 2101))
+    return is_years or (len(numbers) > 2 and all(a < b for a, b in pairwise(numbers)))
 
 
 def _is_like(top: str, rest: Sequence[str]) -> str:

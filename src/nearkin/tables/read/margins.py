@@ -39,7 +39,7 @@ def without_margins(frames: Iterable[Any]) -> Iterator[Any]:
 
 
 def _starts_with_units(frame: Any) -> bool:
-    """Words or dashes above all columns of numbers, in a row that does not read as a record."""
+    """Words or dashes above all columns of numbers, and nothing of a record in the others."""
     if any(PLAIN_NUMBER.fullmatch(str(frame.iat[0, i])) for i in range(frame.shape[1])):
         return False
     top = {name: str(cell) for name, cell in frame.iloc[0].items()}
@@ -49,8 +49,11 @@ def _starts_with_units(frame: Any) -> bool:
         return False
     words = [top[name] for name in amounts if read[name].bad[0] and not read[name].bad[1:].any()]
     is_marked = bool(words) or any(top[name].startswith("-") for name in amounts)
-    is_bare = all(re.fullmatch(r"-*|[(\[].*[)\]]", top[name]) for name in top.keys() - amounts)
-    return len(set(words)) > 1 or (is_marked and is_bare and len(top) > 1)
+    is_bare = all(
+        re.fullmatch(r"(?i)-*|[(\[].*[)\]]|\S*(yyyy|hh:mm).*", top[name])
+        for name in top.keys() - amounts
+    )
+    return is_marked and is_bare and len(top) > 1
 
 
 def _count_summaries(frame: Any, is_whole: bool) -> int:

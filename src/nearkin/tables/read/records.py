@@ -1,5 +1,6 @@
 """JSON, ARFF and LIBSVM files, each read whole by the loader of its own ecosystem."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.threads import blocks
+from nearkin.tables.frames import with_types
 from nearkin.tables.limits import MOST_COLUMNS, require_within
 from nearkin.tables.names import column_names
 from nearkin.tables.read.text_file import TextFile
@@ -46,13 +48,29 @@ def _loaded(form: str, loader: Loader, file: TextFile) -> Iterator[Any]:
 
 
 def _json(file: TextFile) -> Iterator[Any]:
-    """A record on each line, or one list of records. Text that looks like a number stays text."""
-    is_lines = not "".join(file.first_lines(9)).lstrip().startswith("[")
-    exactly = {"dtype": False, "convert_axes": False, "convert_dates": False, "precise_float": True}
+    """A record on each line, or one list of records.
+
+    pandas' reader turns long whole numbers beside a gap into floats, and Arrow's refuses a field
+    that has two types.
+    """
+    is_list = "".join(file.first_lines(9)).lstrip().startswith("[")
     with file.open_text() as text:
-        frame = pd.read_json(text, orient="records", lines=is_lines, **exactly)
-    require_within(frame.shape[1], MOST_COLUMNS, "columns")
-    yield frame
+        records = (
+            json.load(text)
+            if is_list
+            else [_record(n, t) for n, t in enumerate(text, 1) if t.strip()]
+        )
+    if not all(isinstance(record, dict) for record in records):
+        raise ValueError("each record must be an object.")
+    require_within(len(set().union(*records)), MOST_COLUMNS, "columns")
+    yield with_types(pd.DataFrame(records, dtype=object))
+
+
+def _record(number: int, line: str) -> Any:
+    try:
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {number} is not one whole record ({error.msg}).") from None
 
 
 def _arff(file: TextFile) -> Iterator[Any]:

@@ -23,7 +23,7 @@ _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 def separator_of(lines: list[str], delimiter: str | None) -> str | None:
     """ "::", or spaces if there is no `delimiter`, where they cut the lines alike.
 
-    One column of names has spaces too, so some column must hold numbers.
+    One column of names has spaces too, so two columns must hold numbers, or one if they align.
     """
     lines = [line for line in lines if line.strip()]
     if len(counts := {line.count("::") for line in lines}) == 1 and counts.pop() > 0:
@@ -33,7 +33,9 @@ def separator_of(lines: list[str], delimiter: str | None) -> str | None:
     if len(rows) < 2 or len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
         return None
     columns = zip(*rows[1:], strict=True)
-    return SPACES if any(all(map(PLAIN_NUMBER.fullmatch, each)) for each in columns) else None
+    n_numbers = sum(all(map(PLAIN_NUMBER.fullmatch, each)) for each in columns)
+    is_aligned = any("  " in line.strip() for line in lines)
+    return SPACES if n_numbers + is_aligned > 1 else None
 
 
 def separated_blocks(

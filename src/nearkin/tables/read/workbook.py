@@ -1,6 +1,5 @@
 """One sheet of an .xlsx or .xls workbook. Its cells keep their types."""
 
-import datetime
 import re
 import zipfile
 from functools import reduce
@@ -16,6 +15,7 @@ from python_calamine import (
 )
 
 from nearkin.runtime.messages import InputError, Parameter
+from nearkin.tables.frames import with_types
 from nearkin.tables.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, require_within
 from nearkin.tables.names import listed
 from nearkin.tables.parse.labels import label_of
@@ -44,7 +44,7 @@ def read_sheet(path: Path, name: str | None, header_row: int | None) -> Any:
     filled = {i + 1: row for i, row in enumerate(rows) if i >= skip and row.count("") < len(row)}
     frame = pd.DataFrame(list(filled.values()), list(filled), dtype=object).iloc[:, : len(names)]
     for table in without_margins([frame.set_axis(names, axis=1)] if filled else []):
-        return pd.DataFrame({name: _typed(column) for name, column in table.items()})
+        return with_types(table)
     return frame
 
 
@@ -97,15 +97,3 @@ def _plain(cell: Any) -> Any:
     if isinstance(cell, CellError):
         return cell.value
     return cell.strip() if isinstance(cell, str) else cell
-
-
-def _typed(column: Any) -> Any:
-    """A column of one type takes it, with that type's own mark for a gap."""
-    filled = column.where(column != "", None)
-    types = set(map(type, filled.dropna()))
-    if types and types <= {datetime.date, datetime.datetime}:
-        return filled.astype("datetime64[us]")
-    for allowed, dtype in (({int}, "Int64"), ({int, float}, "float64"), ({bool}, "boolean")):
-        if types and types <= allowed:
-            return filled.astype(dtype)
-    return column.infer_objects()

@@ -93,8 +93,8 @@ class KGMML(ClosedFormLearner):
         principal components of the two or, with ``balance=1``, the first outputs. None is the
         full-rank metric, with about one output for each landmark and no open part.
     scaling : "auto", "standard", "range", "quantile", None or a fitted `scaling_`
-        Of the kernel's columns. "auto" is None for rows of length 1 in 32 or more columns, such as
-        embeddings. On other rows it also weights the columns by relevance where that clearly
+        Of the kernel's columns. "auto" is None for rows of length 1, such as embeddings.
+        On other rows it also weights the columns by relevance where that clearly
         helps.
     n_landmarks : "auto" or int
         Rows that span the feature space. With all rows the fit is exact. "auto" is all rows up to
