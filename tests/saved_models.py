@@ -19,6 +19,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import get_tags
 
 import nearkin as nk
+from nearkin.numerics.kernels.blend import Member
 from nearkin.persistence.schema import SCHEMAS, parameters_of
 
 # Formulas, since a random generator's stream may change between releases of NumPy.
@@ -28,6 +29,7 @@ PAIRS = np.column_stack([np.arange(30), (np.arange(30) * 7 + np.arange(30) // 15
 SIMILAR = np.equal(*y[PAIRS.T])
 FINE = np.arange(30) % 6
 TRIPLETS = (np.arange(30)[:, None] + [0, 3, 1]) % 30
+AMOUNTS = X[:, :2] ** 2 + X[:, 2:]
 FRAME = pd.DataFrame(X, columns=list("abcd"))
 SPARSE = sparse.csr_array(np.maximum(X, 0))
 TABLE = pd.DataFrame({"id": range(30), "a": X[:, 0], "b": X[:, 1], "c": list("pqq") * 10})
@@ -66,6 +68,7 @@ DEFAULTS = {
     "LMNN": lambda: nk.LMNN().fit(X, y),
     "GBLMNN": lambda: nk.GBLMNN(n_estimators=2).fit(X, y),
     "MetricClassifier": lambda: nk.MetricClassifier().fit(X, np.array(["a", "NA", "007"])[y]),
+    "MetricRegressor": lambda: nk.MetricRegressor().fit(X, AMOUNTS[:, 0]),
     "PairClassifier": lambda: nk.PairClassifier().fit(X[PAIRS], SIMILAR),
     "SKLM": lambda: nk.SKLM("laplacian", n_candidates=6).fit(X),
     "MKLM": lambda: nk.MKLM(views=[range(2), slice(1, 4)]).fit(X),
@@ -101,6 +104,14 @@ OTHER_SETTINGS = {
     "MetricClassifier-scalers": lambda: nk.MetricClassifier(
         make_pipeline(MinMaxScaler((-1, 1)), StandardScaler(with_mean=False), nk.GMML()), 3
     ).fit(FRAME, y > 0),
+    "MetricClassifier-weighted": lambda: nk.MetricClassifier(
+        nk.KGMML(n_landmarks=9), 3, class_weight={0: 2}
+    ).fit(X, y, groups=np.arange(30) // 2),
+    "MetricRegressor-mean": lambda: nk.MetricRegressor(nk.GMML()).fit(FRAME, AMOUNTS, 1 + y),
+    "KGMML-blend": lambda: nk.KGMML(
+        ridge=0.01, blend=(Member("rbf", 0.2, "soft", 0.6), Member("laplacian", 1.0, "range", 0.4))
+    ).fit(X, y),
+    "KGMML-numbers": lambda: nk.KGMML(n_landmarks=9).partial_fit(X, AMOUNTS[:, 0]),
     "PairClassifier-GMML": lambda: nk.PairClassifier(nk.GMML()).fit(X[PAIRS], 2 * SIMILAR - 1),
     "SKLM-sparse": lambda: nk.SKLM("centered_squared_cosine").fit(SPARSE),
     "SKLM-precomputed": lambda: nk.SKLM("precomputed", 0.01, 0.1).fit(rbf_kernel(X)),
@@ -159,7 +170,7 @@ def answers(model):
         found = {}
     else:
         methods = "predict", "predict_proba", "decision_function", "transform", "kneighbors"
-        question = question_for(model)
+        methods, question = (*methods, "predict_interval"), question_for(model)
         found = {name: getattr(model, name)(question) for name in methods if hasattr(model, name)}
     return {name: _flat(values) for name, values in found.items()}
 

@@ -12,7 +12,8 @@ import nearkin.report
 from benchmarks.tables import BLOCK, DOCS, Publisher, checksum
 from nearkin.persistence.schema import SCHEMAS, parameters_of
 
-INNER_STATE = {"map_", "mix_", "checkpoint_", "references_", "kin_rows_", "evidence_weights_"}
+INNER_STATE = {"map_", "mix_", "checkpoint_", "references_", "evidence_weights_"}
+INNER_STATE |= {"places_", "space_", "voters_", "mixtures_", "intervals_"}
 PAGES = {path.name: path.read_text("utf-8") for path in DOCS.glob("*.md")}
 
 

@@ -13,6 +13,7 @@ from nearkin import (
     SKLM,
     LowRankGMML,
     MetricClassifier,
+    MetricRegressor,
     PairClassifier,
     SimilarityClustering,
     SimilarityPropagation,
@@ -21,7 +22,13 @@ from nearkin import (
 )
 
 TRANSFORMERS = [SKLM(), MKLM(), KGMML(), GMML(), LowRankGMML(), DMLMJ(), LMNN(), GBLMNN()]
-ON_ROWS = [*TRANSFORMERS, MetricClassifier(), SimilarityClustering(), SimilarityPropagation()]
+ON_ROWS = [
+    *TRANSFORMERS,
+    MetricClassifier(),
+    MetricRegressor(),
+    SimilarityClustering(),
+    SimilarityPropagation(),
+]
 VARIANTS = [KGMML("precomputed"), KGMML(n_landmarks=8), SKLM("rbf", n_candidates=5), TableEncoder()]
 
 

@@ -15,6 +15,7 @@ _MODULES = {
     "LowRankGMML": "nearkin.metric.learners.low_rank_gmml",
     "MKLM": "nearkin.similarity.mklm",
     "MetricClassifier": "nearkin.metric.predictors.classifier",
+    "MetricRegressor": "nearkin.metric.predictors.regressor",
     "PairClassifier": "nearkin.metric.predictors.pair_classifier",
     "SKLM": "nearkin.similarity.sklm",
     "SimilarityClustering": "nearkin.similarity.clustering",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from nearkin.metric.learners.low_rank_gmml import LowRankGMML as LowRankGMML
     from nearkin.metric.predictors.classifier import MetricClassifier as MetricClassifier
     from nearkin.metric.predictors.pair_classifier import PairClassifier as PairClassifier
+    from nearkin.metric.predictors.regressor import MetricRegressor as MetricRegressor
     from nearkin.persistence.model_file import load as load
     from nearkin.persistence.model_file import save as save
     from nearkin.recommend.recommender import SimilarityRecommender as SimilarityRecommender

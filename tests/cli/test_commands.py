@@ -24,7 +24,9 @@ def test_evaluate(nearkin, cases):
         "evaluate", "cases.csv", "--target", "KIND", "--json", "--compare", "--folds", 2
     )
     scores = json.loads(result.out)
-    assert (scores["rows"], scores["classes"], len(scores["methods"])) == (60, 3, 7)
+    assert (scores["rows"], scores["classes"], len(scores["methods"])) == (60, 3, 9)
+    assert scores["methods"].pop("constant")["auc"] == 0.5
+    del scores["methods"]["boosted trees"]  # whose leaves want 20 rows each
     assert all(method["error"] < 0.1 for method in scores["methods"].values())
     assert "'id': id" in result.err
     assert "1 missing" in result.err
@@ -188,7 +190,9 @@ def test_text_cannot_become_a_formula_or_markup(nearkin, cases):
         (("evaluate", "absent.csv", "--target", "kind"), "absent.csv: No such file"),
         (("evaluate", ".", "--target", "kind"), "Is a directory"),
         (("evaluate", "cases.csv", "--target", "kinds"), "Did you mean 'kind'"),
-        (("evaluate", "cases.csv", "--target", "b"), "must hold classes"),
+        (("evaluate", "cases.csv", "--target", "id"), "must hold classes"),
+        (("evaluate", "cases.csv", "--target", "kind", "--task", "numbers"), "'other' is not a"),
+        (("evaluate", "cases.csv", "--target", "kind", "--task", "both"), "must be one of"),
         (("evaluate", "cases.csv", "--target", "shift"), "one class only"),
         (("fit", "cases.csv", "-o", "model"), "--target COLUMN or --pairs"),
         ((*FIT[:-1], "cases.csv"), "would be overwritten"),
@@ -306,3 +310,33 @@ def test_text_dates_and_vectors_go_through_every_command(nearkin, cases, rng):
         assert "<td>vector</td>" in (text := page.read_text("utf-8"))
         assert "note[0]" not in text
         assert "<b>other" not in text
+
+
+def test_a_whole_number_price_goes_through_every_command(nearkin, cases):
+    prices = (1000 * (cases["b"] + cases["c"]) + 50_000).round().astype(int)
+    cases.assign(price=["NA", *prices[1:]]).to_csv("cases.csv", index=False)
+    result = nearkin("evaluate", "cases.csv", "--target", "price", "--json", "--compare")
+    scores = json.loads(result.out)
+    assert "'price' is taken for numbers" in result.err
+    assert (scores["task"], scores["rows"], scores["beats_guessing"]) == ("numbers", 59, True)
+    assert scores["methods"]["KGMML"]["r2"] > 0.95 > 0.05 > scores["methods"]["constant"]["r2"]
+
+    assert (
+        nearkin("fit", "cases.csv", "--target", "price", "-o", "m", "--report", "p.html").code == 0
+    )
+    assert "90% intervals" in Path("p.html").read_text("utf-8")
+    found = nearkin("predict", "m", "cases.csv", "--interval", 0.9).table.astype(float)
+    assert found.columns.tolist() == ["id", "prediction", "low", "high"]
+    assert prices.between(found["low"], found["high"]).mean() > 0.85
+    kin = nearkin("neighbors", "m", "cases.csv", "-k", 1).table[1:]
+    assert kin["neighbor_label"].astype(int).tolist() == prices[1:].tolist()
+    assert "cannot give probabilities" in nearkin("predict", "m", "cases.csv", "--proba").err
+
+
+def test_a_model_that_cannot_beat_guessing_says_so_first(nearkin, cases, rng):
+    cases.assign(kind=rng.permutation(cases["kind"])).to_csv("cases.csv", index=False)
+    result = nearkin("evaluate", "cases.csv", "--target", "kind", "--report", "page.html")
+    page = Path("page.html").read_text("utf-8")
+    assert result.out.startswith("The model is no better than guessing.")
+    assert page.index("no better than guessing") < page.index("<section>")
+    assert "columns that matter" not in page

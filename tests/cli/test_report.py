@@ -25,8 +25,8 @@ def odd_text(cases, tmp_path):
 @pytest.mark.parametrize(
     ("args", "n_images"),
     [
-        (("evaluate", "--target", "kind"), 3),
-        (("fit", "--target", "kind", "-o", "model"), 3),
+        (("evaluate", "--target", "kind"), 4),
+        (("fit", "--target", "kind", "-o", "model"), 4),
         (("cluster", "--mix"), 4),
     ],
 )
@@ -52,7 +52,7 @@ def test_the_page_loads_in_a_browser(nearkin, tmp_path):
     command = [BROWSER, *flags, (tmp_path / "page.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert "<title>Predicting kind in cases.csv</title>" in dom
-    assert dom.count("<section>") == 7
+    assert dom.count("<section>") == 9
     assert "&lt;script&gt;" in dom
 
 

@@ -4,12 +4,28 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import blobs, naive_retrieval, things
-from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import mean_absolute_error, r2_score
+from sklearn.model_selection import (
+    PredefinedSplit,
+    cross_val_predict,
+    cross_val_score,
+    cross_validate,
+)
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from nearkin import MetricClassifier, TableEncoder, evaluate, find_drift, fit_file, subject_folds
+from nearkin import (
+    MetricClassifier,
+    MetricRegressor,
+    TableEncoder,
+    evaluate,
+    find_drift,
+    fit_file,
+    subject_folds,
+)
 from nearkin.evaluation.retrieval_splits import retrieval_splits
 from nearkin.evaluation.significance import corrected_p_value, verdict
+from nearkin.tables.target import find_task
 
 X, y = blobs([30, 30, 30], gap=1)
 TABLE = pd.DataFrame(X.round(3), columns=list("abcd")).assign(kind=np.array(list("pqr"))[y])
@@ -23,7 +39,55 @@ def test_the_errors_are_scikit_learns_on_the_same_folds():
         assert scores.loc[name, "spread"] == pytest.approx(right.std(ddof=1))
     assert scores.attrs == pytest.approx(
         {"rows": 90, "classes": 3, "folds": 3, "guessing_error": 2 / 3}
+        | {"task": "classes", "beats_guessing": True}
     )
+
+
+def test_the_other_scores_are_scikit_learns_too():
+    scores, folds = (
+        evaluate(TABLE, "kind", folds=3),
+        PredefinedSplit(subject_folds(TABLE, "kind", 3)),
+    )
+    named = {
+        "AUC": "roc_auc_ovr",
+        "balanced accuracy": "balanced_accuracy",
+        "log loss": "neg_log_loss",
+    }
+    for name, model in {
+        "KGMML": MetricClassifier(),
+        "boosted trees": HistGradientBoostingClassifier(),
+    }.items():
+        found = cross_validate(model, X.round(3), y, cv=folds, scoring=named)
+        for score in named:
+            assert scores.loc[name, score] == pytest.approx(abs(found[f"test_{score}"].mean()))
+
+    table = TABLE.drop(columns="kind")
+    scores, folds = evaluate(table, "d", folds=3), PredefinedSplit(subject_folds(table, "d", 3))
+    predicted = cross_val_predict(MetricRegressor(), table[list("abc")], table["d"], cv=folds)
+    expected = r2_score(table["d"], predicted), mean_absolute_error(table["d"], predicted)
+    assert scores.loc["KGMML", ["R2", "MAE"]].tolist() == pytest.approx(expected, abs=1e-3)
+    assert 0.8 < scores.loc["KGMML", "coverage"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("values", "task"),
+    [
+        (np.arange(900) % 5 + 1, "classes"),
+        (np.arange(900) % 8 / 2, "classes"),
+        (np.arange(900) % 77, "classes"),
+        ([f"{i % 50:05d}" for i in range(900)], "classes"),
+        (np.arange(900) % 300 * 500, "numbers"),
+        ([f"{i % 99},5" for i in range(900)], "numbers"),
+        (np.arange(900) % 60 + 18, None),
+        (np.arange(900) % 30 * 1013, None),
+    ],
+)
+def test_the_task_is_told_or_asked_for(values, task):
+    table = pd.DataFrame({"y": values})
+    if task is None:
+        with pytest.raises(ValueError, match='task="classes" or task="numbers"'):
+            find_task(table, "y")
+    assert find_task(table, "y", None if task else "numbers") == (task or "numbers")
 
 
 def test_search_is_scored_on_seen_and_unseen_classes():
@@ -43,7 +107,7 @@ def test_search_is_scored_on_seen_and_unseen_classes():
 
 
 def test_three_classes_leave_none_unseen():
-    scores = evaluate(TABLE, "kind", folds=2)
+    scores = evaluate(TABLE, "kind", folds=2)[:2]
     assert scores.columns[scores.isna().any()].tolist() == ["unseen Recall@1", "unseen MAP@R"]
 
 

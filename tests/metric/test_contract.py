@@ -158,6 +158,8 @@ def test_sparse_and_dense_rows_agree(learner):
     ],
 )
 def test_unusable_labels_are_named(learner, labels, message):
+    if hasattr(learner, "target"):
+        learner.set_params(target="classes")
     with pytest.raises(ValueError, match=message):
         learner.fit(X, labels)
 

@@ -69,11 +69,13 @@ def test_a_far_outlier_does_not_switch_the_open_part_off(n_known, settings):
 
 def test_a_given_width_is_the_space_of_the_vote():
     model = MetricClassifier(KGMML(n_components=1), 1).fit(X, y)
-    np.testing.assert_array_equal(model.predict(NEW), y[model.kneighbors(NEW)[1][:, 0]])
+    nearest = model.metric_.pairwise_distances(NEW, X).argmin(axis=1)
+    np.testing.assert_array_equal(model.predict(NEW), y[nearest])
 
 
-def test_labels_that_say_nothing_leave_the_distance_as_good_as_it_was(rng):
-    metric = KGMML().fit(X, rng.permutation(y))
+@pytest.mark.parametrize("seed", range(6))
+def test_labels_that_say_nothing_leave_the_distance_as_good_as_it_was(seed):
+    metric = KGMML().fit(X, np.random.default_rng(seed).permutation(y))
     assert (naive_retrieval(metric.transform(NEW), NEW_Y) > RAW - 0.03).all()
 
 
@@ -146,12 +148,14 @@ def test_single_precision_goes_in_and_out(learner):
     assert_proportional(single, double, 1e-5)
 
 
-def test_the_vote_is_in_the_class_part_and_the_kin_under_the_whole_distance():
+@pytest.mark.parametrize("n_neighbors", ["auto", 5])
+def test_the_prediction_is_from_the_class_part_and_the_kin_from_the_whole(n_neighbors):
     X, y = blobs([60, 60], gap=0.7)
-    model, plain = MetricClassifier().fit(X, y), MetricClassifier(KGMML(balance=1)).fit(X, y)
+    model, plain = (MetricClassifier(m, n_neighbors).fit(X, y) for m in (None, KGMML(balance=1)))
     np.testing.assert_allclose(model.predict_proba(X + 0.1), plain.predict_proba(X + 0.1))
-    oracle = KNeighborsClassifier(3).fit(model.metric_.transform(X), y)
-    expected = oracle.kneighbors(model.metric_.transform(X + 0.1))
+    places = model.metric_.transform(X)
+    places[:, 0] = model.places_.rows[:, 0]  # all else owes nothing to a row's label
+    expected = KNeighborsClassifier(3).fit(places, y).kneighbors(model.metric_.transform(X + 0.1))
     np.testing.assert_allclose(model.kneighbors(X + 0.1, 3), expected)
 
 

@@ -27,7 +27,8 @@ def test_a_block_keeps_its_shape_and_counts_as_one_column(scaling, rng):
     scaled = fit_scaler(X, scaling)(X)
     ratios = pdist(scaled[:, 1:]) / pdist(block)
     np.testing.assert_allclose(ratios, ratios[0])
-    size = scaled[:, 1:].var(axis=0).sum() if scaling == "standard" else pdist(scaled[:, 1:]).max()
+    by_spread = scaling in ("standard", "soft")
+    size = scaled[:, 1:].var(axis=0).sum() if by_spread else pdist(scaled[:, 1:]).max()
     assert size == pytest.approx(1, abs=0.05)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from saved_models import FEW, FRAME, PAIRS, SIMILAR, SPARSE, TABLE, USED, X, record, y
+from saved_models import AMOUNTS, FEW, FRAME, PAIRS, SIMILAR, SPARSE, TABLE, USED, X, record, y
 from sklearn.pipeline import make_pipeline
 
 import nearkin as nk
@@ -64,6 +64,15 @@ KINDS = {
     "from classes": fitted(LEARNERS, ROWS, LABELS),
     "from pairs": fitted(FROM_PAIRS, ROWS, st.just(PAIRS), st.just(SIMILAR), method="fit_pairs"),
     "classifier": fitted(some(nk.MetricClassifier, metric=LEARNERS, n_neighbors=[3]), ROWS, LABELS),
+    "regressor": fitted(
+        some(
+            nk.MetricRegressor,
+            metric=st.sampled_from([nk.GMML(), nk.KGMML(n_landmarks=9)]),
+            n_neighbors=[3],
+        ),
+        ROWS,
+        st.sampled_from([AMOUNTS, AMOUNTS[:, 0]]),
+    ),
     "pair classifier": fitted(
         some(nk.PairClassifier, metric=FROM_PAIRS), st.just(X[PAIRS]), st.just(SIMILAR)
     ),

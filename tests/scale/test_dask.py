@@ -136,3 +136,10 @@ def test_a_fit_survives_the_loss_of_a_worker(tmp_path):
     in_memory = clone(metric).fit(X, y)
     assert_same_distances(metric.fit(LAZY, y), in_memory)
     assert lost.exists()
+
+
+@pytest.mark.parametrize("make", [GMML, lambda: KGMML(n_landmarks=100)])
+def test_numbers_and_weights_on_dask_give_the_fit_in_parts(make):
+    Y, weights = np.c_[X[:, 0] ** 2, np.sin(X[:, 1])], 1.0 + np.arange(1000) % 2
+    metric = make().fit(LAZY, da.from_array(Y, chunks=400), weights)
+    assert_same_distances(metric, make().partial_fit(X, Y, sample_weight=weights))

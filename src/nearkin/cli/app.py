@@ -35,7 +35,10 @@ app = Typer(
     cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
-_TARGET = Option(metavar="COLUMN", help="The column of classes.")
+_TARGET = Option(metavar="COLUMN", help="The column of classes or numbers.")
+_Task = Annotated[
+    str | None, Option(metavar="classes|numbers", help="What the target holds. Default: a guess.")
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -72,16 +75,17 @@ def evaluate(
     source: Source,
     roles: Roles,
     target: Annotated[str, _TARGET],
+    task: _Task = None,
     folds: Annotated[int, Option(min=2, metavar="N", help="Folds of the cross-validation.")] = 5,
-    compare: Annotated[bool, Option("--compare", help="Add the five other learners.")] = False,
+    compare: Annotated[bool, Option("--compare", help="Add the other learners.")] = False,
     json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     report: Report = None,
 ) -> None:
-    """Cross-validate the learned distance beside Euclidean distance."""
+    """Cross-validate the learned distance beside plainer answers."""
     check_outputs([source.file], [report])
     from nearkin.cli.evaluate import run
 
-    run(source, roles, target, folds, compare, json, report)
+    run(source, roles, target, task, folds, compare, json, report)
 
 
 @app.command()
@@ -91,6 +95,7 @@ def fit(
     roles: Roles,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     target: Annotated[str | None, _TARGET] = None,
+    task: _Task = None,
     pairs: Annotated[
         Path | None,
         Option(
@@ -99,11 +104,11 @@ def fit(
     ] = None,
     report: Report = None,
 ) -> None:
-    """Learn a distance from classes or from pairs, and save it."""
+    """Learn a distance from classes, numbers or pairs, and save it."""
     check_outputs([source.file, pairs], [output, report])
     from nearkin.cli.fit import run
 
-    run(source, roles, target, pairs, output, report)
+    run(source, roles, target, task, pairs, output, report)
 
 
 @app.command()
@@ -114,12 +119,16 @@ def predict(
     ids: Ids = None,
     output: Output = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    interval: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="For numbers, add a range that holds this share, as 0.9."),
+    ] = None,
 ) -> None:
-    """Predict each row's class."""
+    """Predict each row's class or number."""
     check_outputs([model, source.file], [output])
     from nearkin.cli.apply import predict
 
-    predict(model, source, ids, output, proba)
+    predict(model, source, ids, output, proba, interval)
 
 
 @app.command()

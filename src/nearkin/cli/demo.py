@@ -5,7 +5,8 @@ from pathlib import Path
 from sklearn.datasets import load_digits
 
 from nearkin.cli.evaluate import print_scores
-from nearkin.evaluation.comparison import compare_distances, labelled_table
+from nearkin.evaluation.comparison import compare_distances
+from nearkin.evaluation.labelled import labelled_table
 from nearkin.evaluation.plain import PlainDistance
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.report.figures import as_png, before_and_after
@@ -16,7 +17,7 @@ from nearkin.runtime.progress import show_progress
 def run(picture: Path) -> None:
     digits = load_digits(as_frame=True)
     frame, y = digits.data.to_numpy(), digits.target.to_numpy()
-    data = labelled_table(digits.frame, "target")
+    data = labelled_table(digits.frame, "target", "classes")
     with replacing(picture) as file:
         with show_progress():
             comparison = compare_distances(data, 5)

@@ -9,8 +9,10 @@ from typing import Any
 from nearkin.cli.console import print_table
 from nearkin.cli.models import encoder_for
 from nearkin.cli.options import Roles, Source
-from nearkin.evaluation.comparison import Comparison, compare_distances, labelled_table
-from nearkin.evaluation.text import RETRIEVAL_TEXT, retrieval_table, score_table, summary_of
+from nearkin.evaluation.comparison import Comparison, compare_distances
+from nearkin.evaluation.labelled import labelled_table
+from nearkin.evaluation.retrieval_splits import RetrievalResult
+from nearkin.evaluation.text import score_tables, summary_of
 from nearkin.runtime.progress import show_progress
 
 
@@ -18,13 +20,14 @@ def run(
     source: Source,
     roles: Roles,
     target: str,
+    task: str | None,
     n_folds: int,
     compare: bool,
     as_json: bool,
     report: Path | None,
 ) -> None:
     with show_progress():
-        data = labelled_table(source.file, target, encoder_for(roles), **source.options)
+        data = labelled_table(source.file, target, task, encoder_for(roles), **source.options)
         comparison = compare_distances(data, n_folds, compare)
     if as_json:
         print(json.dumps(_as_json(comparison), indent=2))
@@ -36,11 +39,10 @@ def run(
 
 def print_scores(comparison: Comparison) -> None:
     print(summary_of(comparison))
-    print_table(*score_table(comparison))
-    header, rows = retrieval_table(comparison)
-    if rows:
-        print(f"\n{textwrap.fill(RETRIEVAL_TEXT, 79)}")
-        print_table(header, rows)
+    for number, table in enumerate(score_tables(comparison)):
+        if number:
+            print(f"\n{textwrap.fill(table.text, 79)}")
+        print_table(table.header, table.rows)
 
 
 def write_report(path: Path, source: Source, comparison: Comparison) -> None:
@@ -51,16 +53,15 @@ def write_report(path: Path, source: Source, comparison: Comparison) -> None:
 
 
 def _as_json(comparison: Comparison) -> dict[str, Any]:
-    methods = {
-        name: {
-            "error": result.errors.mean(),
-            "fold_errors": result.errors.tolist(),
+    methods = {}
+    for name, result in comparison.results.items():
+        first = result.scores.columns[0]
+        found = result.scores.mean().to_dict()
+        if comparison.retrieval:
+            found |= comparison.retrieval.get(name, RetrievalResult(*[math.nan] * 4))._asdict()
+        methods[name] = {
+            **{k.lower().replace(" ", "_"): None if math.isnan(v) else v for k, v in found.items()},
+            "fold_errors" if first == "error" else "fold_r2": result.scores[first].tolist(),
             "beside_kgmml": comparison.beside_learned(name),
-            **{
-                key: None if math.isnan(score) else score
-                for key, score in comparison.retrieval[name]._asdict().items()
-            },
         }
-        for name, result in comparison.results.items()
-    }
     return comparison.facts() | {"methods": methods}

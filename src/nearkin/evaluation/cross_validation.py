@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
+from nearkin.evaluation.tasks import Judged, Task
+from nearkin.metric.supervision.groups import fit_with
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.progress import track
+from nearkin.runtime.threads import serial_openmp
 
 FoldFeatures = Callable[[Array], Array]
 """The features of all rows, by an encoder that is fitted on the rows with these numbers."""
@@ -17,32 +21,39 @@ FoldFeatures = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class HeldOutResult:
-    """Each row's fold and prediction, the error in each fold, and the mean seconds of a fit."""
+    """Each fold's `scores` in a DataFrame, the mean seconds of a fit, and the rest of `Judged`."""
 
-    folds: Array
-    predictions: Array
-    errors: Array
+    scores: Any
     seconds: float
+    predictions: Array
+    losses: Array
+    details: Array
 
 
 def cross_validate(
-    models: dict[str, Any], features: FoldFeatures, y: Array, folds: Array, subjects: Array
+    models: dict[str, Any],
+    task: Task,
+    features: FoldFeatures,
+    y: Array,
+    folds: Array,
+    subjects: Array,
 ) -> dict[str, HeldOutResult]:
-    """Fit each model on the same training folds, and predict the rows left out."""
-    predictions = {name: np.empty_like(y) for name in models}
-    seconds = dict.fromkeys(models, 0.0)
-    n_folds = folds.max() + 1
+    """Fit each model on the same training folds, and judge it on the rows left out."""
+    judged: dict[str, list[Judged]] = {name: [] for name in models}
+    seconds, n_folds = dict.fromkeys(models, 0.0), folds.max() + 1
     for fold in track(range(n_folds), "Cross-validating"):
         held, train = folds == fold, folds != fold
         X = features(np.flatnonzero(train))
         for name, model in models.items():
-            start = time.perf_counter()
-            fitted = clone(model).fit(X[train], y[train], groups=subjects[train])
-            seconds[name] += (time.perf_counter() - start) / n_folds
-            predictions[name][held] = fitted.predict(X[held])
-    return {
-        name: HeldOutResult(
-            folds, p, np.bincount(folds, p != y) / np.bincount(folds), seconds[name]
-        )
-        for name, p in predictions.items()
-    }
+            with serial_openmp():
+                start = time.perf_counter()
+                fitted = fit_with(clone(model), X[train], y[train], None, subjects[train])
+                seconds[name] += (time.perf_counter() - start) / n_folds
+                judged[name].append(task.judge(fitted, X[held], y[held]))
+
+    back, results = np.argsort(np.argsort(folds, kind="stable")), {}
+    for name, parts in judged.items():
+        scores, *by_row = zip(*parts, strict=True)
+        joined = (np.concatenate(each)[back] for each in by_row)
+        results[name] = HeldOutResult(pd.DataFrame(scores), seconds[name], *joined)
+    return results

@@ -13,10 +13,12 @@ from nearkin.runtime.messages import logger
 from nearkin.tables.encode.encoder import unfitted
 from nearkin.tables.encode.subjects import FEWEST_SUBJECTS
 from nearkin.tables.frames import as_frame
-from nearkin.tables.target import split_target
+from nearkin.tables.target import find_task, split_target, strata_of
 
 
-def subject_folds(table: Any, target: str, folds: int = 5, *, encoder: Any = None) -> Any:
+def subject_folds(
+    table: Any, target: str, folds: int = 5, *, task: str | None = None, encoder: Any = None
+) -> Any:
     """The folds of `evaluate`: stratified, repeatable, and with each subject in one.
 
     Rows are of one subject if they share a value in a column of subjects (see
@@ -27,6 +29,7 @@ def subject_folds(table: Any, target: str, folds: int = 5, *, encoder: Any = Non
     table : DataFrame
     target : column name
     folds : int
+    task : "classes" or "numbers", optional
     encoder : TableEncoder, optional
         Its options say what the columns are, such as ``TableEncoder(ids=["patient"])``.
 
@@ -35,12 +38,13 @@ def subject_folds(table: Any, target: str, folds: int = 5, *, encoder: Any = Non
     Series
         Each row's fold, or -1 if it has no label. scikit-learn's `PredefinedSplit` takes it.
     """
-    frame, labels = split_target(as_frame(table).reset_index(drop=True), str(target))
+    whole = as_frame(table).reset_index(drop=True)
+    frame, labels = split_target(whole, str(target), find_task(whole, str(target), task))
     fitted = unfitted(encoder)
     X = fitted.fit_transform(frame, labels)
     subjects = with_copies(fitted.subjects(frame), np.asarray(X))
     numbers = np.full(len(table), -1)
-    numbers[frame.index] = assign_folds(np.asarray(labels, object), folds, subjects)
+    numbers[frame.index] = assign_folds(np.asarray(labels), folds, subjects)
     return pd.Series(numbers, getattr(table, "index", None), name="fold")
 
 
@@ -50,8 +54,7 @@ def assign_folds(y: Array, n_folds: int, subjects: Array) -> Array:
     if (count := len(np.unique(subjects))) < 2 * n_folds:
         what = "rows" if count == len(y) else "groups of rows"
         raise ValueError(f"{count} {what} are too few for {n_folds} folds.")
-    codes = np.unique(y, return_inverse=True)[1]
-    return deal_folds(codes, n_folds, np.random.default_rng(0), subjects)
+    return deal_folds(strata_of(y), n_folds, np.random.default_rng(0), subjects)
 
 
 def held_out_share(folds: Array) -> Array:

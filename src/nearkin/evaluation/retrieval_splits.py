@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from nearkin.evaluation.cross_validation import FoldFeatures
 from nearkin.metric.supervision.classes import Classes
-from nearkin.metric.supervision.groups import fit_in_groups
+from nearkin.metric.supervision.groups import fit_with
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.neighbors.retrieval import retrieval_scores
 from nearkin.runtime.progress import track
@@ -68,7 +68,7 @@ def validate_retrieval(
     for number, (train, *ranked) in enumerate(track(splits, "Searching")):
         X, known = features(train), classes.subset(train)
         for name, transformer in transformers.items():
-            fitted = fit_in_groups(clone(transformer), X[train], known.codes, known.groups)
+            fitted = fit_with(clone(transformer), X[train], known.codes, None, known.groups)
             for side, rows in enumerate(ranked):
                 if len(rows):
                     Z = np.asarray(fitted.transform(X[rows]), np.float64)

@@ -25,3 +25,9 @@ def verdict(errors: Array, other_errors: Array, n_folds: int) -> str:
     if corrected_p_value(differences, n_folds) >= 0.05:
         return "tie"
     return "win" if differences.mean() < 0 else "loss"
+
+
+def is_positive(gains: Array, subjects: Array) -> bool:
+    """Whether the rows' mean gain is over two standard errors, in which a subject counts once."""
+    totals = np.bincount(subjects, gains - gains.mean())
+    return bool(gains.sum() > 2 * np.sqrt((totals**2).sum()))

@@ -1,33 +1,81 @@
-"""A comparison in words and as a table of text, for the terminal and for the page."""
+"""A comparison in words and as tables of text, for the terminal and for the page."""
 
-from nearkin.evaluation.comparison import RETRIEVAL, Comparison
+from typing import Any, NamedTuple
 
-RETRIEVAL_TEXT = (
+import pandas as pd
+
+from nearkin.evaluation.comparison import BESIDE, RETRIEVAL, Comparison
+from nearkin.tables.target import CLASSES, NUMBERS
+
+_ERRORS = (
+    "The share of held-out rows that are predicted wrongly, and its standard deviation over the "
+    "folds."
+)
+_FIT = (
+    "R2 is the share of the target's variance that is explained in held-out rows, and the spread "
+    "its standard deviation over the folds. MAE is the mean size of a miss, and coverage the share "
+    "of rows inside their 90% interval."
+)
+_METHODS = (
+    " Euclidean neighbours are found on standardised columns, unless those share a unit. The last "
+    "column is a corrected t-test at the 5% level."
+)
+_CHANCES = (
+    "Balanced accuracy counts each class alike. AUC is how well the probabilities rank a class's "
+    "rows first, from 0.5 by chance to 1. Log loss is low if they are also true."
+)
+_SUMMARIES = {
+    CLASSES: "{rows:,} rows, {classes:,} classes, {folds}-fold cross-validation. "
+    "Always guessing the largest class has an error of {guessing_error:.2%}.",
+    NUMBERS: "{rows:,} rows, {folds}-fold cross-validation. "
+    "The target has a mean of {mean:,.6g} and a spread of {spread:,.6g}.",
+}
+_SEARCH = (
     "Held-out rows search among themselves, within classes that the distance was learned from "
     "(seen) and within others (unseen). Recall@1 is how often the nearest row is of the same "
     "class, and MAP@R how well the whole class is ranked first."
 )
+_FORMS = {"error": ".2%", "R2": ".3f", "AUC": ".3f", "log loss": ".3f", "MAE": ",.4g", BESIDE: ""}
+
+
+class ScoreTable(NamedTuple):
+    title: str
+    text: str
+    header: list[str]
+    rows: list[list[str]]
 
 
 def summary_of(comparison: Comparison) -> str:
-    return (
-        "{rows:,} rows, {classes:,} classes, {folds}-fold cross-validation. "
-        "Always guessing the largest class has an error of {guessing_error:.2%}."
-    ).format_map(comparison.facts())
+    facts = comparison.facts()
+    verdict = "" if facts["beats_guessing"] else "The model is no better than guessing. "
+    return verdict + _SUMMARIES[comparison.task.name].format_map(facts)
 
 
-def score_table(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows."""
-    scores = comparison.scores().drop(columns=RETRIEVAL).reset_index()
-    rows = [
-        [name, f"{error:.2%}", f"{spread:.2%}", f"{seconds:.1f} s", beside]
-        for name, error, spread, seconds, beside in scores.itertuples(index=False)
+def score_tables(comparison: Comparison) -> list[ScoreTable]:
+    """Without the scores that there are too few classes or rows for."""
+    scores = comparison.scores()
+    if comparison.task.name != CLASSES:
+        return [
+            _table(
+                "Scores",
+                _FIT + _METHODS,
+                scores[["R2", "spread", "MAE", "coverage", "fit", BESIDE]],
+            )
+        ]
+    tables = [
+        _table("Scores", _ERRORS + _METHODS, scores[["error", "spread", "fit", BESIDE]]),
+        _table("Probabilities", _CHANCES, scores[["balanced accuracy", "AUC", "log loss"]]),
+        _table("Search", _SEARCH, scores[RETRIEVAL].dropna(how="all").dropna(axis=1)),
     ]
-    return list(scores.columns), rows
+    return [table for table in tables if table.rows]
 
 
-def retrieval_table(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows, without the scores that there are too few classes or rows for."""
-    scores = comparison.scores()[RETRIEVAL].dropna(axis=1)
-    rows = [[name, *(f"{x:.1%}" for x in row)] for name, *row in scores.itertuples()]
-    return ["distance", *scores.columns], rows if len(scores.columns) else []
+def _table(title: str, text: str, scores: Any) -> ScoreTable:
+    def cell(name: str, value: Any) -> str:
+        form = _FORMS.get(scores.columns[0] if name == "spread" else name, ".1%")
+        if pd.isna(value) or name == "fit":
+            return "" if pd.isna(value) else f"{value:.1f} s"
+        return format(value, ",.0f" if name == "MAE" and value >= 1000 else form)
+
+    rows = [[name, *(cell(*item) for item in row.items())] for name, row in scores.iterrows()]
+    return ScoreTable(title, text, ["method", *scores.columns], rows if scores.size else [])

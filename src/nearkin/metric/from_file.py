@@ -4,6 +4,7 @@ from typing import Any
 
 from nearkin.metric.learners.kgmml.estimator import for_stored_rows
 from nearkin.metric.predictors.classifier import MetricClassifier
+from nearkin.metric.predictors.regressor import MetricRegressor
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.messages import InputError, Parameter
 from nearkin.runtime.progress import show_progress
@@ -11,19 +12,20 @@ from nearkin.tables.encode.encoder import table_model, unfitted
 from nearkin.tables.read.pairs import read_pairs, row_names_in
 from nearkin.tables.read.source import open_table
 from nearkin.tables.spool import encoded
-from nearkin.tables.target import check_classes
+from nearkin.tables.target import check_target
 
 
 def fit_file(
     path: FilePath,
     target: str | None = None,
     *,
+    task: str | None = None,
     pairs: FilePath | None = None,
     encoder: Any = None,
     verbose: bool = False,
     **options: Any,
 ) -> Any:
-    """Learn from a table's classes or from a file of pairs, as `nearkin fit` does.
+    """Learn from a table's classes or numbers, or from a file of pairs, as `nearkin fit` does.
 
     The columns are judged on up to 10 million cells, and the features of all rows are kept in a
     temporary file, at 8 bytes each.
@@ -32,7 +34,9 @@ def fit_file(
     ----------
     path : path
     target : column name, optional
-        The classes. Rows without one are skipped with a warning.
+        The classes or numbers. Rows without one are skipped with a warning.
+    task : "classes" or "numbers", optional
+        What the target holds, where its values do not tell.
     pairs : path, optional
         In place of `target`, a file for `read_pairs` that names rows by the table's id column.
     encoder : TableEncoder, optional
@@ -45,18 +49,18 @@ def fit_file(
     Returns
     -------
     Pipeline
-        Of the fitted `TableEncoder`, and a `MetricClassifier` or, from pairs, a `KGMML`.
+        Of the fitted `TableEncoder`, and a `MetricClassifier`, a `MetricRegressor` or, from pairs,
+        a `KGMML`.
     """
     if (target is None) == (pairs is None):
         raise InputError("Give either ", Parameter("target"), " or ", Parameter("pairs"), ".")
     with open_table(path, **options) as table, show_progress(verbose):
         fitted = unfitted(encoder)
-        with encoded(table, fitted, target) as rows:
+        with encoded(table, fitted, target, task) as rows:
             if pairs is None:
-                classifier = MetricClassifier().fit(
-                    rows.X, check_classes(rows.labels), groups=rows.subjects
-                )
-                model = table_model(fitted, classifier)
+                y = check_target(rows.labels)
+                predictor = MetricRegressor() if y.dtype.kind == "f" else MetricClassifier()
+                model = table_model(fitted, predictor.fit(rows.X, y, groups=rows.subjects))
             else:
                 marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)
                 model = table_model(

@@ -89,9 +89,9 @@ def distinct_rows(X: Rows) -> tuple[Array, Array]:
         spans = zip(X.indptr[:-1], X.indptr[1:], strict=True)
         keys = (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in spans)
     else:
-        keys = (row.tobytes() for row in X + 0.0)  # adding 0.0 turns -0.0 into 0.0
-    seen: dict[bytes, int] = {}
-    inverse = np.fromiter((seen.setdefault(key, len(seen)) for key in keys), np.intp, X.shape[0])
+        keys = ((row + 0.0).tobytes() for row in np.asarray(X))  # adding 0.0 turns -0.0 into 0.0
+    seen: dict[int, int] = {}  # hashes of 64 bits, since the keys would be a copy of X
+    inverse = np.fromiter((seen.setdefault(hash(k), len(seen)) for k in keys), np.intp, X.shape[0])
     return np.unique(inverse, return_index=True)[1], inverse
 
 

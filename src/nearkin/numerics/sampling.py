@@ -12,6 +12,11 @@ def sample_rows(n: int, size: int, rng: np.random.Generator) -> Array:
     return np.arange(n) if n <= size else np.sort(rng.choice(n, size, replace=False))
 
 
+def tenths(values: Array) -> Array:
+    """A number from 0 to 9 by each value's rank, which equal values share."""
+    return np.asarray(10 * np.sort(values).searchsorted(values) // len(values))
+
+
 def deal_folds(
     codes: Array, n_folds: int, rng: np.random.Generator, groups: Array | None = None
 ) -> Array:

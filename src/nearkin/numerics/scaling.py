@@ -7,9 +7,11 @@ from scipy import sparse
 
 from nearkin.numerics.arrays import EPS, Array, Rows, dense, reciprocal, squared_norms
 from nearkin.numerics.spheres import find_blocks
+from nearkin.runtime.jit import compiled
 
-SCALINGS = ("standard", "range", "quantile")
+SCALINGS = ("standard", "soft", "range", "quantile")
 _KNOTS = 256
+_SOFT_KNOTS, _SOFT_BOUND, _SOFT_SLOPE = np.sinh(np.linspace(-3.2, 3.2, 33)), 3.0, 0.02
 _LONGEST_STEP = 2.0  # that of a flag which half of the rows have
 LARGEST_UNSCALED = 1e75  # products of two scatter matrices hold fourth powers
 
@@ -49,9 +51,14 @@ class Scaler:
             return X
         X = dense(X)
         if self.knots is not None and self.levels is not None:
-            beyond = X - X.clip(self.knots[:, 0], self.knots[:, -1])
-            X = np.column_stack(list(map(np.interp, X.T, self.knots, self.levels)))
-            X += beyond * self.slopes
+            slopes = np.broadcast_to(self.slopes, len(self.knots)).astype(float)
+            if not (
+                X.shape[1] == len(self.knots)
+                and self.knots.shape == self.levels.shape
+                and self.knots.size
+            ):
+                raise ValueError("The rows, the knots and the levels do not match.")
+            X = _interpolated(np.array(X, float, order="C"), self.knots, self.levels, slopes)
         return np.subtract(X, self.shift, dtype=np.float64, order="C") * self.factor
 
     def centred_at(self, point: Array) -> "Scaler":
@@ -63,8 +70,9 @@ class Scaler:
 def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     """Fit a scaling. A constant column gets the factor 0, since its unit is unknown.
 
-    "standard" gives mean 0 and variance 1, "range" maps to [0, 1], and "quantile" replaces values
-    by their ranks in [0, 1]. None keeps the rows as they are, or only centres them if `centre`.
+    "standard" gives mean 0 and variance 1, and "soft" then draws outliers in, by about
+    z / sqrt(1 + (z/3)^2). "range" maps to [0, 1], and "quantile" replaces values by their ranks in
+    [0, 1]. None keeps the rows as they are, or only centres them if `centre`.
 
     Beside other columns, those of a block (see `find_blocks`) share one factor, which gives them
     together that variance, or about that diameter. A rare flag is not stretched further than a
@@ -88,33 +96,61 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
 
     varies = high - low > 4 * EPS * size  # a smaller spread is rounding error
     scaler = Scaler(reciprocal((high - low) * varies), None if is_sparse else low)
-    if scaling == "standard":
+    by_spread = scaling in ("standard", "soft")
+    if by_spread:
         unit = scaler(X)  # whose squares can neither overflow nor cancel
         mean, squares = np.asarray(unit.mean(axis=0)), (unit * unit).mean(axis=0)
         variance = np.maximum(squares - mean**2, 0)
         shift = None if is_sparse else low + mean * (high - low)
         scaler = Scaler(scaler.factor * reciprocal(np.sqrt(variance)), shift)
-        is_flag = varies & (low == 0) & (high == 1) & (squares == mean)
     runs = [run for run in find_blocks(X) if varies[run].any() and run != slice(0, d)]
     for run in runs:
-        scaler.factor[run] = 1 / _extent(X[:, run], scaling)
-    if scaling == "standard":
+        scaler.factor[run] = 1 / _extent(X[:, run], by_spread)
+    if by_spread:
+        is_flag = varies & (low == 0) & (high == 1) & (squares == mean)
         scaler.factor[is_flag] = scaler.factor[is_flag].clip(max=_LONGEST_STEP)
-    if scaling != "quantile":
+    if scaling in ("standard", "range"):
         return scaler
 
-    if is_sparse:
-        raise ValueError('scaling="quantile" would make sparse rows dense. Use "range".')
-    knots, levels = _rank_knots(X)
+    if scaler.shift is None:
+        raise ValueError(f'scaling="{scaling}" would make sparse rows dense. Use "range".')
+    knots, levels, slopes = _soft_knots(scaler) if by_spread else (*_rank_knots(X), scaler.factor)
     for run in runs:
-        levels[run] = (knots[run] - low[run, None]) * scaler.factor[run, None]
-    return Scaler(np.ones(d), np.zeros(d), knots, levels, scaler.factor)
+        levels[run] = (knots[run] - scaler.shift[run, None]) * scaler.factor[run, None]
+    return Scaler(np.ones(d), np.zeros(d), knots, levels, slopes)
 
 
-def _extent(block: Rows, scaling: str) -> float:
+def _soft_knots(standard: Scaler) -> tuple[Array, Array, Array]:
+    """Values of each column, what they are drawn in to, and the slight slope beyond them."""
+    assert standard.shift is not None
+    z = np.outer(standard.factor > 0, _SOFT_KNOTS)
+    knots = (z.T * reciprocal(standard.factor) + standard.shift).T
+    return (
+        np.ascontiguousarray(knots),
+        z / np.sqrt(1 + (z / _SOFT_BOUND) ** 2),
+        _SOFT_SLOPE * standard.factor,
+    )
+
+
+@compiled
+def _interpolated(X: Array, knots: Array, levels: Array, slopes: Array) -> Array:
+    """Overwrites X. A call of `np.interp` for each column would cost more than a few rows do."""
+    for k in range(X.shape[1]):
+        xs, ys = knots[k], levels[k]
+        for i in range(len(X)):
+            x = X[i, k]
+            j = np.searchsorted(xs, x, "right")
+            if 0 < j < len(xs):
+                X[i, k] = ys[j - 1] + (ys[j] - ys[j - 1]) * ((x - xs[j - 1]) / (xs[j] - xs[j - 1]))
+            else:
+                X[i, k] = ys[max(j - 1, 0)] + slopes[k] * (x - xs[max(j - 1, 0)])
+    return X
+
+
+def _extent(block: Rows, by_spread: bool) -> float:
     """Of rows of length 1: the root mean square radius, or the distance from the least typical."""
     mean = np.asarray(block.mean(axis=0))
-    if scaling == "standard":
+    if by_spread:
         square = squared_norms(block).mean() - mean @ mean
     else:
         square = 2 - 2 * (block @ dense(block[[(block @ mean).argmin()]]).ravel()).min()

@@ -21,15 +21,18 @@ def find_blocks(X: Rows) -> list[slice]:
     if not (is_small[1:] & is_small[:-1]).any():
         return []
     X = X.astype(np.float64, copy=False)
+
+    def running(squares: Array) -> Array:
+        return np.asarray(np.r_[0, np.where(is_small, squares, 2).cumsum()])
+
     with np.errstate(over="ignore"):
-        squares = np.vstack(
-            [squared_norms(X.T) / X.shape[0], dense(evenly_spaced(X, _PROBES)) ** 2]
-        )
-    totals = np.pad(np.where(is_small, squares, 2).cumsum(axis=1), ((0, 0), (1, 0)))
-    # From each start, a run can end only where the mean squared length reaches 1.
-    stops = totals[0].searchsorted(totals[0, :-1] + 1 - _TOLERANCE).clip(max=X.shape[1])
-    errors = abs(totals[:, stops] - totals[:, :-1] - 1)
-    fits = (errors[0] <= _TOLERANCE) & (errors.max(axis=0) <= _ROW_TOLERANCE)
+        # From each start, a run can end only where the mean squared length reaches 1.
+        totals = running(squared_norms(X.T) / X.shape[0])
+        stops = totals.searchsorted(totals[:-1] + 1 - _TOLERANCE).clip(max=X.shape[1])
+        fits = abs(totals[stops] - totals[:-1] - 1) <= _TOLERANCE
+        for row in evenly_spaced(np.arange(X.shape[0]), _PROBES):
+            totals = running(dense(X[[row]]).ravel() ** 2)
+            fits &= abs(totals[stops] - totals[:-1] - 1) <= _ROW_TOLERANCE
     fits[:-1] &= ~(fits[1:] & (stops[1:] == stops[:-1]))
 
     found, done = [], 0

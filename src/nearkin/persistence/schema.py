@@ -43,7 +43,7 @@ def _on_rows(module: str, *required: str, optional: tuple[str, ...] = (), **more
 def _closed_form(
     module: str, *chosen: str, optional: tuple[str, ...] = (), solved: tuple[str, ...] = ()
 ) -> Schema:
-    optional = "classes_", "checkpoint_", *optional
+    optional = "classes_", "target_", "checkpoint_", *optional
     return _on_rows(
         module, "scaling_", "ridge_", *chosen, optional=optional, solved=("map_", *solved)
     )
@@ -51,12 +51,13 @@ def _closed_form(
 
 _LARGE_MARGIN = "classes_", "scaling_", "n_components_", "loss_", "n_iter_", "map_"
 _GRAPH = "scaling_", "n_candidates_", "l1_", "l2_", "mix_", "similarity_", "n_iter_"
+_KIN = "metric_", "n_neighbors_", "places_", "space_"
 _ON_GRAPH = "distinct_rows_", "node_of_row_", "graph_"
 
 SCHEMAS = {
     "KGMML": _closed_form(
         "nearkin.metric.learners.kgmml.estimator", "kernel_", "gamma_", "t_", "n_landmarks_",
-        "pairs_", "balance_", "open_ridge_", "open_scaling_", "unit_length_",
+        "blend_", "pairs_", "balance_", "open_ridge_", "open_scaling_", "unit_length_",
         solved=("rank_", "n_components_"),
     ),
     "GMML": _closed_form("nearkin.metric.learners.gmml", "t_"),
@@ -69,7 +70,12 @@ SCHEMAS = {
     "GBLMNN": _on_rows("nearkin.metric.learners.gblmnn", *_LARGE_MARGIN, "n_estimators_"),
     "MetricClassifier": Schema(
         "nearkin.metric.predictors.classifier",
-        ("classes_", "metric_", "references_", "kin_rows_", "n_neighbors_", "evidence_weights_"),
+        (*_KIN, "classes_", "codes_", "references_", "evidence_weights_"),
+        ("n_features_in_", "feature_names_in_"),
+    ),
+    "MetricRegressor": Schema(
+        "nearkin.metric.predictors.regressor",
+        (*_KIN, "targets_", "voters_", "mixtures_", "intervals_"),
         ("n_features_in_", "feature_names_in_"),
     ),
     "PairClassifier": Schema(
@@ -112,6 +118,7 @@ SCHEMAS = {
         "data_range_", listed_parameters=("feature_range", "copy", "clip"),
     ),
     # Parts, which are nothing but their parameters
+    "BlendedKernel": Schema("nearkin.numerics.kernels.blend"),
     "BooleanEncoder": Schema("nearkin.tables.encode.categories"),
     "BoostedMap": Schema("nearkin.metric.learners.gblmnn"),
     "CategoryEncoder": Schema("nearkin.tables.encode.categories"),
@@ -121,12 +128,16 @@ SCHEMAS = {
     "DateEncoder": Schema("nearkin.tables.encode.amounts"),
     "FeatureMap": Schema("nearkin.numerics.kernels.features"),
     "Geometry": Schema("nearkin.metric.learners.kgmml.class_part"),
+    "Intervals": Schema("nearkin.metric.predictors.intervals"),
     "JoinedMap": Schema("nearkin.metric.learners.kgmml.joined"),
     "Joining": Schema("nearkin.metric.learners.kgmml.joined"),
     "Kernel": Schema("nearkin.numerics.kernels.functions"),
     "KernelMix": Schema("nearkin.similarity.kernel_mix"),
+    "Member": Schema("nearkin.numerics.kernels.blend"),
     "NgramEncoder": Schema("nearkin.tables.encode.ngrams"),
     "NumberEncoder": Schema("nearkin.tables.encode.amounts"),
+    "NumberSums": Schema("nearkin.metric.supervision.sums"),
+    "Places": Schema("nearkin.metric.predictors.places"),
     "Recipe": Schema("nearkin.metric.learners.kgmml.estimator"),
     "References": Schema("nearkin.metric.predictors.votes"),
     "RunningSums": Schema("nearkin.metric.supervision.sums"),

@@ -14,7 +14,7 @@ from nearkin.report.figures import bars, before_and_after, single
 from nearkin.report.importance import column_contrast
 from nearkin.report.page import Section
 from nearkin.report.plots import plot_similarity
-from nearkin.report.sections import KIN, SAMPLE_ROWS, Described, shortened
+from nearkin.report.sections import KIN, SAMPLE_ROWS, Described
 from nearkin.similarity.clustering import SimilarityClustering
 from nearkin.tables.encode.column import DATE, VECTOR
 from nearkin.tables.parse.dates import day_text
@@ -96,7 +96,7 @@ def _profiles(data: Described, importance: Array) -> Section:
 def _typical(values: Any, role: str) -> float | str:
     if isinstance(values, Labels):
         counts = values.counts()
-        commonest = shortened(values.texts[counts.argmax()]) or "(empty)"
+        commonest = values.texts[counts.argmax()][:50] or "(empty)"
         return f"{commonest} ({counts.max() / counts.sum():.0%})"
     if np.isnan(values).all():
         return "(empty)"

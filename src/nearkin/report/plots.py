@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from scipy import sparse
+from scipy.ndimage import uniform_filter1d
 from sklearn.manifold import TSNE
 
 from nearkin.metric.supervision.sampling import sample_classes
-from nearkin.numerics.arrays import dense, indicators
+from nearkin.numerics.arrays import dense, evenly_spaced, indicators
 from nearkin.runtime.text import printable
 from nearkin.runtime.threads import serial_openmp
 
@@ -25,8 +26,14 @@ def plot_rows(X: Any, labels: Any, ax: Axes | None = None, legend: bool = True) 
     """Draw up to 900 rows so that neighbours stay neighbours (t-SNE), coloured by label.
 
     Pass `metric.transform(X)` to see the learned distance. The 20 largest classes get a colour.
+    Labels with fractions, or many whole ones as floats, are amounts and get a scale of colours.
     """
     ax = _axes(ax)
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set_color("0.85")
+    labels = np.asarray(labels)
+    if labels.dtype.kind == "f" and ((labels % 1).any() or len(np.unique(labels)) > _MOST_CLASSES):
+        return _plot_amounts(X, labels, ax, legend)
     classes, codes = np.unique(labels, return_inverse=True)
     rows = sample_classes(codes, _MOST_POINTS, np.random.default_rng(0))
     points = _flatten(dense(X[rows] if sparse.issparse(X) else np.asarray(X)[rows]))
@@ -44,8 +51,49 @@ def plot_rows(X: Any, labels: Any, ax: Axes | None = None, legend: bool = True) 
         key.set_frame_on(False)
         for text, name in zip(key.get_texts(), _short(classes[shown]), strict=True):
             text.set(text=name, parse_math=False, usetex=False, fontsize="small")
-    ax.set(xticks=[], yticks=[])
-    ax.spines[:].set_color("0.85")
+    return ax
+
+
+def _plot_amounts(X: Any, values: Any, ax: Axes, legend: bool) -> Axes:
+    rows = evenly_spaced(np.arange(len(values)), _MOST_POINTS)
+    x, y = _flatten(dense(X[rows] if sparse.issparse(X) else np.asarray(X)[rows])).T
+    low, high = np.quantile(values, [0.02, 0.98])
+    dots = ax.scatter(x, y, s=14, c=values[rows], vmin=low, vmax=high, linewidths=0)
+    if legend:
+        ax.figure.colorbar(dots, ax=ax)
+    return ax
+
+
+def plot_calibration(chances: Any, came_true: Any, ax: Axes | None = None) -> Axes:
+    """How often an event came true, in up to ten equal groups of rows by its probability."""
+    ax = _axes(ax)
+    chances, came_true = np.asarray(chances, float), np.asarray(came_true, float)
+    groups = np.array_split(np.argsort(chances), np.clip(len(chances) // 30, 1, 10))
+    said, found, sizes = np.transpose(
+        [(chances[g].mean(), came_true[g].mean(), len(g)) for g in groups]
+    )
+    ax.errorbar(said, found, 2 * np.sqrt(said * (1 - said) / sizes), fmt="o", color=_BLUE)
+    ax.axline((said[0], said[0]), slope=1, color="0.7", linewidth=1, zorder=0)
+    ax.set(xlabel="probability", ylabel="share that came true")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_predictions(
+    y_true: Any, y_predicted: Any, intervals: Any = None, ax: Axes | None = None
+) -> Axes:
+    """True numbers against their predictions, over a band of the (n, 2) `intervals` if given."""
+    ax = _axes(ax)
+    y_true, y_predicted = np.asarray(y_true), np.asarray(y_predicted)
+    rows = evenly_spaced(np.argsort(y_predicted), 3 * _MOST_POINTS)
+    if intervals is not None:
+        reach = np.asarray(intervals)[rows] - y_predicted[rows, None]  # which differs between folds
+        ends = y_predicted[rows] + uniform_filter1d(reach, len(rows) // 20 + 1, axis=0).T
+        ax.fill_between(y_predicted[rows], *ends, color=_BLUE, alpha=0.15, linewidth=0)
+    ax.scatter(y_predicted[rows], y_true[rows], s=6, color=_BLUE, alpha=0.6, linewidths=0)
+    ax.axline((y_true.mean(), y_true.mean()), slope=1, color="0.5", linewidth=1)
+    ax.set(xlabel="predicted", ylabel="true")
+    ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 

@@ -17,7 +17,6 @@ from nearkin.tables.encode.parsed import ParsedTable
 SAMPLE_ROWS, KIN = 6, 3
 _SHOWN_COLUMNS = 5
 _LISTED_COLUMNS = 200
-_LONGEST_CELL = 120
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Described:
 
     def leading(self, importance: Array) -> list[str]:
         """The few most important of those columns."""
-        return [self.names[i] for i in np.argsort(-importance)[:_SHOWN_COLUMNS]]
+        return [self.names[i] for i in np.argsort(-importance, kind="stable")[:_SHOWN_COLUMNS]]
 
     def importance(self, values: Array, text: str) -> Section:
         return Section("The columns that matter most", text, bars(self.names, values))
@@ -81,6 +80,4 @@ def shortened(cell: Any) -> Any:
     """A cell as a table on the page can hold it."""
     if isinstance(cell, list | tuple | np.ndarray):
         return f"{len(cell):,} numbers"
-    if isinstance(cell, str):
-        return cell if len(cell) <= _LONGEST_CELL else f"{cell[:_LONGEST_CELL]}…"
     return "" if pd.isna(cell) else cell

@@ -17,7 +17,7 @@ from nearkin.runtime.threads import blocks
 from nearkin.tables.encode.encoder import TableEncoder, id_columns
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.read.source import TableFile
-from nearkin.tables.target import split_target, unlabelled_rows, warn_unlabelled
+from nearkin.tables.target import CLASSES, find_task, split_target, unlabelled_rows, warn_unlabelled
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,22 @@ class EncodedRows:
 
 
 @contextmanager
-def encoded(table: TableFile, encoder: TableEncoder, target: str | None) -> Iterator[EncodedRows]:
+def encoded(
+    table: TableFile, encoder: TableEncoder, target: str | None, task: str | None
+) -> Iterator[EncodedRows]:
     """The rows that have a label, with their features mapped from a temporary file.
 
     `encoder` is fitted here, on a sample of them.
     """
     sample, is_whole = table.sample()
-    frame, column = _split(sample, target)
+    task = None if target is None else find_task(sample, target, task)
+
+    def split(frame: Any) -> tuple[Any, Any]:
+        return (
+            (frame, None) if target is None or task is None else split_target(frame, target, task)
+        )
+
+    frame, column = split(sample)
     if not len(frame):
         raise ValueError(f"Column {target!r} is empty.")
     whole = encoder.fit_parse(frame, column)
@@ -46,7 +55,7 @@ def encoded(table: TableFile, encoder: TableEncoder, target: str | None) -> Iter
     ids, subjects, labels, skipped = [], [], [], []
     with scratch_file() as file:
         for block in track([sample] if is_whole else table.blocks(), "Preparing rows"):
-            frame, column = _split(block, target)
+            frame, column = split(block)
             if column is not None:
                 labels.append(column)
                 skipped += unlabelled_rows(block, column)
@@ -57,13 +66,12 @@ def encoded(table: TableFile, encoder: TableEncoder, target: str | None) -> Iter
         file.flush()
         X, y, known = np.memmap(file, float, "r").reshape(-1, width), None, pd.concat(ids)
         if labels:
-            y = pd.Series(union_categoricals(labels), name=labels[0].name)
+            y = pd.Series(
+                union_categoricals(labels) if task == CLASSES else np.concatenate(labels),
+                name=labels[0].name,
+            )
             warn_unlabelled(skipped, y.name)
         yield EncodedRows(X, known.index, known, encoder.subjects(pd.concat(subjects)), y)
-
-
-def _split(frame: Any, target: str | None) -> tuple[Any, Any]:
-    return (frame, None) if target is None else split_target(frame, target)
 
 
 def _write(file: Any, table: ParsedTable) -> None:

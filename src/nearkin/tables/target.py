@@ -5,43 +5,105 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nearkin.inputs.validation import check_option
 from nearkin.numerics.arrays import Array
-from nearkin.runtime.messages import warn
+from nearkin.numerics.sampling import tenths
+from nearkin.runtime.messages import InputError, Parameter, logger, warn
+from nearkin.tables.encode.roles import is_padded, is_whole, role_of_type
 from nearkin.tables.limits import MOST_CLASSES, require_within
 from nearkin.tables.names import find_columns, listed
 from nearkin.tables.parse.labels import as_labels, look_alikes
 from nearkin.tables.parse.numbers import NumberReader
 
+CLASSES, NUMBERS = "classes", "numbers"
 
-def split_target(frame: Any, target: str) -> tuple[Any, Any]:
-    """The other columns, and the target's labels as a categorical. Both skip unlabelled rows."""
+_FEW_VALUES = 20
+
+
+def find_task(frame: Any, target: str, asked: str | None = None) -> str:
+    """Whether a column holds classes or numbers, as asked or by its values. Either is logged."""
+    check_option("task", asked, None, CLASSES, NUMBERS)
     (name,) = find_columns([target], frame.columns)
-    codes, texts = as_labels(frame[name])
-    labels = pd.Series(pd.Categorical.from_codes(codes, texts), frame.index, name=name)
-    frame = frame.drop(columns=name)
-    if texts[0] == "":
-        return frame[codes > 0], labels[codes > 0].cat.remove_categories("")
-    return frame, labels
+    task = asked or _task_of(name, frame)
+    if asked is None:
+        other = Parameter("task", NUMBERS if task == CLASSES else CLASSES)
+        may_be_other = task == NUMBERS or _read(name, frame) is not None
+        logger.info(
+            "%r is taken for %s.%s%s",
+            name,
+            task,
+            *((" If it is not, pass ", other) if may_be_other else ("", "")),
+        )
+    return task
 
 
-def check_classes(labels: Any) -> Array:
-    """The labels as an array of text, if they are classes from which a distance can be learned."""
-    classes, name = labels.cat.categories, labels.name
+def _read(name: str, frame: Any) -> Array | None:
+    """The column's numbers, if that is what it mostly holds."""
+    if role_of_type(frame[name]) is not None or is_padded(frame[name]):
+        return None
+    numbers = NumberReader(frame, usual_mark=".").read([name])[name]
+    known = numbers.values[np.isfinite(numbers.values)]
+    return known if len(known) > 4 * numbers.bad.sum() else None
+
+
+def _task_of(name: str, frame: Any) -> str:
+    if (known := _read(name, frame)) is None:
+        return CLASSES
+    values, counts = np.unique(known, return_counts=True)
+    if len(values) <= min(_FEW_VALUES, len(known) / 2):
+        return CLASSES
+    if not is_whole(values):
+        return NUMBERS
+    is_numbered = values[0] in (0, 1) and np.ptp(values) < len(values)
+    if is_numbered and 4 * counts.min() >= counts.max() > 1:
+        return CLASSES
+    if np.ptp(values) > 2 * len(values) and 20 * len(values) > len(known):
+        return NUMBERS
+    raise InputError(
+        f"Column {name!r} has {len(values):,} different whole numbers in {len(known):,} rows, "
+        "which could be classes or amounts. Pass ",
+        *(Parameter("task", CLASSES), " or ", Parameter("task", NUMBERS), "."),
+    )
+
+
+def split_target(frame: Any, target: str, task: str = CLASSES) -> tuple[Any, Any]:
+    """The other columns and the target, as a categorical or floats, in the rows that have one."""
+    (name,) = find_columns([target], frame.columns)
+    if task == NUMBERS:
+        y = pd.Series(NumberReader(frame).strictly([name])[name], frame.index, name=name)
+    else:
+        codes, texts = as_labels(frame[name])
+        is_blank = texts[0] == ""
+        y = pd.Series(
+            pd.Categorical.from_codes(codes - is_blank, texts[is_blank:]), frame.index, name=name
+        )
+    frame, is_known = frame.drop(columns=name), y.notna().to_numpy()
+    return (frame, y) if is_known.all() else (frame[is_known], y[is_known])
+
+
+def check_target(y: Any) -> Array:
+    """A target from `split_target` as text or floats, if a distance can be learned from it."""
+    if y.dtype.kind == "f":
+        if y.nunique() < 2:
+            raise ValueError(f"Column {y.name!r} has one value only, or none.")
+        return np.asarray(y)
+    classes, name = y.cat.categories, y.name
     require_within(len(classes), MOST_CLASSES, f"classes in column {name!r}")
     if len(classes) < 2:
         raise ValueError(f"Column {name!r} has one class only, or none. Two are needed.")
-    is_numbers = not NumberReader(classes.to_frame(name="y")).read(["y"])["y"].bad.any()
-    has_fractions = is_numbers and classes.str.contains(r"[.,]\d*[1-9]").any()
-    if len(classes) == len(labels) or (
-        is_numbers and len(classes) > max(20, len(labels) * (0.02 if has_fractions else 0.5))
-    ):
+    if len(classes) == len(y):
         raise ValueError(
-            f"Column {name!r} has {len(classes):,} different values in {len(labels):,} rows. "
-            "The target must hold classes, not ids or continuous amounts."
+            f"Column {name!r} has a different value in each of its {len(y):,} rows. "
+            "The target must hold classes or amounts, and not ids."
         )
     if alike := look_alikes(classes):
         warn(f"{alike[0]!r} and {alike[1]!r} count as different classes.")
-    return np.asarray(labels, dtype=object)
+    return np.asarray(y, dtype=object)
+
+
+def strata_of(y: Array) -> Array:
+    """Each row's class or, of numbers, its tenth: what folds and samples spread evenly."""
+    return tenths(y) if y.dtype.kind == "f" else np.unique(y, return_inverse=True)[1]
 
 
 def unlabelled_rows(frame: Any, labels: Any) -> list[Any]:

@@ -11,18 +11,34 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.inputs.lazy import check_lazy_rows, gathered, is_lazy, take_rows
-from nearkin.inputs.validation import check_labels, check_number, check_rows, seeded
+from nearkin.inputs.validation import (
+    check_labels,
+    check_number,
+    check_option,
+    check_rows,
+    is_auto,
+    seeded,
+)
 from nearkin.metric.learners.base import REFERENCE_ROWS, MetricLearner
 from nearkin.metric.supervision.alike_pairs import AlikePairs
 from nearkin.metric.supervision.class_pairs import classes_under
-from nearkin.metric.supervision.classes import Classes
+from nearkin.metric.supervision.classes import Classes, encode_labels
 from nearkin.metric.supervision.listed import check_entries
+from nearkin.metric.supervision.numbers import Numbers, standardised
 from nearkin.metric.supervision.pairs import check_pairs
 from nearkin.metric.supervision.protocol import Statistics, Supervision
-from nearkin.metric.supervision.sums import RunningSums
+from nearkin.metric.supervision.sums import NumberSums, RunningSums
+from nearkin.metric.supervision.targets import (
+    check_numbers,
+    check_weights,
+    counted_rows,
+    holds_numbers,
+    warn_of_amounts,
+)
 from nearkin.metric.supervision.triplets import check_triplets
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
+from nearkin.numerics.scaling import fit_scaler
 
 
 @dataclass(frozen=True)
@@ -36,14 +52,14 @@ class Plan:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """All that `partial_fit` needs to go on."""
+    """All that `partial_fit` needs to go on: `RunningSums` or `NumberSums` in each space."""
 
-    sums: tuple[RunningSums, ...]
+    sums: tuple[Any, ...]
     settings: Any
 
     @property
     def is_informative(self) -> bool:
-        return self.sums[0].is_informative
+        return bool(self.sums[0].is_informative)
 
 
 def _can_take_parts(learner: "ClosedFormLearner") -> bool:
@@ -67,19 +83,49 @@ class ClosedFormLearner(MetricLearner):
     ridge_: float
     checkpoint_: Checkpoint
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None) -> Self:
-        """Learn a distance under which rows of one class are near.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn a distance under which rows of one class, or with like numbers, are near.
 
         Parameters
         ----------
         X : array, memory map, sparse matrix, DataFrame or Dask collection of shape (n, d)
-        y : array of shape (n,)
-            Class labels of any type. No value, not even -1, means "unlabelled".
+        y : array of shape (n,), or (n, t) for several numbers
+            Class labels of any type. No value, not even -1, means "unlabelled". `KGMML` and `GMML`
+            take numbers too: see their `target`.
+        sample_weight : array of shape (n,), optional
+            How many times each row counts.
         groups : array of shape (n,), optional
             Each row's subject, such as a patient. Settings are then chosen on subjects that were
             held out whole. Copies of a row stay together without this.
         """
-        return super().fit(X, gathered(y)[0], groups=groups)
+        self.fit_leaving_out(X, y, sample_weight, groups, may_merge=True)
+        return self
+
+    def fit_leaving_out(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, may_merge: bool = False
+    ) -> Any:
+        """`fit`, for the predictors. Returns the fit's `LeaveOut`, if it has one."""
+        with self._fitting():
+            self._check_parameters()
+            X = self._check_training_rows(X)
+            y = self._check_target(gathered(y)[0], X.shape[0])
+            is_pairwise = get_tags(self).input_tags.pairwise
+            merges = may_merge and not is_pairwise
+            counted = counted_rows(X if merges else None, y, sample_weight, groups)
+            if not counted.is_all:
+                if is_pairwise:
+                    raise ValueError("With a precomputed kernel, no sample_weight may be 0.")
+                X, y = X[counted.rows], y[counted.rows]
+            if self.target_ == "numbers":
+                supervision: Any = standardised(y)
+            else:
+                self.classes_, codes = encode_labels(y, len(y))
+                supervision = self._classes(codes)
+                if is_auto(getattr(self, "target", None)):
+                    warn_of_amounts(self.classes_)
+            return self._fit(
+                X, replace(supervision, weights=counted.weights, groups=counted.groups)
+            )
 
     def fit_pairs(self, X: Any, pairs: Any, similar: Any = None) -> Self:
         """Learn a distance under which the similar pairs are near and the others are far.
@@ -109,8 +155,8 @@ class ClosedFormLearner(MetricLearner):
         return self._fit_listed(X, partial(check_triplets, triplets))
 
     @available_if(_can_take_parts)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Add labelled rows to those seen so far.
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, with their classes or numbers, to those seen so far.
 
         The first part fixes the scaling, the landmarks and every "auto" setting, so it should
         represent the data. New classes may come at any time, and `classes` is not needed.
@@ -119,26 +165,56 @@ class ClosedFormLearner(MetricLearner):
         with self._fitting(afresh=first):
             self._check_parameters()
             X = check_rows(self, X, reset=first)
-            y = check_labels(y, X.shape[0])
-            if first:
-                part = self._classes(np.unique(y, return_inverse=True)[1])
-                plan = self._plan(X, part)
-                empty = tuple(
-                    RunningSums.start(space, plan.sample, self.ridge_, part.pooled)
-                    for space in plan.spaces
-                )
-                self.checkpoint_, self.classes_ = Checkpoint(empty, plan.settings), y[:0]
-            elif (y.dtype.kind in "OU") != (self.classes_.dtype.kind in "OU"):
-                raise ValueError("The labels are text in one part and numbers in another.")
-            seen = np.union1d(self.classes_, y)
-            codes, known = seen.searchsorted(y), seen.searchsorted(self.classes_)
-            sums = tuple(
-                s.with_more_rows(X, codes, len(seen), known) for s in self.checkpoint_.sums
-            )
-            self.checkpoint_, self.classes_ = replace(self.checkpoint_, sums=sums), seen
+            y, weights = self._check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+            if weights is not None and not weights.all():
+                X, y, weights = (each[np.flatnonzero(weights)] for each in (X, y, weights))
+            add = self._add_numbers if self.target_ == "numbers" else self._add_classes
+            self.checkpoint_ = add(X, y, weights, None if first else self.checkpoint_)
             if self.checkpoint_.is_informative:
-                self._solve(self.checkpoint_.settings, *sums)
+                self._solve(self.checkpoint_.settings, *self.checkpoint_.sums)
         return self
+
+    def _add_classes(
+        self, X: Rows, y: Array, weights: Array | None, kept: Checkpoint | None
+    ) -> Checkpoint:
+        if kept is None:
+            part = replace(self._classes(np.unique(y, return_inverse=True)[1]), weights=weights)
+            plan = self._plan(X, part)
+            empty = (
+                RunningSums.start(s, plan.sample, self.ridge_, part.pooled) for s in plan.spaces
+            )
+            kept, self.classes_ = Checkpoint(tuple(empty), plan.settings), y[:0]
+        elif (y.dtype.kind in "OU") != (self.classes_.dtype.kind in "OU"):
+            raise ValueError("The labels are text in one part and numbers in another.")
+        seen = np.union1d(self.classes_, y)
+        codes, known, self.classes_ = seen.searchsorted(y), seen.searchsorted(self.classes_), seen
+        return replace(
+            kept,
+            sums=tuple(s.with_more_rows(X, codes, weights, len(seen), known) for s in kept.sums),
+        )
+
+    def _add_numbers(
+        self, X: Rows, Y: Array, weights: Array | None, kept: Checkpoint | None
+    ) -> Checkpoint:
+        if kept is None:
+            plan = self._plan(X, Numbers(fit_scaler(Y, "standard")(Y), weights))
+            empty = (NumberSums.start(space, plan.sample, self.ridge_, Y) for space in plan.spaces)
+            kept = Checkpoint(tuple(empty), plan.settings)
+        elif (known := kept.sums[0].natural_rank) != Y.shape[1]:
+            raise ValueError(f"y has {Y.shape[1]} columns, and the first part had {known}.")
+        return replace(kept, sums=tuple(each.with_more_rows(X, Y, weights) for each in kept.sums))
+
+    def _check_target(self, y: Any, n_rows: int) -> Array:
+        """Labels, or (n, t) numbers. A fit that goes on keeps its kind of target."""
+        asked = getattr(self, "target", "classes")
+        check_option("target", asked, "auto", "classes", "numbers")
+        guess = "numbers" if is_auto(asked) and holds_numbers(y) else "classes"
+        self.target_: str = getattr(self, "target_", guess if is_auto(asked) else asked)
+        if self.target_ == "classes":
+            return check_labels(y, n_rows)
+        if self._pair_rule not in ("all", "pooled"):
+            raise ValueError(f"Numbers stand for all pairs; got pairs={self._pair_rule!r}.")
+        return check_numbers(y, n_rows)
 
     @property
     def _pair_rule(self) -> str | int:
@@ -147,7 +223,7 @@ class ClosedFormLearner(MetricLearner):
     def _classes(self, codes: Array) -> Classes:
         return classes_under(self._pair_rule, codes, self.n_neighbors)
 
-    def _fit(self, X: Rows, supervision: Supervision) -> None:
+    def _fit(self, X: Rows, supervision: Supervision) -> Any:
         self._follow(self._plan(X, supervision), X, supervision)
 
     def _fit_listed(self, X: Any, listed: Callable[[int], Supervision]) -> Self:
@@ -157,12 +233,13 @@ class ClosedFormLearner(MetricLearner):
             self._fit(X, listed(X.shape[0]))
         return self
 
-    def _follow(self, plan: Plan, X: Rows, supervision: Supervision) -> None:
+    def _follow(self, plan: Plan, X: Rows, supervision: Supervision) -> list[Statistics]:
         statistics = self._statistics(plan, X, supervision)
         self._solve(plan.settings, *statistics)
         sums = tuple(each.resumable() for each in statistics)
         if all(each is not None for each in sums):
             self.checkpoint_ = Checkpoint(sums, plan.settings)
+        return statistics
 
     def _statistics(self, plan: Plan, X: Rows, supervision: Supervision) -> list[Statistics]:
         return [

@@ -38,6 +38,8 @@ class DMLMJ(LinearClosedForm):
         The values used.
     components_ : array of shape (n_outputs, d)
         The map, in the input's units.
+    target_ : str
+        After `fit`: what `y` was taken for.
     classes_ : array
         After a fit on labels.
     n_features_in_, feature_names_in_

@@ -30,6 +30,8 @@ class GMML(LinearClosedForm):
     ridge : "auto" or float
         The weight of the regulariser, relative to the mean squared length of a pair.
     scaling : "auto", "standard", "range" or None
+    target : "auto", "classes" or "numbers"
+        As in `KGMML`.
     prior : None, "identity" or positive definite array of shape (d, d)
         None adds the ridge to S alone, as `KGMML` does. With a prior A, S gains a multiple of
         A^-1 and D the same multiple of A, so a large ridge gives a multiple of A. An array is
@@ -44,6 +46,8 @@ class GMML(LinearClosedForm):
         The values used.
     components_ : array of shape (n_outputs, d)
         The map, in the input's units.
+    target_ : str
+        After `fit`: what `y` was taken for.
     classes_ : array
         After a fit on labels.
     n_features_in_, feature_names_in_
@@ -63,6 +67,7 @@ class GMML(LinearClosedForm):
         ridge: float | str = "auto",
         scaling: Scaling = "auto",
         *,
+        target: str = "auto",
         prior: Any = None,
         pairs: int | str = "all",
         n_neighbors: int = 5,
@@ -73,6 +78,7 @@ class GMML(LinearClosedForm):
         self.t = t
         self.ridge = ridge
         self.scaling = scaling
+        self.target = target
         self.prior = prior
         self.pairs = pairs
         self.n_neighbors = n_neighbors

@@ -49,6 +49,8 @@ class LowRankGMML(LinearClosedForm):
         The map, in the input's units.
     n_iter_, loss_
         The steps taken and, under "grassmann", the final cost.
+    target_ : str
+        After `fit`: what `y` was taken for.
     classes_ : array
         After a fit on labels.
     n_features_in_, feature_names_in_

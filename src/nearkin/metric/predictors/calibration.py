@@ -1,27 +1,60 @@
 """Turning votes and distances into probabilities and decisions, fitted on held-out rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import optimize, special
 
 from nearkin.numerics.arrays import Array
 
+_PULL = 0.05
+_GAIN_BY_CHANCE = 4.0  # in the log likelihood of all subjects
 
-def fit_softmax(evidence: Array, codes: Array) -> Array:
-    """Non-negative weights w of least log loss for softmax(evidence @ w). evidence is (n, c, f).
 
-    As in Platt scaling, the targets stop short of 0 and 1, so that n rows without a mistake do not
-    justify more certainty than about 1 - 1/n.
+def fit_softmax(
+    evidence: Array,
+    codes: Array,
+    row_weights: Array | None = None,
+    guess: Array | None = None,
+    least: Sequence[float] = (),
+) -> Array:
+    """The weights w of least log loss for softmax(evidence @ w). evidence is (n, c, f).
+
+    They are not below `least` or else 0, and are drawn slightly towards a `guess`. As in Platt
+    scaling, the targets stop short of 0 and 1, so that n rows without a mistake do not justify more
+    certainty than about 1 - 1/n.
     """
     n, c, f = evidence.shape
     targets = np.full((n, c), 1 / ((n + 1) * c))
     targets[np.arange(n), codes] += n / (n + 1)
+    shares = (np.full(n, 1 / n) if row_weights is None else row_weights / row_weights.sum())[
+        :, None
+    ]
+    start, pull, flat = (
+        np.ones(f) if guess is None else guess,
+        _PULL * (guess is not None) / n,
+        evidence.reshape(-1, f),
+    )
 
     def loss(weights: Array) -> tuple[float, Array]:
-        log_p = special.log_softmax(evidence @ weights, axis=1)
-        slope = np.einsum("ic,icf->f", np.exp(log_p) - targets, evidence)
-        return -(targets * log_p).sum() / n, slope / n
+        log_p, away = special.log_softmax((flat @ weights).reshape(n, c), axis=1), weights - start
+        slope = (shares * (np.exp(log_p) - targets)).ravel() @ flat
+        return pull * away @ away - (shares * targets * log_p).sum(), slope + 2 * pull * away
 
-    return np.asarray(optimize.minimize(loss, np.ones(f), jac=True, bounds=[(0, 1e3)] * f).x)
+    bounds = [(low, 1e3) for low in least or [0] * f]
+    return np.asarray(optimize.minimize(loss, start, jac=True, bounds=bounds).x)
+
+
+def trust_in(logits: Array, guessing: Array, codes: Array, weights: Array | None, n: int) -> float:
+    """From 1/4 to 1, how far to go from `guessing` to `logits`, which n subjects speak for.
+
+    The settings behind them were chosen on the same rows, and so gain a little even on noise. On a
+    handful of rows, any gain is as good as can be had.
+    """
+    gains = special.log_softmax(logits, axis=1) - special.log_softmax(guessing, axis=1)
+    gain = n * np.average(gains[np.arange(len(codes)), codes], weights=weights)
+    by_chance = min(_GAIN_BY_CHANCE, n / 20)
+    return float(1 - by_chance / max(gain, by_chance / 0.75))
 
 
 def best_threshold(distances: Array, similar: Array) -> float:

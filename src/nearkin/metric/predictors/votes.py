@@ -9,18 +9,25 @@ from scipy import sparse, special
 from nearkin.numerics.arrays import Array, Sparse, dense, indicators, squared_norms
 from nearkin.numerics.distances import squared_distances_to
 
+BY_VOTES, BY_SCORES = (1.0, 0.0, 0.0), (0.0, 2.0, 0.0, 1.0)
+"""The weights of the `evidence`, before any row has been held out."""
+LEAST_BY_VOTES, LEAST_BY_SCORES = (0.0, 0.0, -1e3), (0.0, 0.4, -1e3, 0.0)
+"""Only the classes' sizes may count against a class, and scores always count a little."""
+SIZES = 2
+
 _PRIOR_VOTES = 0.3  # keeps the logarithm of no votes finite
 _STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True)
 class References:
-    """Embedded training rows with their classes, each class's centre, and the rows' variance."""
+    """Embedded training rows, their classes and weights, the classes' centres and the variance."""
 
     rows: Array
     codes: Array
     centres: Array
     variance: float
+    weights: Array | None
 
     def __post_init__(self) -> None:
         codes = self.codes
@@ -28,43 +35,61 @@ class References:
             raise ValueError("The rows, their classes and the centres do not match.")
 
     @classmethod
-    def of(cls, rows: Array, codes: Array, n_classes: int) -> "References":
+    def of(cls, rows: Array, codes: Array, n_classes: int, weights: Array | None) -> "References":
         counts = np.maximum(np.bincount(codes, minlength=n_classes), 1)
         centres = indicators(codes, n_classes).T @ rows / counts[:, None]
-        return cls(rows, codes, centres, float(rows.var(axis=0).sum()) or 1.0)
+        variance = float(rows.var(axis=0).sum()) or 1.0
+        return cls(
+            rows, codes, centres, variance, None if weights is None else weights / weights.mean()
+        )
 
-    def centre_distances(self, Z: Array) -> Array:
-        """Each row's squared distance to each class's centre, relative to the variance."""
-        return squared_distances_to(self.centres)(Z) / self.variance
+    def evidence(self, Z: Array, found: Array | None, with_scores: bool) -> Array:
+        """(n, n_classes, 3 or 4): what speaks for each class, for rows Z with the nearest `found`.
+
+        That is the votes, the nearness of the class's centre, and its size. If Z holds scores, they
+        take the centre's place, and come again as the logarithm of the chance that they estimate.
+        """
+        c = len(self.centres)
+        sizes = np.bincount(self.codes, self.weights, c) + _PRIOR_VOTES
+        parts = [
+            0 * Z if found is None else np.log(dense(self._votes(found)) + _PRIOR_VOTES),
+            Z if with_scores else -squared_distances_to(self.centres)(Z) / self.variance,
+            np.broadcast_to(np.log(sizes / sizes.sum()), (len(Z), c)),
+        ]
+        if with_scores:
+            softness = 0.02 + sizes.min() / sizes.sum() / 4
+            parts.append(np.log(softness * np.logaddexp(0, Z / softness) + 0.01))
+        return np.stack(parts, axis=-1)
+
+    def probabilities(self, Z: Array, found: Array, weights: Array, by_scores: bool) -> Array:
+        """The softmax of the weighted `evidence`.
+
+        In a plain vote no class is more probable than the winner, and a tie goes to the nearer
+        centre.
+        """
+        evidence = self.evidence(Z, found, by_scores)
+        scores = evidence[..., : len(weights)] @ weights
+        if not by_scores:
+            leads = evidence[..., 0] == evidence[..., 0].max(axis=1, keepdims=True)
+            winner = np.arange(len(Z)), np.where(leads, evidence[..., 1], -np.inf).argmax(axis=1)
+            scores = np.minimum(scores - scores[winner][:, None], -1e-9)
+            scores[winner] = 0
+        return np.asarray(special.softmax(scores, axis=1))
+
+    def _votes(self, found: Array) -> Sparse:
+        return count_votes(
+            self.codes[found],
+            len(self.centres),
+            None if self.weights is None else self.weights[found],
+        )
 
 
-def count_votes(neighbor_codes: Array, n_classes: int) -> Sparse:
+def count_votes(neighbor_codes: Array, n_classes: int, weights: Array | None = None) -> Sparse:
     """(n, n_classes) counts, from the (n, k) classes of each row's neighbours."""
     n, k = neighbor_codes.shape
     cells = np.arange(n).repeat(k), neighbor_codes.ravel()
-    return sparse.csr_array((np.ones(n * k), cells), shape=(n, n_classes))
-
-
-def evidence(neighbor_codes: Array, centre_distances: Array) -> Array:
-    """(n, n_classes, 2): what speaks for each class in the votes, and in its centre."""
-    votes = dense(count_votes(neighbor_codes, centre_distances.shape[1]))
-    return np.stack([np.log(votes + _PRIOR_VOTES), -centre_distances], axis=-1)
-
-
-def winners(neighbor_codes: Array, centre_distances: Array) -> Array:
-    """The class with most votes. A tie goes to the class whose centre is nearer."""
-    votes = count_votes(neighbor_codes, centre_distances.shape[1]).tocoo()
-    order = np.lexsort((centre_distances[votes.row, votes.col], -votes.data, votes.row))
-    return np.asarray(votes.col[order[np.unique(votes.row[order], return_index=True)[1]]])
-
-
-def probabilities(neighbor_codes: Array, centre_distances: Array, weights: Array) -> Array:
-    """The softmax of the weighted `evidence`, with no class more probable than the winner."""
-    scores = evidence(neighbor_codes, centre_distances) @ weights
-    winner = np.arange(len(scores)), winners(neighbor_codes, centre_distances)
-    scores = np.minimum(scores - scores[winner][:, None], -1e-9)
-    scores[winner] = 0
-    return np.asarray(special.softmax(scores, axis=1))
+    counts = np.ones(n * k) if weights is None else weights.ravel()
+    return sparse.csr_array((counts, cells), shape=(n, n_classes))
 
 
 def best_count(neighbor_codes: Array, truth: Array, counts: Sequence[int], n_classes: int) -> int:

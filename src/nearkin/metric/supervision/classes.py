@@ -7,9 +7,13 @@ import numpy as np
 
 from nearkin.inputs.validation import check_labels
 from nearkin.metric.supervision.groups import copy_groups
-from nearkin.metric.supervision.objectives import leave_one_out_objective
+from nearkin.metric.supervision.objectives import (
+    VOTERS,
+    dealt_folds,
+    leave_one_out_objective,
+    objective_size,
+)
 from nearkin.metric.supervision.protocol import (
-    N_FOLDS,
     N_TRIALS,
     Fold,
     Merits,
@@ -29,15 +33,9 @@ from nearkin.numerics.neighbors.exact import nearest
 from nearkin.numerics.neighbors.retrieval import recall_and_map
 from nearkin.numerics.sampling import deal_folds, joined_groups
 
-_ENOUGH_HELD_OUT = 1000
-_OBJECTIVE_ROWS = (1000, 2000)
 _OBJECTIVE_CLASSES = 256
-_VOTERS = 5
-_KNOWN_ROWS, _UNSEEN_ROWS = (
-    1600,
-    800,
-)  # in a trial: of the classes that are learned from, and of the others
-_TRIAL_CLASSES = 400
+_KNOWN_ROWS, _UNSEEN_ROWS = 1600, 800  # in a trial: of the classes learned from, and of the others
+_TRIAL_CLASSES, _ROWS_OF_A_CLASS = 400, 100
 
 
 @dataclass(frozen=True)
@@ -93,10 +91,7 @@ class Classes:
         return replace(self, groups=joined_groups(self.groups, copy_groups(X)))
 
     def folds(self, rng: np.random.Generator) -> list[Fold[Self]]:
-        fold_of = deal_folds(self.codes, N_FOLDS, rng, self.groups)
-        folds = [self._fold(fold_of == fold) for fold in np.unique(fold_of)]
-        usable = [fold for fold in folds if len(fold.train_rows) and fold.train.is_informative]
-        return usable[: -(-_ENOUGH_HELD_OUT // len(folds[0].held_rows))]
+        return dealt_folds(self._fold, self.codes, self.groups, rng)
 
     def trials(self, rng: np.random.Generator) -> list[Trial[Self]]:
         """Each holds out a third of the classes, but at least two, and learns from two or more."""
@@ -109,7 +104,7 @@ class Classes:
         return [each for each in trials if len(each.train_rows) and each.train.is_informative]
 
     def objective(self, n_total: int, rng: np.random.Generator) -> Objective:
-        size = int(np.clip(n_total // 4, *_OBJECTIVE_ROWS))
+        size = objective_size(n_total, self.n_classes)
         rows = sample_some_classes(self.codes, size, _OBJECTIVE_CLASSES, rng)
         part = self.subset(rows)
         return leave_one_out_objective(
@@ -126,8 +121,12 @@ class Classes:
         return empty.with_all_rows(X, self.codes, self.weights)
 
     def _trial(self, is_unseen: Array, rng: np.random.Generator) -> Trial[Self]:
-        known = self.sample_among(np.flatnonzero(~is_unseen), _KNOWN_ROWS, _TRIAL_CLASSES, rng)
-        unseen = self.sample_among(np.flatnonzero(is_unseen), _UNSEEN_ROWS, _TRIAL_CLASSES, rng)
+        def some(rows: Array, most: int) -> Array:
+            size = min(most, _ROWS_OF_A_CLASS * len(np.unique(self.codes[rows])))
+            return self.sample_among(rows, size, _TRIAL_CLASSES, rng)
+
+        known = some(np.flatnonzero(~is_unseen), _KNOWN_ROWS)
+        unseen = some(np.flatnonzero(is_unseen), _UNSEEN_ROWS)
         codes, groups = self.codes[known], self.subset(known).groups
         # A class must keep two rows to learn from, and lose two that can find each other.
         is_seen = (deal_folds(codes, 3, rng, groups) == 0) & (np.bincount(codes)[codes] >= 6)
@@ -163,7 +162,7 @@ class Classes:
 
         def loss(embedding: Array) -> float:
             """How far the vote of a held-out row's nearest falls short of unanimity, squared."""
-            found = nearest(embedding[held], embedding[train], min(_VOTERS, len(train)))[1]
+            found = nearest(embedding[held], embedding[train], min(VOTERS, len(train)))[1]
             wrong = self.codes[train][found] != self.codes[held, None]
             return float(np.average(wrong.mean(axis=1) ** 2, weights=scored.weights))
 

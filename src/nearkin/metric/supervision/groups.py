@@ -27,17 +27,23 @@ def check_groups(groups: Any, n_rows: int) -> Array | None:
     return codes
 
 
-def fit_in_groups(metric: Any, X: Any, y: Array, groups: Array | None) -> Any:
-    """Fit a transformer, and give `groups` to it or to its steps where they take them."""
+def fit_with(metric: Any, X: Any, y: Array, weights: Array | None, groups: Array | None) -> Any:
+    """Fit an estimator, with the weights and the groups for it or for steps that take them."""
+    given = {"sample_weight": weights, "groups": groups if is_split(groups) else None}
 
-    def takers(step: Any, prefix: str) -> Iterator[str]:
+    def arguments(step: Any, prefix: str) -> Iterator[tuple[str, Array]]:
         for name, inner in getattr(step, "steps", ()):
-            yield from takers(inner, f"{prefix}{name}__")
-        if has_fit_parameter(step, "groups"):
-            yield f"{prefix}groups"
+            yield from arguments(inner, f"{prefix}{name}__")
+        for name, value in given.items():
+            if value is not None and has_fit_parameter(step, name):
+                yield prefix + name, value
 
-    is_split = groups is not None and (groups != groups[0]).any()
-    return metric.fit(X, y, **({} if not is_split else dict.fromkeys(takers(metric, ""), groups)))
+    return metric.fit(X, y, **dict(arguments(metric, "")))
+
+
+def is_split(groups: Array | None) -> bool:
+    """Whether there are two groups or more."""
+    return groups is not None and bool((groups != groups[0]).any())
 
 
 def copy_groups(X: Rows) -> Array | None:

@@ -11,7 +11,15 @@ import numpy as np
 from nearkin.inputs.lazy import take_rows
 from nearkin.metric.supervision.groups import copy_groups
 from nearkin.metric.supervision.objectives import held_out_objective
-from nearkin.metric.supervision.protocol import N_FOLDS, N_TRIALS, Fold, Merits, Objective, Trial
+from nearkin.metric.supervision.protocol import (
+    N_FOLDS,
+    N_TRIALS,
+    Fold,
+    Merits,
+    Moments,
+    Objective,
+    Trial,
+)
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced, squared_norms
 from nearkin.numerics.distances import squared_distances_to
 from nearkin.numerics.kernels.features import FeatureMap
@@ -35,6 +43,7 @@ class Listed(ABC):
     n_rows: int
     weights: Array | None = field(default=None, kw_only=True)
 
+    groups = None
     natural_rank = None
     has_targets = False
     validation_size = _VALIDATION_ROWS
@@ -189,6 +198,9 @@ class PairStatistics:
 
     def discriminant(self, ridge: float, rank: int) -> Subspace:
         return pair_discriminant(self.summed, ridge, rank)
+
+    def moments(self) -> Moments:
+        raise TypeError("A list gives a row no target of its own.")
 
     def resumable(self) -> None:
         return None

@@ -1,18 +1,43 @@
 """Scores on supervision that a fit has not seen, from which each kind builds its objective."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from nearkin.metric.supervision.protocol import Loss, Objective, Supervision
+from nearkin.metric.supervision.protocol import N_FOLDS, Fold, Loss, Objective, Supervision
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.kernels.features import inverse_root
 from nearkin.numerics.linalg.metrics import Candidates, Key, low_rank_maps
 from nearkin.numerics.linalg.ridge import RidgeFit, fit_ridge, total_scatter
 from nearkin.numerics.linalg.scatter import Scatter
+from nearkin.numerics.sampling import deal_folds
 from nearkin.runtime.threads import thread_map
 
+VOTERS = 5
+
 _HELD_OUT_LANDMARKS = 200
+_ENOUGH_HELD_OUT = 1000
+
+Kind = TypeVar("Kind", bound=Supervision)
+
+
+def objective_size(n_total: int, n_classes: int) -> int:
+    """The rows on which kernels are scored: more of a larger table, and enough of each class."""
+    return min(max(600, n_total // 6, min(25 * n_classes, 1000)), 2000)
+
+
+def dealt_folds(
+    fold: Callable[[Array], Fold[Kind]],
+    strata: Array,
+    groups: Array | None,
+    rng: np.random.Generator,
+) -> list[Fold[Kind]]:
+    """Enough folds of whole groups. `fold` takes flags of the rows that are held out."""
+    fold_of = deal_folds(strata, N_FOLDS, rng, groups)
+    folds = [fold(fold_of == number) for number in np.unique(fold_of)]
+    usable = [each for each in folds if len(each.train_rows) and each.train.is_informative]
+    return usable[: -(-_ENOUGH_HELD_OUT // len(folds[0].held_rows))]
 
 
 def held_out_losses(
@@ -63,4 +88,5 @@ def leave_one_out_objective(
             return np.inf
         return float(np.average(row_losses(residuals, Y), weights=weights))
 
-    return Objective(loss, rows, np.arange(len(Y)), regress)
+    guessing = np.average(row_losses(Y - np.average(Y, 0, weights), Y), weights=weights)
+    return Objective(loss, rows, np.arange(len(Y)), regress, float(guessing))

@@ -46,13 +46,15 @@ class Fold(Generic[Kind_co]):
 class Objective:
     """A loss of (K, ridge), where K holds the kernel values of `rows` with `rows[columns]`.
 
-    `regress` is given if the loss is that of a kernel ridge regression, and fits it.
+    `regress` is given if the loss is that of a kernel ridge regression, and fits it. `guessing` is
+    then the loss of the targets' mean.
     """
 
     loss: Callable[[Array, float], float]
     rows: Array
     columns: Array
     regress: Callable[[Array, float], RidgeFit] | None = None
+    guessing: float = np.inf
 
 
 class Merits(NamedTuple):
@@ -78,6 +80,18 @@ class Trial(Generic[Kind_co]):
     holds_out_classes: bool = False
 
 
+class Moments(NamedTuple):
+    """Of the features about their mean: the Gram matrix, and the products with the `targets`.
+
+    `centre` is that mean before the space's offset, and `weight` is that of all rows.
+    """
+
+    gram: Array
+    products: Array
+    centre: Array
+    weight: float
+
+
 class Statistics(Protocol):
     """What one pass over the rows leaves for a closed-form solve in the features `space`."""
 
@@ -94,6 +108,9 @@ class Statistics(Protocol):
     def discriminant(self, ridge: float, rank: int) -> Subspace:
         """The subspace that separates best, with its first `rank` directions if it has so many."""
 
+    def moments(self) -> Moments:
+        """What a regression onto the targets needs, if there are any."""
+
     def resumable(self) -> Any:
         """Sums to which more rows can be added, or None if there are none worth keeping."""
 
@@ -108,6 +125,10 @@ class Supervision(Protocol):
     @property
     def weights(self) -> Array | None:
         """How many times each row counts. None is once."""
+
+    @property
+    def groups(self) -> Array | None:
+        """A number for each row. Those that share it are held out together."""
 
     @property
     def natural_rank(self) -> int | None:

@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import linalg
 
 from nearkin.inputs.lazy import is_lazy, sum_blocks
+from nearkin.metric.supervision.protocol import Moments
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.kernels.whitening import first_stage, second_stage
-from nearkin.numerics.linalg.discriminant import Subspace, class_discriminant, pair_discriminant
-from nearkin.numerics.linalg.scatter import ClassSums, Scatter, class_pools
+from nearkin.numerics.linalg.discriminant import Subspace, pair_discriminant, target_discriminant
+from nearkin.numerics.linalg.scatter import ClassSums, Scatter, class_pools, regression_scatter
 from nearkin.runtime.memory import require_memory
 
 _SMALL_SUMS = 1 << 22  # numbers; 34 MB
@@ -36,13 +38,14 @@ class RunningSums:
         counts = np.bincount(codes, weights)
         shares = self.pooled or len(counts) * self.summed.n_outputs**2 > _SMALL_SUMS
         pools = class_pools(counts, self.pooled) if shares else np.arange(len(counts))
-        aligned = (codes,) if weights is None else (codes, weights)
-        return replace(self, sums=self._sum(pools, X, *aligned))
+        return replace(self, sums=self._sum(pools, X, codes, weights))
 
-    def with_more_rows(self, X: Rows, codes: Array, n_classes: int, known: Array) -> "RunningSums":
+    def with_more_rows(
+        self, X: Rows, codes: Array, weights: Array | None, n_classes: int, known: Array
+    ) -> "RunningSums":
         """Add rows. Class c of the sums so far is now class `known[c]` of `n_classes`."""
         pools = np.zeros(n_classes, int) if self.pooled else np.arange(n_classes)
-        sums = self._sum(pools, X, codes)
+        sums = self._sum(pools, X, codes, weights)
         sums.counts[known] += self.sums.counts
         sums.sums[known] += self.sums.sums
         sums.grams[np.unique(sums.pools[known])] += self.sums.grams
@@ -61,8 +64,15 @@ class RunningSums:
 
     def discriminant(self, ridge: float, rank: int) -> Subspace:
         if self.pooled:
-            return class_discriminant(self._in_space(), ridge)
+            sums = self._in_space()
+            return target_discriminant(sums.scatter(), sums.class_offsets(), ridge)
         return pair_discriminant(self.scatter(), ridge, rank)
+
+    def moments(self) -> Moments:
+        sums = self._in_space()
+        centre = sums.sums.sum(axis=0) / sums.counts.sum()
+        products = sums.sums - np.outer(sums.counts, centre)
+        return Moments(sums.total_scatter(), products.T, _centre(self), sums.counts.sum())
 
     def resumable(self) -> "RunningSums | None":
         """No rows can be added once classes share a matrix for being of one size."""
@@ -73,7 +83,8 @@ class RunningSums:
         rest = second_stage(self.space, self.summed)
         return self.sums if rest is None else self.sums.mapped(rest)
 
-    def _sum(self, pools: Array, X: Rows, *aligned: Array) -> ClassSums:
+    def _sum(self, pools: Array, X: Rows, codes: Array, weights: Array | None) -> ClassSums:
+        aligned = (codes,) if weights is None else (codes, weights)
         width = self.summed.n_outputs
         job = f"Summing {len(pools):,} classes over {width:,} features"
         remedy = 'Lower n_landmarks, or use pairs="pooled".'
@@ -87,4 +98,72 @@ def _class_sums(features: FeatureMap, pools: Array, X: Rows, *aligned: Array) ->
     sums = ClassSums.empty(pools, features.n_outputs)
     for rows, block in features.stream(X, "Summing rows"):
         sums.add(block, *(array[rows] for array in aligned))
+    return sums
+
+
+@dataclass(frozen=True)
+class NumberSums:
+    """As `RunningSums` of one class, with the targets less `origin` as its last features."""
+
+    space: FeatureMap
+    summed: FeatureMap
+    sums: ClassSums
+    origin: Array
+
+    @classmethod
+    def start(cls, space: FeatureMap, sample: Rows, ridge: float, Y: Array) -> "NumberSums":
+        summed = first_stage(space, sample, ridge).centred_on(sample)
+        width = summed.n_outputs + Y.shape[1]
+        require_memory(8 * width**2, f"Summing {width:,} features", "Lower n_landmarks.")
+        return cls(space, summed, ClassSums.empty(np.zeros(1, int), width), Y.mean(axis=0))
+
+    def with_more_rows(self, X: Rows, Y: Array, weights: Array | None) -> "NumberSums":
+        aligned = (Y - self.origin,) if weights is None else (Y - self.origin, weights)
+        summarise = partial(_number_sums, self.summed)
+        more = sum_blocks(summarise, X, *aligned) if is_lazy(X) else summarise(X, *aligned)
+        return replace(self, sums=self.sums + more)
+
+    @property
+    def natural_rank(self) -> int:
+        return len(self.origin)
+
+    @property
+    def is_informative(self) -> bool:
+        varies = self.sums.total_scatter().diagonal()[-self.natural_rank :] > 0
+        return bool(self.sums.counts.sum() > 1 and varies.any())
+
+    def scatter(self) -> Scatter:
+        return regression_scatter(self._in_space(), self.natural_rank)[0]
+
+    def discriminant(self, ridge: float, rank: int) -> Subspace:
+        return target_discriminant(*regression_scatter(self._in_space(), self.natural_rank), ridge)
+
+    def moments(self) -> Moments:
+        total, width = self._in_space().total_scatter(), self.space.n_outputs
+        products = np.column_stack([total[:width, width:], np.zeros(width)])  # and the constant
+        return Moments(total[:width, :width], products, _centre(self), self.sums.counts.sum())
+
+    def resumable(self) -> "NumberSums | None":
+        return self if self.sums.grams.size <= _SMALL_SUMS else None
+
+    def _in_space(self) -> ClassSums:
+        if (rest := second_stage(self.space, self.summed)) is None:
+            return self.sums
+        return self.sums.mapped(linalg.block_diag(rest, np.eye(self.natural_rank)))
+
+
+def _centre(kept: RunningSums | NumberSums) -> Array:
+    """The rows' mean in the features `space`, without its offset."""
+    mean = kept.sums.sums.sum(axis=0)[: kept.summed.n_outputs] / kept.sums.counts.sum()
+    mean, rest = mean + kept.summed.offset, second_stage(kept.space, kept.summed)
+    return np.asarray(mean if rest is None else mean @ rest)
+
+
+def _number_sums(
+    features: FeatureMap, X: Rows, Y: Array, weights: Array | None = None
+) -> ClassSums:
+    sums = ClassSums.empty(np.zeros(1, int), features.n_outputs + Y.shape[1])
+    for rows, block in features.stream(X, "Summing rows"):
+        part = None if weights is None else weights[rows]
+        sums.add(np.hstack([block, Y[rows]]), np.zeros(len(block), np.intp), part)
     return sums

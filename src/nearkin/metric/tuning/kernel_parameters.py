@@ -9,6 +9,7 @@ from scipy import sparse
 from nearkin.inputs.validation import is_auto
 from nearkin.metric.supervision.objectives import held_out_losses
 from nearkin.metric.supervision.protocol import Supervision
+from nearkin.metric.tuning.column_weights import weigher
 from nearkin.metric.tuning.grids import (
     LOW_RANK_STEPS,
     RIDGES,
@@ -23,9 +24,11 @@ from nearkin.numerics.arrays import Rows
 from nearkin.numerics.kernels.features import kernel_values, nystroem
 from nearkin.numerics.kernels.functions import RADIAL, Kernel, has_gamma
 from nearkin.numerics.linalg.metrics import full_rank_maps, low_rank_maps
-from nearkin.numerics.scaling import SCALINGS, Scaling, fit_scaler
-from nearkin.tables.units import has_unit_rows
+from nearkin.numerics.scaling import Scaling, fit_scaler
+from nearkin.tables.units import has_unit_rows, shares_a_unit
 
+_DENSE_SCALINGS = ("soft", "range", "quantile")
+_WORTH_LEARNING = 0.96
 _MOST_RANK_FROM_PAIRS = 64
 _VALIDATION_LANDMARKS = 800
 
@@ -42,6 +45,8 @@ class KernelParameters:
     rank: Any
     degree: int
     coef0: float
+    blend: Any = None
+    beats_guessing: bool = True
 
     def as_kernel(self) -> Kernel:
         gamma = self.gamma if has_gamma(self.kernel) else 1.0
@@ -70,7 +75,7 @@ def _scalings(asked: KernelParameters, X: Rows) -> tuple[Scaling, ...]:
     if asked.kernel == "precomputed" or callable(asked.kernel) or has_unit_rows(X):
         return (None,)
     # Sparse columns usually share a unit that means something, as in counts of words.
-    return ("range", None) if sparse.issparse(X) else SCALINGS
+    return ("range", None) if sparse.issparse(X) else _DENSE_SCALINGS
 
 
 def _choose_kernel(
@@ -82,6 +87,7 @@ def _choose_kernel(
     needs_ridge: bool = True,
 ) -> KernelParameters:
     scalings, names = _scalings(asked, X), options(asked.kernel, tuple(RADIAL))
+    may_blend, asked = is_auto(asked.blend), replace(asked, blend=None)
     free_width = is_auto(asked.gamma) and has_gamma(names[0])
     kernel_is_given = len(scalings) == len(names) == 1 and not free_width
     if kernel_is_given and not (needs_ridge and is_auto(asked.ridge)):
@@ -101,13 +107,23 @@ def _choose_kernel(
     fixed_ridge = 0.0 if free_ridge else max(asked.ridge * growth, 1e-9)
     search = KernelSearch(tuning, reference, objective, template, fixed_ridge)
     starts = [first_point(scalings[0], name, free_width, free_ridge) for name in names]
-    best = search.best(starts, scalings)
-    can_weigh = objective.regress is not None and best.kernel in RADIAL and X.shape[1] > 1
-    if can_weigh and free_width and scalings == SCALINGS:
-        best = search.with_column_weights(best)
+    is_regression = objective.regress is not None and names[0] in RADIAL and free_width
+    can_weigh = is_regression and scalings == _DENSE_SCALINGS and not shares_a_unit(X)
+    points = search.candidates(
+        starts, scalings, weigher(X, supervision, rng) if can_weigh else None
+    )
+    best = search.best(points)
     ridge = search.ridge(best) / growth if free_ridge else asked.ridge
     gamma = search.kernel(best).gamma
-    return replace(asked, scaling=best.scaling, kernel=best.kernel, gamma=gamma, ridge=ridge)
+    chosen = replace(asked, scaling=best.scaling, kernel=best.kernel, gamma=gamma, ridge=ridge)
+    chosen = replace(
+        chosen, beats_guessing=search.loss(best) < _WORTH_LEARNING * objective.guessing
+    )
+    if not (may_blend and is_regression and search.loss(best) < np.inf):
+        return chosen
+    members, ridge = search.blend(points)
+    ridge = ridge / growth if free_ridge else asked.ridge
+    return replace(chosen, blend=members, ridge=ridge) if len(members) > 1 else chosen
 
 
 def _choose_geometry(

@@ -4,15 +4,16 @@ A full grid would hold some 300 points. The loss is smooth in the logarithms of 
 so walking downhill reaches nearly the same loss after about 35.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from nearkin.metric.supervision.protocol import Objective
-from nearkin.numerics.arrays import Array, Rows, evenly_spaced
+from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.distances import fill_blocks
+from nearkin.numerics.kernels.blend import Member
 from nearkin.numerics.kernels.functions import (
     RADIAL,
     Kernel,
@@ -21,9 +22,9 @@ from nearkin.numerics.kernels.functions import (
     has_gamma,
     natural_gamma,
 )
-from nearkin.numerics.linalg.ridge import column_sensitivity
+from nearkin.numerics.kernels.relevance import POWERS, Relevance
+from nearkin.numerics.linalg.ridge import total_scatter
 from nearkin.numerics.scaling import Scaling, Weighted, fit_scaler
-from nearkin.numerics.spheres import block_numbers
 from nearkin.runtime.threads import serial_blas, thread_map
 
 _WIDTH_STEP = 3.0
@@ -31,8 +32,10 @@ _WIDTH_RANGE = (-3, 2.5)  # in steps from a kernel's first guess
 _RIDGE_RANGE = (-7, -1)  # in powers of ten
 _WORTH_A_STEP = 0.995
 _WORTH_WEIGHTS = 0.93  # weights are fitted to the labels that score them, so they must win clearly
-_SLOPE_ROWS = 128
-_WIDE_BLOCK, _MOST_WIDE_BLOCKS, _BLOCK_STEPS = 32, 4, 3
+_SHARPNESS, _LEAST_SHARE = 8, 0.05
+
+Weigh = Callable[[Scaling, str, float, float], Relevance]
+"""The columns' weights under a scaling, from a start at a kernel, its gamma and a penalty."""
 
 
 @dataclass(frozen=True)
@@ -58,30 +61,55 @@ class KernelSearch:
         self._losses: dict[SearchPoint, float] = {}
         self._scaled = cache(lambda scaling: fit_scaler(reference, scaling)(rows))
         self._natural = cache(lambda scaling, name: natural_gamma(name, self._scaled(scaling)))
-        self._block_numbers = block_numbers(reference)
         self._distances: dict[tuple[Scaling, KernelName], Array] = {}
 
-    def best(self, starts: Sequence[SearchPoint], scalings: Sequence[Scaling]) -> SearchPoint:
-        """Tune each start, try it with every scaling, and tune the winner further."""
+    def candidates(
+        self, starts: Sequence[SearchPoint], scalings: Sequence[Scaling], weigh: Weigh | None
+    ) -> list[SearchPoint]:
+        """Each start tuned under its best scaling and, with `weigh`, under column weights."""
         with serial_blas():
             tuned = self._descend(starts)
             rescaled = [[replace(s, scaling=scaling) for scaling in scalings] for s in tuned]
             self._lowest([point for points in rescaled for point in points])
-            winners = [self._lowest(points) for points in rescaled]
-            if len(scalings) > 1:
-                winners = list(map(self._with_block_weights, winners))
-            return self._descend([self._lowest(winners)])[0]
+            found = [self._lowest(points) for points in rescaled]
+            found = self._descend(found)
+            if weigh is not None:
+                found += thread_map(partial(self._weighted, weigh), tuned, "Weighing columns")
+                self._lowest(found)
+            return found
 
-    def with_column_weights(self, point: SearchPoint) -> SearchPoint:
-        """Weight each column by how much the fit depends on it, while that clearly helps."""
+    def best(self, points: Sequence[SearchPoint]) -> SearchPoint:
+        """Of the candidates."""
+        return min(
+            points,
+            key=lambda p: (
+                self._losses[p] / (_WORTH_WEIGHTS if isinstance(p.scaling, Weighted) else 1)
+            ),
+        )
+
+    def blend(self, points: Sequence[SearchPoint]) -> tuple[tuple[Member, ...], float]:
+        """The average of the points' kernels with the best first, and its ridge.
+
+        A point has more say the lower its loss. Each is then a guess at how large the signal and
+        the noise are, and both are averaged. Settings that were fitted to these rows make the
+        signal look larger than it is, so the ridge grows by the share of the noise.
+        """
+        best = self.best(points)
+        points = sorted(dict.fromkeys(points), key=lambda point: point != best)
+        losses = np.array([self._losses[point] for point in points]) + 1e-9
+        say = (losses.min() / losses) ** _SHARPNESS
+        kept = np.flatnonzero(say > _LEAST_SHARE)
+        points = [points[index] for index in kept]
         with serial_blas():
-            for _ in range(2):
-                weighted = self._weighted(point)
-                self._lowest([weighted])
-                if not self._losses[weighted] < _WORTH_WEIGHTS * self._losses[point]:
-                    break
-                point = self._descend([weighted])[0]
-        return point
+            signals, scatters = np.transpose(thread_map(self._sizes, points))
+        shares = say[kept] * signals / (say[kept] @ signals)
+        ridge = np.average([self.ridge(point) for point in points], weights=shares * scatters)
+        noise = 1 - 1 / (1 + ridge * len(self._objective.rows))  # its share of the variance
+        members = (
+            Member(str(point.kernel), self.kernel(point).gamma, point.scaling, share)
+            for point, share in zip(points, shares.tolist(), strict=True)
+        )
+        return tuple(members), float(ridge * (1 + noise))
 
     def kernel(self, point: SearchPoint) -> Kernel:
         kernel = replace(self._template, name=point.kernel)
@@ -94,22 +122,6 @@ class KernelSearch:
 
     def ridge(self, point: SearchPoint) -> float:
         return self._ridge if point.log_ridge is None else 10.0**point.log_ridge
-
-    def _with_block_weights(self, point: SearchPoint) -> SearchPoint:
-        """Walk the weight of each wide block, such as a text, up or down while that helps.
-
-        Such a block may matter far more than one column, or not at all.
-        """
-        numbers = self._block_numbers
-        wide = np.flatnonzero(np.bincount(numbers) >= _WIDE_BLOCK)[:_MOST_WIDE_BLOCKS]
-        for is_in in (numbers == number for number in wide if numbers.any()):
-            for _ in range(_BLOCK_STEPS):
-                around = [_reweighted(point, np.where(is_in, factor, 1)) for factor in (2.5, 0.4)]
-                self._lowest(around)
-                if (moved := self._step(point, around)) == point:
-                    break
-                point = self._descend([moved])[0]
-        return point
 
     def _descend(self, points: Sequence[SearchPoint]) -> list[SearchPoint]:
         """Walk downhill from each point, in step, so that the threads share the scoring."""
@@ -125,6 +137,10 @@ class KernelSearch:
     def _step(self, point: SearchPoint, around: list[SearchPoint]) -> SearchPoint:
         best = self._lowest([point, *around])
         return best if self._losses[best] < _WORTH_A_STEP * self._losses[point] else point
+
+    def loss(self, point: SearchPoint) -> float:
+        """Of a candidate. It is infinite if no fit could be made."""
+        return self._losses[point]
 
     def _lowest(self, points: Sequence[SearchPoint]) -> SearchPoint:
         new = [s for s in dict.fromkeys(points) if s not in self._losses]
@@ -156,32 +172,26 @@ class KernelSearch:
         X = self._scaled(point.scaling)
         return kernel(X, columns if point.kernel == "precomputed" else X[columns])
 
-    def _weighted(self, point: SearchPoint) -> SearchPoint:
-        assert self._objective.regress is not None
-        X, K = self._scaled(point.scaling), self._matrix(point)
-        probes = evenly_spaced(np.arange(len(K)), _SLOPE_ROWS)
-        values = K[probes]
-        try:
-            fit = self._objective.regress(K, self.ridge(point))
-        except np.linalg.LinAlgError:
+    def _weighted(self, weigh: Weigh, point: SearchPoint) -> SearchPoint:
+        assert isinstance(point.scaling, str)
+        penalty = self.ridge(point) * total_scatter(self._matrix(point))
+        name = str(point.kernel)
+        factors, penalty = weigh(point.scaling, name, self.kernel(point).gamma, penalty + 1e-9)
+        scaling = Weighted(point.scaling, tuple((factors / factors.max()).tolist()))
+        point = replace(point, scaling=scaling, width=0)
+        width = np.emath.logn(_WIDTH_STEP, factors.max() ** POWERS[name] / self.kernel(point).gamma)
+        self._measure_distances(point := replace(point, width=float(width)))
+        if point.log_ridge is None:
             return point
-        laplacian = point.kernel == "laplacian"
-        weights = column_sensitivity(X[probes], X, values, fit.coefficients, laplacian)
-        # A block gets one weight: that which its columns have on average, each by its variance.
-        numbers, shares = self._block_numbers, X.var(axis=0) + 1e-300
-        weights = np.sqrt(np.bincount(numbers, shares * weights**2) / np.bincount(numbers, shares))[
-            numbers
-        ]
-        return _reweighted(point, weights)
+        scatter = max(total_scatter(self._matrix(point)), 1e-9)
+        return replace(point, log_ridge=float(np.log10(penalty / scatter)))
 
-
-def _reweighted(point: SearchPoint, weights: Array) -> SearchPoint:
-    name = point.scaling
-    if isinstance(name, Weighted):
-        weights, name = weights * name.weights, name.name
-    if not weights.any():
-        return point
-    return replace(point, scaling=Weighted(name, tuple((weights / weights.max()).tolist())))
+    def _sizes(self, point: SearchPoint) -> tuple[float, float]:
+        """The signal's variance in a fit at this point, and the rows' scatter under its kernel."""
+        assert self._objective.regress is not None
+        K = self._matrix(point)
+        scatter = total_scatter(K)
+        return max(self._objective.regress(K, self.ridge(point)).signal, 1e-30), max(scatter, 1e-30)
 
 
 def first_point(scaling: Scaling, kernel: KernelName, width: bool, ridge: bool) -> SearchPoint:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from nearkin.numerics.arrays import EPS, Array, Rows, dense, evenly_spaced
 from nearkin.numerics.distances import fill_blocks
+from nearkin.numerics.kernels.blend import BlendedKernel
 from nearkin.numerics.kernels.functions import Kernel
 from nearkin.numerics.linalg.spd import largest_signs, positive_spectrum
 from nearkin.numerics.scaling import Scaler
@@ -16,6 +18,7 @@ from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
 
 _PIVOT_TOLERANCE = 1e-13
+_PANELS = 6
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class FeatureMap:
     """
 
     scaler: Scaler
-    kernel: Kernel | None = None
+    kernel: Kernel | BlendedKernel | None = None
     landmarks: Rows | None = None
     weights: Array | None = None
     offset: Array | None = None
@@ -82,6 +85,20 @@ class FeatureMap:
                 block -= self.offset
             yield rows, block
 
+    def among_landmarks(self, X: Rows) -> Array:
+        """The kernel matrix of the landmarks' own rows X. Most of one triangle is copied."""
+        assert self.landmarks is not None
+        if (n := X.shape[0]) < 200 * _PANELS or not isinstance(self.kernel, BlendedKernel):
+            return self(X)
+        K = np.empty((n, n))
+        for panel in blocks(n, -(-n // _PANELS)):
+            part = replace(self, landmarks=self.landmarks[panel])(X[panel.start :])
+            K[panel.start :, panel], K[panel, panel.stop :] = (
+                part,
+                part[panel.stop - panel.start :].T,
+            )
+        return K
+
     def _weigh(self, block: Rows) -> Array:
         if self.weights is None:
             return dense(block)
@@ -98,6 +115,15 @@ class FeatureMap:
         offset = None if self.offset is None else self.offset @ matrix
         return replace(self, weights=weights, offset=offset, triangular=False)
 
+    def shifted(self, by: Any) -> "FeatureMap":
+        """This map plus a constant."""
+        return replace(self, offset=-by if self.offset is None else self.offset - by)
+
+    def beside(self, other: "FeatureMap") -> "FeatureMap":
+        """The outputs of this map and then of another with the same inputs, in one pass."""
+        weights, offset = np.c_[self.weights, other.weights], np.r_[self.offset, other.offset]
+        return replace(self, weights=weights, offset=offset)
+
     def with_fixed_signs(self) -> "FeatureMap":
         """Make each output's largest weight positive, so that no solver decides its sign."""
         assert self.weights is not None
@@ -111,7 +137,9 @@ class FeatureMap:
         return replace(self, offset=plain(evenly_spaced(X, 256)).mean(axis=0))
 
 
-def kernel_values(scaler: Scaler, kernel: Kernel, rows: Rows, positions: Array) -> FeatureMap:
+def kernel_values(
+    scaler: Scaler, kernel: Kernel | BlendedKernel, rows: Rows, positions: Array
+) -> FeatureMap:
     """The map from a row to its kernel values with `rows`, found at `positions` in the data."""
     return FeatureMap(scaler, kernel, positions if kernel.name == "precomputed" else scaler(rows))
 

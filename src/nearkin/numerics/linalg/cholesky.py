@@ -1,6 +1,6 @@
 """In-place Cholesky steps that release the GIL.
 
-SciPy's wrappers of these two LAPACK routines hold it, so a search could not score its candidates
+SciPy's wrappers of these LAPACK routines hold it, so a search could not score its candidates
 side by side. Calls through ctypes release it.
 """
 
@@ -24,6 +24,11 @@ def factor_in_place(A: Array) -> None:
 def invert_in_place(L: Array) -> None:
     """Overwrite a lower triangle by its inverse."""
     _call("trtri", L, b"U", b"N")
+
+
+def inverse_from_factor(L: Array) -> None:
+    """Overwrite the lower triangle L by that of the inverse of L L'."""
+    _call("potri", L, b"U")
 
 
 @cache

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import linalg
 
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.linalg.ridge import fit_ridge, total_scatter
+from nearkin.numerics.linalg.ridge import RidgeFit, fit_ridge, total_scatter
 from nearkin.numerics.linalg.scatter import (
     SMALLEST_RIDGE,
-    ClassSums,
     Scatter,
 )
 from nearkin.numerics.linalg.spd import Geodesic, add_ridge, generalised_axes, positive_spectrum
@@ -59,14 +58,14 @@ def pair_discriminant(scatter: Scatter, ridge: float, rank: int) -> Subspace:
     return Subspace.of(S, D, generalised_axes(D, S, rank)[1])
 
 
-def class_discriminant(sums: ClassSums, ridge: float) -> Subspace:
+def target_discriminant(scatter: Scatter, offsets: Array, ridge: float) -> Subspace:
     """The span of the generalised eigenvectors of (B, S + ridge I), by one Cholesky solve.
 
-    B is the scatter of the class means. For pooled classes D is B plus a multiple of S, so without
-    a ridge this is `pair_discriminant`.
+    B is the Gram matrix of `offsets`: the scatter of the class means, or that which numbers
+    explain. For pooled classes D is B plus a multiple of S, so without a ridge this is
+    `pair_discriminant`.
     """
-    S, D = sums.scatter().means(max(ridge, SMALLEST_RIDGE))
-    offsets = sums.class_offsets()
+    S, D = scatter.means(max(ridge, SMALLEST_RIDGE))
     if len(offsets) > MANY_CLASSES:  # random mixtures of the means span their main directions
         offsets = np.random.default_rng(0).normal(size=(MANY_CLASSES // 2, len(offsets))) @ offsets
     directions = offsets.T @ positive_spectrum(offsets @ offsets.T, 1e-12)[1]
@@ -76,11 +75,11 @@ def class_discriminant(sums: ClassSums, ridge: float) -> Subspace:
 
 def exact_discriminant(
     K: Array, Y: Array, weights: Array | None, ridge: float, scatter_of: Callable[[Array], Scatter]
-) -> tuple[Subspace, Array]:
-    """`class_discriminant` with every row a landmark, from a kernel ridge regression onto Y.
+) -> tuple[Subspace, Array, RidgeFit]:
+    """`target_discriminant` with every row a landmark, from a kernel ridge regression onto Y.
 
     `scatter_of` gives the scatter of features of the rows. The basis holds mixtures of the rows.
-    Also returns K's row means. Overwrites K.
+    Also returns K's row means, and the regression. Overwrites K.
     """
     w = np.ones(len(K)) if weights is None else weights
     n, c = w.sum(), Y.shape[1]
@@ -88,11 +87,12 @@ def exact_discriminant(
     rho = max(ridge, SMALLEST_RIDGE) * (mean_pair if mean_pair > 0 else 1.0)
 
     penalty = rho * (n - c) / 2  # since S = 2 W / (n - c)
-    coefficients = fit_ridge(K, Y, penalty, weights).coefficients
+    fit = fit_ridge(K, Y, penalty, weights)
+    coefficients = fit.coefficients
     fitted = Y - w @ Y / n - penalty * coefficients / w[:, None]
     lengths, axes = positive_spectrum(coefficients.T @ fitted, 1e-10, c - 1)
     if not len(lengths):
         raise np.linalg.LinAlgError("The classes have one mean.")
     orthonormal = axes / np.sqrt(lengths)
     S, D = scatter_of(fitted @ orthonormal).means()
-    return Subspace(coefficients @ orthonormal, add_ridge(S, rho), D).ordered(), centre
+    return Subspace(coefficients @ orthonormal, add_ridge(S, rho), D).ordered(), centre, fit

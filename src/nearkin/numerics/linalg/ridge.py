@@ -1,4 +1,4 @@
-"""Kernel ridge regression onto class indicators.
+"""Kernel ridge regression onto class indicators or numbers.
 
 Its coefficients span the discriminant subspace of KGMML, and its leave-one-out predictions have a
 closed form. So it both finds that subspace and scores kernels for it.
@@ -16,9 +16,14 @@ from nearkin.runtime.jit import compiled
 
 @dataclass(frozen=True)
 class RidgeFit:
-    """Coefficients (n, c) of a fit with a free intercept, and what their errors need."""
+    """Coefficients (n, c) of a fit with a free intercept, and what their errors need.
+
+    `signal` is the variance that the fit implies for a function whose kernel has a diagonal of 1.
+    """
 
     coefficients: Array
+    intercept: Array
+    signal: float
     factor: Array
     intercept_weights: Array
 
@@ -32,7 +37,7 @@ class RidgeFit:
         weights = self.intercept_weights
         diagonal = _squared_column_norms(self.factor) - weights**2 / weights.sum()
         residuals = self.coefficients / diagonal[:, None]
-        for rows in () if groups is None else _members_by_size(groups):
+        for rows in () if groups is None else members_by_size(groups):
             w = weights[rows]
             C = _column_products(self.factor, rows) - w[:, None] * w[..., None] / weights.sum()
             residuals[rows] = np.linalg.solve(C, self.coefficients[rows])
@@ -46,7 +51,9 @@ def fit_ridge(K: Array, Y: Array, penalty: float, weights: Array | None = None) 
     targets = np.column_stack([Y, np.ones(len(Y))]).astype(K.dtype)
     solved = linalg.cho_solve((K.T, False), targets, check_finite=False).astype(np.float64)
     plain, of_ones = solved[:, :-1], solved[:, -1]
-    return RidgeFit(plain - np.outer(of_ones, plain.sum(axis=0) / of_ones.sum()), K, of_ones)
+    intercept = plain.sum(axis=0) / of_ones.sum()
+    coefficients = plain - np.outer(of_ones, intercept)
+    return RidgeFit(coefficients, intercept, float((coefficients * Y).mean()), K, of_ones)
 
 
 def total_scatter(K: Array, weights: Array | None = None) -> float:
@@ -64,21 +71,12 @@ def indicator_losses(residuals: Array, Y: Array) -> Array:
     )
 
 
-def column_sensitivity(
-    probes: Array, X: Array, K: Array, coefficients: Array, laplacian: bool
-) -> Array:
-    """The root mean square slope of the fit along each column, up to one factor.
-
-    Slopes are taken at `probes`, and K holds their Gaussian or Laplacian kernel values with X.
-    """
-    energy = np.zeros(X.shape[1])
-    for row, values in zip(probes, K, strict=True):
-        directions = np.sign(row - X) if laplacian else row - X
-        energy += (((coefficients * values[:, None]).T @ directions) ** 2).sum(axis=0)
-    return np.sqrt(energy)
+def squared_losses(residuals: Array, Y: Array) -> Array:
+    """Each row's squared error."""
+    return np.asarray((residuals**2).sum(axis=1))
 
 
-def _members_by_size(groups: Array) -> list[Array]:
+def members_by_size(groups: Array) -> list[Array]:
     """For each size above 1, the (groups, size) rows of the groups that have it."""
     order = np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)[groups[order]]

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from nearkin.numerics.arrays import Array, indicators, reciprocal, scale_rows
-from nearkin.numerics.linalg.spd import add_ridge
+from nearkin.numerics.linalg.spd import add_ridge, positive_spectrum
 
 SMALLEST_RIDGE = 1e-11
 """The relative ridge that stands in for 0 where S has to be inverted."""
@@ -122,6 +122,13 @@ class ClassSums:
         centre = self.sums.sum(axis=0) / self.counts.sum()
         return np.asarray((means - centre) * np.sqrt(self.counts)[:, None])
 
+    def total_scatter(self) -> Array:
+        """Of all rows about their mean."""
+        total = self.sums.sum(axis=0)
+        return np.asarray(
+            _symmetric(self.grams.sum(axis=0)) - np.outer(total, total / self.counts.sum())
+        )
+
     def scatter(self) -> Scatter:
         within = np.empty_like(self.grams)
         scaled = scale_rows(self.sums, reciprocal(np.sqrt(self.counts)))
@@ -130,6 +137,25 @@ class ClassSums:
             np.subtract(_symmetric(gram), members.T @ members, out=within[pool])
         offsets = self.class_offsets()
         return class_scatter(self.counts, self.pools, within, offsets.T @ offsets)
+
+
+def regression_scatter(sums: ClassSums, n_targets: int) -> tuple[Scatter, Array]:
+    """S, D and the offsets, from the sums of one class whose last features are numeric targets.
+
+    A similar pair has equal targets, so it differs by what a regression of the features on them
+    leaves. A dissimilar pair is any two rows. The offsets' Gram matrix is what is explained.
+    """
+    n, width = sums.counts.sum(), sums.sums.shape[1] - n_targets
+    total = sums.total_scatter()
+    units = reciprocal(np.sqrt(total.diagonal()[width:].clip(0)))[:, None]
+    variances, axes = positive_spectrum(units * total[width:, width:] * units.T, 1e-10)
+    offsets, T = (
+        (units * axes / np.sqrt(variances)).T @ total[width:, :width],
+        total[:width, :width],
+    )
+    few = 1e-9  # as nearly all pairs differ in their targets
+    within = 2 * few * (T - offsets.T @ offsets) / max(n - n_targets - 1, 1)
+    return Scatter(within, 2 * T / (n - 1), few, 1.0), offsets
 
 
 def class_pools(counts: Array, pooled: bool) -> Array:

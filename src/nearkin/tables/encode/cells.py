@@ -21,7 +21,7 @@ from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.frames import each_column
 from nearkin.tables.parse.dates import Dates, read_dates
 from nearkin.tables.parse.labels import Labels, as_labels
-from nearkin.tables.parse.numbers import NumberReader, Numbers
+from nearkin.tables.parse.numbers import NumberReader, ParsedNumbers
 from nearkin.tables.parse.vectors import read_vectors
 
 _OTHER_ROLE = ", or pass the column to ", Parameter("categories"), " or ", Parameter("drop")
@@ -45,8 +45,8 @@ class Cells:
         new = [name for name in names if (name, "") not in self._known]
         self._known |= {(name, ""): numbers for name, numbers in self.reader.read(new).items()}
 
-    def numbers(self, name: str, unit: str = "", gap_words: Sequence[str] = ()) -> Numbers:
-        numbers: Numbers = self._once(name, unit, lambda: self.reader.with_unit(name, unit))
+    def numbers(self, name: str, unit: str = "", gap_words: Sequence[str] = ()) -> ParsedNumbers:
+        numbers: ParsedNumbers = self._once(name, unit, lambda: self.reader.with_unit(name, unit))
         if not gap_words:
             return numbers
         codes, texts = self.labels(name)

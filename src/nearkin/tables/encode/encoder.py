@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -72,6 +71,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Examples
     --------
+    >>> import pandas as pd
     >>> table = pd.DataFrame({"id": [7, 8, 9], "size": ["1,5", "", "2,5"], "tint": list("rgr")})
     >>> TableEncoder().set_output(transform="pandas").fit_transform(table)
        size  size is missing  tint=g  tint=r
@@ -134,8 +134,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         columns |= {column.name: column for column in table.columns}
         if y is not None and np.asarray(y).shape == (len(frame),):
             open_to_doubt = [c for c in columns.values() if c.names_subjects or c.name not in asked]
-            labels = pd.factorize(np.asarray(y), use_na_sentinel=False)[0]
-            found = find_subjects(open_to_doubt, cells, table, labels)
+            found = find_subjects(open_to_doubt, cells, table, np.asarray(y))
             columns |= found
             table = table.without([name for name, column in found.items() if column.exclusion])
             if kept := [name for name, column in found.items() if not column.exclusion]:

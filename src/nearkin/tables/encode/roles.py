@@ -30,7 +30,7 @@ from nearkin.tables.encode.notes import UNCLEAR_DATES
 from nearkin.tables.names import listed
 from nearkin.tables.parse.dates import DATE_TYPES, looks_like_dates
 from nearkin.tables.parse.labels import GAPS, is_gap, label_of, least_byte, matches, text_and_typed
-from nearkin.tables.parse.numbers import Numbers
+from nearkin.tables.parse.numbers import ParsedNumbers
 from nearkin.tables.parse.vectors import NESTED_TYPES, looks_like_vectors
 
 _FEW_CODES = 12
@@ -141,7 +141,7 @@ def _unit(counts: _Counts) -> str:
     return str(units[0].as_py()) if len(units) == 1 else ""
 
 
-def _as_amounts(column: Column, numbers: Numbers, cells: Cells) -> Column | None:
+def _as_amounts(column: Column, numbers: ParsedNumbers, cells: Cells) -> Column | None:
     """The column as numbers, unless its words are too many to be gaps and a few slips."""
     known, n_bad = numbers.values[np.isfinite(numbers.values)], int(numbers.bad.sum())
     if 4 * len(known) < n_bad:
@@ -169,7 +169,7 @@ def _as_amounts(column: Column, numbers: Numbers, cells: Cells) -> Column | None
     return replace(column, note="; ".join(filter(None, notes)), gap_words=tuple(words))
 
 
-def _of_numbers(column: Column, numbers: Numbers, cells: Cells, keep: bool) -> Column:
+def _of_numbers(column: Column, numbers: ParsedNumbers, cells: Cells, keep: bool) -> Column:
     name, known = column.name, numbers.values[np.isfinite(numbers.values)]
     if not len(known) and not numbers.bad.any():
         return Column(name, LEFT_OUT, "empty", EMPTY)
@@ -178,7 +178,7 @@ def _of_numbers(column: Column, numbers: Numbers, cells: Cells, keep: bool) -> C
     distinct = len(pd.unique(known))
     if found := named_id(name, distinct, len(known), True) or counted_id(name, known, distinct):
         return found
-    if is_named_as_code(name) or _is_padded(cells.frame[name]):
+    if is_named_as_code(name) or is_padded(cells.frame[name]):
         return _of_text(name, _Counts(cells.frame[name]), keep)
     return column
 
@@ -188,7 +188,7 @@ def is_whole(values: Array) -> bool:
     return not ((values[:100] % 1 > 0).any() or (values % 1 > 0).any())
 
 
-def _is_padded(cells: Any) -> bool:
+def is_padded(cells: Any) -> bool:
     """Whether the cells are long runs of digits, of which some start with 0."""
     if cells.dtype.kind in "iuf":
         return False

@@ -45,10 +45,12 @@ def find_subjects(
     Codes with nearly equal rows become ids. Any other such column stays a feature, since it may
     say something of new subjects. What only describes known subjects, as an age does, names none.
     """
-    pure = {}
+    pure, labels = {}, pd.factorize(y, use_na_sentinel=False)[0]
+    is_amounts = y.dtype.kind == "f" and labels.max() >= 2 * FEWEST_SUBJECTS
+    classes = np.zeros_like(labels) if is_amounts else labels
     for column in (column for column in columns if not column.names_subjects):
         codes = _codes(column, cells)
-        if codes is not None and _has_one_label_each(codes, y):
+        if codes is not None and _has_one_label_each(codes, labels):
             pure[column.name] = column, codes
     evidence = table.without(pure)
     if not (pure and evidence.columns):
@@ -59,7 +61,7 @@ def find_subjects(
     for column, codes in sorted(pure.values(), key=lambda item: -item[1].max()):
         if any(is_coarser(codes + 1, groups) for groups in known):
             continue
-        if (share := _likeness(evidence, codes, y)) > _ALIKE:
+        if (share := _likeness(evidence, codes, classes)) > _ALIKE:
             known.append(codes + 1)
             is_id = column.exclusion or (share > _NEARLY_EQUAL and _is_code(column, cells))
             as_id = Column(column.name, ID, _NOTE, GUESSED)

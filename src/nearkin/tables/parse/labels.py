@@ -100,6 +100,8 @@ def is_gap(text: Any) -> Array:
 
 
 def matches(text: Any, pattern: str) -> Array:
+    if not len(text):  # compiling a pattern takes longer than matching a short column
+        return np.zeros(0, bool)
     return np.asarray(pc.match_substring_regex(text, pattern))
 
 

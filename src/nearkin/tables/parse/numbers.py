@@ -46,7 +46,7 @@ _MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
-class Numbers:
+class ParsedNumbers:
     """A column read as numbers: NaN where a cell is missing or `bad`.
 
     `bounded` flags cells such as "5+" and "<0.5". `unclear` is the position of a cell such as
@@ -71,20 +71,20 @@ class NumberReader:
         self._given = mark or frame.attrs.get("decimal")
         self.mark: str | None = self._given
 
-    def read(self, names: Sequence[str]) -> dict[str, Numbers]:
+    def read(self, names: Sequence[str]) -> dict[str, ParsedNumbers]:
         """Short columns are read many at a time, since each call to Arrow has a cost of its own."""
         n, types = len(self._frame), dict(zip(self._frame.columns, self._frame.dtypes, strict=True))
         size = _CELLS_TOGETHER // n if n < _SHORT_COLUMN else 1
         typed = [name for name in names if types[name].kind in "biuf"]
         others = [name for name in names if types[name].kind not in "biuf"]
         values = self._frame[typed].to_numpy(np.float64, na_value=np.nan).T if typed else ()
-        found = {name: Numbers(v, np.isinf(v)) for name, v in zip(typed, values, strict=True)}
+        found = {name: ParsedNumbers(v, np.isinf(v)) for name, v in zip(typed, values, strict=True)}
         parts = [others[part] for part in blocks(len(others), size)]
         for part, read in zip(parts, each_column(self._read_together, parts, n), strict=True):
             found.update(zip(part, read, strict=True))
         return found
 
-    def with_unit(self, name: str, unit: str) -> Numbers:
+    def with_unit(self, name: str, unit: str) -> ParsedNumbers:
         """A column whose numbers may each be followed by `unit`."""
         return self._parse(self._frame[name], 1, unit)[0]
 
@@ -92,7 +92,7 @@ class NumberReader:
         """The columns' numbers, with NaN where one is missing. Any other cell is an error."""
         return self.checked(self.read(names))
 
-    def checked(self, read: Mapping[str, Numbers], *remedy: object) -> dict[str, Array]:
+    def checked(self, read: Mapping[str, ParsedNumbers], *remedy: object) -> dict[str, Array]:
         """The values, or one error that names every column with a cell that is no number."""
         for name, numbers in read.items():
             if numbers.unclear is not None:
@@ -113,11 +113,11 @@ class NumberReader:
         more = f", nor are {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
         return f"Row {row}, column {name!r}: {cell!r} is not a finite number{more}."
 
-    def _read_together(self, names: list[str]) -> list[Numbers]:
+    def _read_together(self, names: list[str]) -> list[ParsedNumbers]:
         cells = self._frame[names[0]] if len(names) == 1 else _end_to_end(self._frame[names])
         return self._parse(cells, len(names))
 
-    def _parse(self, cells: Any, n_columns: int, unit: str = "") -> list[Numbers]:
+    def _parse(self, cells: Any, n_columns: int, unit: str = "") -> list[ParsedNumbers]:
         """`cells` holds one column after another."""
         text, typed = text_and_typed(cells)
         if unit:
@@ -125,7 +125,7 @@ class NumberReader:
             text = pc.if_else(pc.ends_with(text, unit), bare, text)
         values = _cast(text)
         if values is not None and (self._is_point_decimal or not matches(text, r"\.").any()):
-            read = [Numbers(v, np.isinf(v)) for v in values.reshape(n_columns, -1)]
+            read = [ParsedNumbers(v, np.isinf(v)) for v in values.reshape(n_columns, -1)]
         else:
             codes, distinct = distinct_text(text)
             spelled = _Spellings.of(distinct)
@@ -139,7 +139,7 @@ class NumberReader:
             for each, v in zip(read, known.reshape(n_columns, -1), strict=True)
         ]
 
-    def _choose(self, spelled: "_Spellings", codes: Array) -> Numbers:
+    def _choose(self, spelled: "_Spellings", codes: Array) -> ParsedNumbers:
         """A column's own cells tell its mark, and else those of the table."""
         mark, unclear = self._given or spelled.mark_shown(codes), None
         if mark is None and (two_ways := spelled.has_two_readings[codes]).any():
@@ -148,7 +148,7 @@ class NumberReader:
                 unclear = int(two_ways.argmax())
         values = spelled.readings[mark or "."][codes]
         bad = ~(np.isfinite(values) | spelled.is_gap[codes])
-        return Numbers(values, bad, spelled.is_bound[codes] & ~bad, unclear)
+        return ParsedNumbers(values, bad, spelled.is_bound[codes] & ~bad, unclear)
 
     @property
     def _has_semicolons(self) -> bool:
@@ -181,7 +181,8 @@ class _Spellings:
 
     @classmethod
     def of(cls, text: Any) -> "_Spellings":
-        where = np.flatnonzero(matches(text, _WITHOUT_WORDS))
+        where = np.flatnonzero(~matches(text, "^[A-Za-z]"))
+        where = where[matches(text.take(where), _WITHOUT_WORDS)]
         likely = text.take(where)
         plain, readings = _plain(likely), {mark: np.full(len(text), np.nan) for mark in ".,"}
         for mark, other in (".,", ",."):

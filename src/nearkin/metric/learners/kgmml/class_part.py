@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.inputs.validation import is_auto
+from nearkin.metric.learners.kgmml.left_out import LeaveOut, exactly
 from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced
 from nearkin.numerics.kernels.features import FeatureMap, kernel_values, nystroem, principal_axes
@@ -15,7 +16,7 @@ from nearkin.numerics.linalg.discriminant import Subspace, exact_discriminant
 from nearkin.numerics.linalg.spd import Geodesic
 from nearkin.runtime.threads import serial_blas
 
-_MOST_DISCRIMINANTS = 224
+MOST_DISCRIMINANTS = 224
 _DETAIL_AXES = 32
 _DETAIL_ROWS = 256
 _QUICK_LANDMARKS = 600
@@ -43,6 +44,7 @@ class KernelMetric:
 
     map: FeatureMap
     rank: int | None
+    leave_out: LeaveOut | None = None
 
 
 def solve_exact(
@@ -61,11 +63,15 @@ def solve_exact(
     axes = np.zeros((len(K), mixtures.shape[1]))
     axes[rows] = mixtures
     Y, scatter_of = supervision.targets(), partial(supervision.scatter, rng=rng)
-    subspace, centre = exact_discriminant(K, Y, supervision.weights, geometry.ridge, scatter_of)
+    diagonal = K.diagonal().copy()
+    subspace, centre, fit = exact_discriminant(
+        K, Y, supervision.weights, geometry.ridge, scatter_of
+    )
     rank = _rank(geometry, supervision.natural_rank)
-    return _joined(
+    metric = _joined(
         replace(values, offset=centre), subspace, rank, replace(geometry, detail_axes=axes)
     )
+    return replace(metric, leave_out=partial(exactly, values, fit, diagonal, Y))
 
 
 def solve_low_rank(statistics: Statistics, geometry: Geometry) -> KernelMetric:
@@ -95,7 +101,7 @@ def try_exact(
     """`solve_exact` if a regression finds the subspace. X holds the landmarks of `values`."""
     if supervision.has_targets and geometry.n_components is not None:
         with suppress(np.linalg.LinAlgError), serial_blas(X.shape[0] < _SMALL):
-            return solve_exact(values, values(X), supervision, geometry, rng)
+            return solve_exact(values, values.among_landmarks(X), supervision, geometry, rng)
     return None
 
 
@@ -129,7 +135,7 @@ def small_class_part(
 
 def _rank(geometry: Geometry, natural: int | None) -> int:
     if is_auto(geometry.rank):
-        return min(natural or _MOST_DISCRIMINANTS, _MOST_DISCRIMINANTS)
+        return min(natural or MOST_DISCRIMINANTS, MOST_DISCRIMINANTS)
     return int(geometry.rank)
 
 

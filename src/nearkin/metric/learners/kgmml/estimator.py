@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from nearkin.inputs.validation import (
     check_kernel,
     check_number,
+    check_option,
     check_plain_rows,
     check_scaling,
     check_square,
@@ -34,12 +36,14 @@ from nearkin.metric.learners.kgmml.joined import (
     open_columns,
     open_width,
 )
+from nearkin.metric.learners.kgmml.left_out import LeaveOut, by_leverage
 from nearkin.metric.supervision.protocol import Statistics, Supervision, Trial
 from nearkin.metric.tuning.kernel_parameters import KernelParameters, tune_kernel
 from nearkin.numerics.arrays import Rows, evenly_spaced
+from nearkin.numerics.kernels.blend import BlendedKernel, Member
 from nearkin.numerics.kernels.features import FeatureMap, kernel_values
 from nearkin.numerics.kernels.functions import KernelName, has_gamma
-from nearkin.numerics.scaling import Scaling, fit_scaler
+from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler
 from nearkin.runtime.memory import require_memory
 
 _EXACT_ROWS = 8000
@@ -64,7 +68,7 @@ class Recipe:
 
 
 class KGMML(ClosedFormLearner):
-    """A non-linear distance, learned in closed form from labels, pairs or triplets.
+    """A non-linear distance, learned in closed form from labels, numbers, pairs or triplets.
 
     In a kernel's feature space, let S and D be the scatter matrices of similar and of dissimilar
     pairs. The metric is the weighted geometric mean (S + ridge I)^-1 #_t D. By default it is
@@ -79,7 +83,7 @@ class KGMML(ClosedFormLearner):
     Parameters
     ----------
     kernel : "auto", "rbf", "laplacian", "linear", "poly", "cosine", "precomputed" or callable
-        "auto" chooses between "rbf" and "laplacian". A callable takes (n, d) and (m, d) rows and
+        "auto" tries "rbf" and "laplacian". A callable takes (n, d) and (m, d) rows and
         returns their (n, m) kernel matrix.
     gamma : "auto" or float
         As in `sklearn.metrics.pairwise`, on the scaled rows.
@@ -92,13 +96,19 @@ class KGMML(ClosedFormLearner):
         for the open part: up to 2,048, or 8,192 if it is unlearned. A number takes that many
         principal components of the two or, with ``balance=1``, the first outputs. None is the
         full-rank metric, with about one output for each landmark and no open part.
-    scaling : "auto", "standard", "range", "quantile", None or a fitted `scaling_`
+    scaling : "auto", "standard", "soft", "range", "quantile", None or a fitted `scaling_`
         Of the kernel's columns. "auto" is None for rows of length 1, such as embeddings.
-        On other rows it also weights the columns by relevance where that clearly
-        helps.
+        On other rows it also tries weights on the columns. "soft" is "standard" with outliers drawn
+        in.
     n_landmarks : "auto" or int
         Rows that span the feature space. With all rows the fit is exact. "auto" is all rows up to
         8,000 and 4,000 above that, or at most 2,000 for pairs and at full rank.
+    target : "auto", "classes" or "numbers"
+        What `y` holds. "auto" takes whole numbers and text for classes.
+    blend : "auto", None or a fitted `blend_`
+        "auto" averages the kernels that were tried, if `gamma` and `n_landmarks` are "auto" and the
+        fit is from classes or numbers at low rank. None takes the best one. A `blend_` takes the
+        place of `kernel`, `gamma` and `scaling`, and needs a `ridge`.
     balance : "auto" or float in [0, 1]
         The class part's share of the squared distance: 0 is the open part alone, and 1 the class
         part alone. "auto" is chosen, with the next three, on classes or pairs that are held out.
@@ -135,7 +145,12 @@ class KGMML(ClosedFormLearner):
     Attributes
     ----------
     kernel_, gamma_, t_, ridge_, scaling_, n_landmarks_, pairs_
-        The values used for the class part.
+        The values used for the class part. Of a blend, the first two and `scaling_` are the best
+        kernel's.
+    blend_ : tuple or None
+        The `kernel`, `gamma`, `scaling` and `share` of each kernel in the average.
+    target_ : str
+        After `fit`: what `y` was taken for.
     balance_, open_ridge_, open_scaling_, unit_length_
         Those for the open part.
     rank_, n_components_ : int or None
@@ -167,6 +182,8 @@ class KGMML(ClosedFormLearner):
         scaling: Scaling = "auto",
         n_landmarks: int | str = "auto",
         *,
+        target: str = "auto",
+        blend: Any = "auto",
         balance: float | str = "auto",
         open_ridge: float | str | None = "auto",
         open_scaling: Scaling = "auto",
@@ -189,6 +206,8 @@ class KGMML(ClosedFormLearner):
         self.n_components = n_components
         self.scaling = scaling
         self.n_landmarks = n_landmarks
+        self.target = target
+        self.blend = blend
         self.balance = balance
         self.open_ridge = open_ridge
         self.open_scaling = open_scaling
@@ -207,6 +226,10 @@ class KGMML(ClosedFormLearner):
     def _check_parameters(self) -> None:
         check_kernel(self.kernel, self.gamma, self.degree, self.coef0, self.scaling)
         check_scaling(self.scaling)
+        if not (isinstance(self.blend, tuple) and all(isinstance(m, Member) for m in self.blend)):
+            check_option("blend", self.blend, "auto", None)
+        elif is_auto(self.ridge):
+            raise ValueError("With a blend, give the ridge too, such as the ridge_ of its fit.")
         check_number("t", self.t, "auto", high=1)
         check_number("ridge", self.ridge, "auto")
         check_number("n_components", self.n_components, "auto", None, low=1, whole=True)
@@ -235,16 +258,19 @@ class KGMML(ClosedFormLearner):
         usual = "all" if self.n_components is None else "pooled"
         return usual if is_auto(self.pairs) else self.pairs
 
-    def _fit(self, X: Rows, supervision: Supervision) -> None:
+    def _fit(self, X: Rows, supervision: Supervision) -> LeaveOut | None:
         values, landmarks, recipe = self._choose(X, supervision)
         exact = None
         if self.landmarks is None and self.n_landmarks_ == X.shape[0]:
             rng = seeded(self.random_state)
             exact = try_exact(values, landmarks, supervision, recipe.geometry, rng)
         if exact is None:
-            return self._follow(_plan_in_basis(values, landmarks, recipe), X, supervision)
+            summed = self._follow(_plan_in_basis(values, landmarks, recipe), X, supervision)[0]
+            leave_out = partial(by_leverage, summed, self.ridge_, X, supervision)
+            return leave_out if self._has_shortcut(supervision) else None
         rest = Plan(recipe.open_spaces, landmarks, recipe)
-        return self._store(exact, recipe.joining, *self._statistics(rest, X, supervision))
+        self._store(exact, recipe.joining, *self._statistics(rest, X, supervision))
+        return exact.leave_out
 
     def _plan(self, X: Rows, supervision: Supervision) -> Plan:
         return _plan_in_basis(*self._choose(X, supervision, in_parts=True))
@@ -293,7 +319,9 @@ class KGMML(ClosedFormLearner):
             if landmarks.shape[1] != X.shape[1]:
                 raise ValueError(f"landmarks has {landmarks.shape[1]} columns, and X {X.shape[1]}.")
 
-        chosen = tune_kernel(self._asked(), sample, supervision, n, rng)
+        may_blend = self._has_shortcut(supervision) and is_auto(self.n_landmarks) and not in_parts
+        chosen = tune_kernel(self._asked(may_blend), sample, supervision, n, rng)
+        self.blend_ = chosen.blend if is_auto(self.blend) else self.blend
         self.scaling_, self.kernel_ = chosen.scaling, chosen.kernel
         self.gamma_ = chosen.gamma if has_gamma(chosen.kernel) else None
         self.ridge_, self.t_, self.n_landmarks_ = chosen.ridge, chosen.t, landmarks.shape[0]
@@ -307,8 +335,12 @@ class KGMML(ClosedFormLearner):
         # With landmarks given, the result must not depend on which rows come first.
         trials = supervision.trials(rng) if self._has_open_part and self.landmarks is None else []
         joining = self._choose_joining(
-            reference, trials, partial(small_class_part, values, geometry, n)
+            reference, trials, partial(small_class_part, values, geometry, n), chosen.beats_guessing
         )
+        if self.blend_:  # the rehearsal above had only the best of its kernels
+            kernel, d = BlendedKernel.fitted(self.blend_, reference), X.shape[1]
+            as_given = Scaler(np.ones(d), None if sparse.issparse(reference) else np.zeros(d))
+            values = kernel_values(as_given, kernel, landmarks, positions)
         return values, landmarks, Recipe(geometry, joining)
 
     @property
@@ -317,12 +349,20 @@ class KGMML(ClosedFormLearner):
         return self.balance != 1 and self.n_components is not None and has_columns
 
     def _choose_joining(
-        self, rows: Rows, trials: Sequence[Trial[Supervision]], fit_class_part: FitClassPart
+        self,
+        rows: Rows,
+        trials: Sequence[Trial[Supervision]],
+        fit_class_part: FitClassPart,
+        beats_guessing: bool,
     ) -> Joining | None:
         chosen, joining = OpenParameters(None, balance=1.0), None
         if self._has_open_part:
             scaling = self.scaling if is_auto(self.open_scaling) else self.open_scaling
             asked = OpenParameters(scaling, self.open_ridge, self.unit_length, self.balance)
+            if (
+                trials and not beats_guessing and is_auto(self.balance)
+            ):  # they would choose by chance
+                asked, trials = replace(asked, balance=0.0), []
             width: Any = None if is_auto(self.n_components) else self.n_components
             chosen = tune_balance(asked, rows, trials, fit_class_part, width)
             typical = evenly_spaced(rows, _SCALE_ROWS if width is None else _PROJECTION_ROWS)
@@ -337,11 +377,19 @@ class KGMML(ClosedFormLearner):
         self.unit_length_, self.balance_ = chosen.unit_length, chosen.balance
         return joining
 
-    def _asked(self) -> KernelParameters:
+    def _asked(self, may_blend: bool) -> KernelParameters:
         rank = None if self.n_components is None else self.rank
         gamma = 1 / self.n_features_in_ if self.gamma is None else self.gamma
+        scaling, kernel, blend = self.scaling, self.kernel, self.blend if may_blend else None
+        if isinstance(self.blend, tuple):
+            scaling, kernel, gamma, blend = (
+                self.blend[0].scaling,
+                self.blend[0].kernel,
+                self.blend[0].gamma,
+                None,
+            )
         return KernelParameters(
-            self.scaling, self.kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0
+            scaling, kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0, blend
         )
 
     def __sklearn_tags__(self) -> Any:

@@ -95,6 +95,10 @@ class JoinedMap:
         C = self.classes(X, "Mapping rows")
         return C, self._mapped(X, C, None)
 
+    def from_class_part(self, X: Rows, C: Array) -> Array:
+        """The map of the rows, with C in place of their class part."""
+        return self._mapped(X, C, None)
+
     def _mapped(self, X: Rows, C: Array | None, task: str | None) -> Array:
         n, width = X.shape[0], self.columns.n_outputs + self.classes.n_outputs
         require_memory(n * self.n_outputs, f"Mapping {n:,} rows", "Pass the rows in parts.")

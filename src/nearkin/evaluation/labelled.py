@@ -1,0 +1,80 @@
+"""A table with its target, ready to be split into folds."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearkin.evaluation.folds import with_copies
+from nearkin.metric.supervision.sampling import sample_classes
+from nearkin.numerics.arrays import Array
+from nearkin.runtime.messages import logger
+from nearkin.tables.encode.encoder import TableEncoder, unfitted
+from nearkin.tables.encode.parsed import ParsedTable
+from nearkin.tables.frames import as_frame
+from nearkin.tables.read.source import open_table
+from nearkin.tables.target import (
+    check_target,
+    find_task,
+    split_target,
+    strata_of,
+    unlabelled_rows,
+    warn_unlabelled,
+)
+
+_MOST_FEATURES = 50_000_000
+
+
+@dataclass(frozen=True)
+class LabelledTable:
+    """Rows that have a target, that as `split_target` gives it, a fitted encoder and its parse."""
+
+    frame: Any
+    labels: Any
+    encoder: TableEncoder
+    parsed: ParsedTable
+
+    @property
+    def y(self) -> Array:
+        return np.asarray(self.labels)
+
+    @cached_property
+    def subjects(self) -> Array:
+        """A number for each row. Rows that share it must not be on both sides of a test."""
+        return with_copies(self.encoder.subjects(self.frame), self.parsed.features())
+
+    def encoded_from(self, train: Array) -> ParsedTable:
+        """All rows, with encoders fitted on these alone. The roles stay as they are."""
+        fitted = self.parsed.take(train).fitted(self.encoder.text_source)
+        return replace(self.parsed, columns=fitted.columns)
+
+    def sampled(self, size: int) -> "LabelledTable":
+        rows = sample_classes(strata_of(self.y), size, np.random.default_rng(0))
+        frame, labels = self.frame.iloc[rows], self.labels.iloc[rows]
+        return LabelledTable(frame, labels, self.encoder, self.parsed.take(rows))
+
+
+def labelled_table(
+    table: Any, target: str, task: str | None = None, encoder: Any = None, **options: Any
+) -> LabelledTable:
+    """From the arguments of `evaluate`."""
+    if isinstance(table, str | os.PathLike):
+        with open_table(table, **options) as file:
+            table, is_whole = file.sample()
+        if not is_whole:
+            logger.info(f"The table is large, so {len(table):,} random rows are used.")
+    elif options:
+        raise TypeError(f"{next(iter(options))!r} is not a parameter, or is one for files only.")
+    table = as_frame(table)
+    table = table if table.index.is_unique else table.reset_index(drop=True)
+    frame, labels = split_target(table, str(target), find_task(table, str(target), task))
+    warn_unlabelled(unlabelled_rows(table, labels), labels.name)
+    check_target(labels)
+    encoder = unfitted(encoder)
+    data = LabelledTable(frame, labels, encoder, encoder.fit_parse(frame, labels))
+    if len(frame) > (room := _MOST_FEATURES // data.parsed.spans[-1].stop):
+        logger.info(f"The table has many features, so {room:,} random rows are used.")
+        return data.sampled(room)
+    return data
