@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 from helpers import blobs, naive_retrieval, things
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.model_selection import (
     PredefinedSplit,
-    cross_val_predict,
     cross_val_score,
     cross_validate,
 )
@@ -63,9 +61,12 @@ def test_the_other_scores_are_scikit_learns_too():
 
     table = TABLE.drop(columns="kind")
     scores, folds = evaluate(table, "d", folds=3), PredefinedSplit(subject_folds(table, "d", 3))
-    predicted = cross_val_predict(MetricRegressor(), table[list("abc")], table["d"], cv=folds)
-    expected = r2_score(table["d"], predicted), mean_absolute_error(table["d"], predicted)
-    assert scores.loc["KGMML", ["R2", "MAE"]].tolist() == pytest.approx(expected, abs=1e-3)
+    named = ["r2", "neg_mean_absolute_error"]
+    found = cross_validate(
+        MetricRegressor(), table[list("abc")], table["d"], cv=folds, scoring=named
+    )
+    expected = found["test_r2"].mean(), -found[f"test_{named[1]}"].mean()
+    assert scores.loc["KGMML", ["R2", "MAE"]].tolist() == pytest.approx(expected)
     assert 0.8 < scores.loc["KGMML", "coverage"] <= 1
 
 
@@ -78,6 +79,7 @@ def test_the_other_scores_are_scikit_learns_too():
         ([f"{i % 50:05d}" for i in range(900)], "classes"),
         (np.arange(900) % 300 * 500, "numbers"),
         ([f"{i % 99},5" for i in range(900)], "numbers"),
+        (np.r_[np.zeros(900), 240.04, 352.43, 19.5], "numbers"),
         (np.arange(900) % 60 + 18, None),
         (np.arange(900) % 30 * 1013, None),
     ],

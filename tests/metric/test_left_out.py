@@ -175,3 +175,18 @@ def test_the_relevance_loss_is_a_likelihood_with_the_right_slope(kernel, rng):
 def test_soft_scaling_follows_its_formula():
     z = (X - X.mean(axis=0)) / X.std(axis=0)
     np.testing.assert_allclose(fit_scaler(X, "soft")(X), z / np.sqrt(1 + z**2 / 9), atol=0.02)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4, 5, 20])
+@pytest.mark.parametrize("is_flags", [False, True])
+def test_classes_that_are_one_row_each_many_times(is_flags, n_classes, rng):
+    rows = np.eye(n_classes) if is_flags else rng.normal(size=(n_classes, 5))
+    codes = np.arange(150) % n_classes
+    assert MetricClassifier().fit(rows[codes], codes).predict(rows).tolist() == list(
+        range(n_classes)
+    )
+
+
+def test_one_heavy_row_does_not_make_it_confident():
+    model = MetricClassifier().fit(X, y, np.r_[200, np.ones(599)])
+    assert log_loss(TRUTH, model.predict_proba(NEW)) < np.log(2) - 0.05

@@ -138,3 +138,24 @@ def test_shapes_follow_y():
 def test_the_default_metric_can_be_searched(model, target):
     search = GridSearchCV(model, {"metric__gamma": [1e3, 0.1]}, cv=2).fit(X[:100], target[:100])
     assert search.best_estimator_.metric_.gamma_ == 0.1
+
+
+def test_one_heavy_row_does_not_set_the_intervals(rng):
+    truth = signal(NEW)[:, 0] + 0.2 * rng.normal(size=2000)
+    low, high = MetricRegressor().fit(X, y, np.r_[1e6, np.ones(299)]).predict_interval(NEW).T
+    assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.9, abs=0.04)
+
+
+def test_intervals_hold_their_share_of_all_rows_where_most_are_idle(rng):
+    def with_idle(values):
+        return np.concatenate([values, *[np.zeros_like(values)] * 3])
+
+    truth = with_idle(signal(NEW)[:, 0] + 0.2 * rng.normal(size=2000))
+    low, high = MetricRegressor().fit(with_idle(X), with_idle(y)).predict_interval(with_idle(NEW)).T
+    assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.9, abs=0.04)
+
+
+def test_amounts_are_not_predicted_below_zero():
+    model = MetricRegressor().fit(X, np.c_[np.maximum(y, 0), y])
+    for found in (model.predict(NEW), model.predict_interval(NEW)[..., 0]):
+        assert found[:, 0].min() == 0 > found[:, 1].min()

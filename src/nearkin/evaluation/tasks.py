@@ -76,14 +76,14 @@ class Regression:
         self.facts = {"mean": float(y.mean()), "spread": float(y.std())}
 
     def judge(self, model: Any, X: Array, truth: Array) -> Judged:
-        """R2 is relative to the variance of all rows, so that the smallest fold has one."""
+        """In a fold of one value, R2 is relative to the variance of all rows."""
         predictions, ends = model.predict(X), np.full((len(X), 2), np.nan)
-        losses, covered = (predictions - truth) ** 2 / self._variance, np.nan
+        losses, covered = (predictions - truth) ** 2, np.nan
         if isinstance(model, MetricRegressor):
             ends = model.intervals_around(predictions, COVERAGE)
             covered = float(np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])))
         scores = {
-            "R2": 1 - losses.mean(),
+            "R2": 1 - losses.mean() / (truth.var() or self._variance),
             "MAE": abs(predictions - truth).mean(),
             "coverage": covered,
         }

@@ -157,7 +157,7 @@ def check_labels(y: Any, n_rows: int) -> Array:
     if y.dtype.kind == "f" and (y != y.round()).any():
         raise ValueError(
             "Unknown label type: y is continuous, and classes are needed. "
-            "Put the values in bins first."
+            'For amounts, use MetricRegressor, or KGMML or GMML with target="numbers".'
         )
     return np.asarray(y)
 

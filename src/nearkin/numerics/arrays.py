@@ -102,6 +102,11 @@ def without_outliers(F: Array) -> Array:
     return kept if np.ptp(kept, axis=0).any() else F
 
 
+def capped(weights: Array) -> Array:
+    """Weights of at most ten times their median, so that no one row's error stands for all."""
+    return np.asarray(np.minimum(weights, 10 * np.median(weights)))
+
+
 def rms_radius(F: Array) -> float:
     """The root mean square distance of the rows from their mean, or 1 if that is 0."""
     return float(np.sqrt(F.var(axis=0).sum())) or 1.0

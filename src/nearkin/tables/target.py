@@ -21,19 +21,17 @@ _FEW_VALUES = 20
 
 
 def find_task(frame: Any, target: str, asked: str | None = None) -> str:
-    """Whether a column holds classes or numbers, as asked or by its values. Either is logged."""
+    """Whether a column holds classes or numbers, as asked or by its values. A guess is logged."""
     check_option("task", asked, None, CLASSES, NUMBERS)
     (name,) = find_columns([target], frame.columns)
-    task = asked or _task_of(name, frame)
-    if asked is None:
-        other = Parameter("task", NUMBERS if task == CLASSES else CLASSES)
-        may_be_other = task == NUMBERS or _read(name, frame) is not None
-        logger.info(
-            "%r is taken for %s.%s%s",
-            name,
-            task,
-            *((" If it is not, pass ", other) if may_be_other else ("", "")),
-        )
+    if asked is not None:
+        return asked
+    if (known := _read(name, frame)) is None:
+        logger.info("%r is taken for classes.", name)
+        return CLASSES
+    task = _task_of(name, known)
+    other = Parameter("task", NUMBERS if task == CLASSES else CLASSES)
+    logger.info("%r is taken for %s. If that is wrong, pass %s.", name, task, other)
     return task
 
 
@@ -46,11 +44,9 @@ def _read(name: str, frame: Any) -> Array | None:
     return known if len(known) > 4 * numbers.bad.sum() else None
 
 
-def _task_of(name: str, frame: Any) -> str:
-    if (known := _read(name, frame)) is None:
-        return CLASSES
+def _task_of(name: str, known: Array) -> str:
     values, counts = np.unique(known, return_counts=True)
-    if len(values) <= min(_FEW_VALUES, len(known) / 2):
+    if len(values) <= _FEW_VALUES and np.median(counts) > 1:
         return CLASSES
     if not is_whole(values):
         return NUMBERS

@@ -23,7 +23,7 @@ from nearkin.metric.predictors.places import Placed
 from nearkin.metric.supervision.classes import Classes, encode_labels
 from nearkin.metric.supervision.protocol import N_FOLDS
 from nearkin.metric.supervision.targets import check_weights, warn_of_amounts
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, capped
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.numerics.sampling import deal_folds, sample_rows
@@ -222,14 +222,24 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             return
         held, stacked = np.concatenate(rows), np.vstack(evidence)
         part, codes = classes.subset(held), classes.codes[held]
+        weights = None if part.weights is None else _capped_in_classes(part.weights, part.codes)
         least = votes.LEAST_BY_SCORES if self._is_scored else votes.LEAST_BY_VOTES
         with serial_blas():
-            found = fit_softmax(stacked, codes, part.weights, self.evidence_weights_, least)
+            found = fit_softmax(stacked, codes, weights, self.evidence_weights_, least)
         guessing = np.eye(len(found))[votes.SIZES]
         n_subjects = len(held) if part.groups is None else len(np.unique(part.groups))
-        trust = trust_in(stacked @ found, stacked @ guessing, codes, part.weights, n_subjects)
+        trust = trust_in(stacked @ found, stacked @ guessing, codes, weights, n_subjects)
         self.evidence_weights_ = trust * found + (1 - trust) * guessing
 
     def _telling(self, y: Array, train: Array, held: Array) -> Array:
         """A row whose class is missing from its fold says nothing about the final model."""
         return np.asarray(held[np.isin(y[held], np.unique(y[train]))])
+
+
+def _capped_in_classes(weights: Array, codes: Array) -> Array:
+    """Each class keeps its total."""
+    order = np.argsort(codes, kind="stable")
+    shared = np.empty(len(codes))
+    for rows in np.split(order, np.bincount(codes).cumsum()[:-1]):
+        shared[rows] = capped(weights[rows]) * weights[rows].sum() / capped(weights[rows]).sum()
+    return shared

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, capped
 
 _ROWS_IN_A_BAND, _MOST_BANDS = 150, 8
 _KEPT_ERRORS = 2001
+_TUNED_ROWS = 6  # the settings were chosen on these errors, which flatters a few rows
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Intervals:
     @classmethod
     def of(cls, predictions: Array, truth: Array, weights: Array | None) -> "Intervals":
         n, misses = len(truth), truth - predictions
-        weights = np.ones(n) if weights is None else weights
+        weights = np.ones(n) if weights is None else capped(weights)
         bands = np.array_split(
             np.argsort(predictions, kind="stable"), np.clip(n // _ROWS_IN_A_BAND, 1, _MOST_BANDS)
         )
@@ -38,6 +39,7 @@ class Intervals:
         ranks = (weights[order].cumsum() - (weights[order] - weights.mean()) / 2) / (
             weights.sum() + weights.mean()
         )
+        sizes *= 1 + _TUNED_ROWS / n
         kept = np.unique(np.linspace(0, n - 1, _KEPT_ERRORS).round().astype(int))
         return cls(levels, sizes, relative[order][kept], ranks[kept])
 

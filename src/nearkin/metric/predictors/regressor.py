@@ -102,7 +102,9 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         with self._running():
             surveys = self._surveys(X, None if known is None else known[0])
             parts = [Z if known is None else _mean_of(found, *known[1:]) for Z, found in surveys]
-        return self._from_scores(np.vstack(parts)).reshape(-1, *self.targets_.shape[1:])
+        return self._floored(self._from_scores(np.vstack(parts))).reshape(
+            -1, *self.targets_.shape[1:]
+        )
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """(n, 2) lower and upper ends that hold this share of new rows, or (n, t, 2).
@@ -117,7 +119,15 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         """`predict_interval`, for rows that have been predicted already."""
         columns = predictions.reshape(len(predictions), -1).T
         ends = [each.around(p, coverage) for each, p in zip(self.intervals_, columns, strict=True)]
-        return np.stack(ends, axis=1).reshape(*predictions.shape, 2)
+        return (
+            self._floored(np.transpose(ends, (1, 2, 0)))
+            .swapaxes(1, 2)
+            .reshape(*predictions.shape, 2)
+        )
+
+    def _floored(self, values: Array) -> Array:
+        """A target, on the last axis, that was never negative is not predicted to be."""
+        return np.asarray(np.maximum(values, np.where(self.targets_.min(axis=0) < 0, -np.inf, 0)))
 
     def _from_scores(self, scores: Array) -> Array:
         return scores if self.mixtures_ is None else mixed(scores, self.mixtures_)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from nearkin.metric.supervision.protocol import N_FOLDS, Fold, Loss, Objective, Supervision
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, capped
 from nearkin.numerics.kernels.features import inverse_root
 from nearkin.numerics.linalg.metrics import Candidates, Key, low_rank_maps
 from nearkin.numerics.linalg.ridge import RidgeFit, fit_ridge, total_scatter
@@ -77,6 +77,7 @@ def leave_one_out_objective(
     row_losses: Callable[[Array, Array], Array],
 ) -> Objective:
     """The mean of `row_losses(residuals, Y)` in a kernel ridge regression onto `rows`' targets."""
+    weights = None if weights is None else capped(weights)
 
     def regress(K: Array, ridge: float) -> RidgeFit:
         return fit_ridge(K, Y, ridge * total_scatter(K, weights), weights)

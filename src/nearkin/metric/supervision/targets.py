@@ -112,6 +112,8 @@ def counted_rows(X: Rows | None, y: Array, sample_weight: Any, groups: Any) -> C
             merged = np.unique(
                 np.column_stack([_ranks(X), targets, own]), axis=0, return_inverse=True
             )[1].ravel()
+        if y.ndim == 1 and merged.max() == targets.max():  # no class would be left with a pair
+            merged = np.arange(len(rows))
     position = np.full(n, -1)
     position[rows] = merged
     first = np.unique(merged, return_index=True)[1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearkin.metric.supervision.protocol import Supervision
 from nearkin.metric.tuning.kernel_search import Weigh
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, capped
 from nearkin.numerics.kernels.relevance import Batch, Relevance, column_relevance
 from nearkin.numerics.scaling import Scaling, fit_scaler
 from nearkin.numerics.spheres import block_numbers
@@ -20,7 +20,10 @@ def weigher(X: Array, supervision: Supervision, rng: np.random.Generator) -> Wei
         return None
     rows = supervision.sample(_BATCH_ROWS * _MOST_BATCHES, rng)
     part = supervision.subset(rows)
-    Y, weights = part.targets(), np.ones(len(rows)) if part.weights is None else part.weights
+    Y, weights = (
+        part.targets(),
+        np.ones(len(rows)) if part.weights is None else capped(part.weights),
+    )
     dealt = _deal(len(rows), part.groups, rng)
 
     def weigh(scaling: Scaling, kernel: str, gamma: float, penalty: float) -> Relevance:

@@ -89,8 +89,9 @@ def shrunk_whitener(S: Array, ridge: float, d: int | None = None) -> Array:
     size = S.trace() / (d or len(S))
     if not size > 0:
         return np.eye(len(S))
-    upper = linalg.cholesky(add_ridge(S / size, max(ridge, 1e-9)), check_finite=False)
-    return np.asarray(linalg.lapack.dtrtri(upper)[0])
+    upper, failed = linalg.lapack.dpotrf(add_ridge(S / size, max(ridge, 1e-9)))
+    # A scatter is indefinite only where it is zero but for rounding.
+    return np.eye(len(S)) if failed else np.asarray(linalg.lapack.dtrtri(upper)[0])
 
 
 def principal_directions(F: Array, count: int) -> Array:
