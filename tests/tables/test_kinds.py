@@ -91,7 +91,7 @@ def test_the_order_of_day_and_month_is_remembered_or_asked_for(read):
 def test_a_date_carries_its_cycles_and_its_trend(part, rng):
     when = pd.Timestamp("2020") + pd.to_timedelta(rng.uniform(0, 1460, 1600), "D")
     y = {
-        "weekend": when.dayofweek >= 5,
+        "weekend": when.day_of_week >= 5,
         "night": (when.hour + 4) % 24 < 10,
         "winter": when.month % 12 < 3,
         "later": when.year > 2021,

@@ -92,7 +92,7 @@ class _Counts:
             text = pa.array(cells.map(label_of, "ignore"), pa.large_string(), from_pandas=True)
         texts, counts = pc.value_counts(text).flatten()
         is_filled = ~is_gap(texts := texts.fill_null(""))
-        self.texts, self.counts = texts.filter(is_filled), np.asarray(counts)[is_filled]
+        self.texts, self.counts = texts.filter(pa.array(is_filled)), np.asarray(counts)[is_filled]
         self.n_rows = len(cells)
 
     def mean(self, values: Any) -> float:
@@ -137,7 +137,9 @@ def _unit(counts: _Counts) -> str:
     has_unit = matches(counts.texts, _WITH_UNIT)
     if len(counts.texts) <= _FEW_CODES or counts.mean(has_unit) <= 0.5:
         return ""
-    units = pc.extract_regex(counts.texts.filter(has_unit), _WITH_UNIT).field("unit").unique()
+    units = (
+        pc.extract_regex(counts.texts.filter(pa.array(has_unit)), _WITH_UNIT).field("unit").unique()
+    )
     return str(units[0].as_py()) if len(units) == 1 else ""
 
 

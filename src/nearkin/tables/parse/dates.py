@@ -58,7 +58,8 @@ class Dates:
 def read_dates(column: Any, order: str | None = None, usual_order: str | None = None) -> Dates:
     """The `order` given comes first, then what the cells show, and then the `usual_order`."""
     if column.dtype.kind == "M":
-        naive = column.dt.tz_localize(None) if _has_zone(column.dtype) else column
+        # Through an index, since pandas 2.2 moves an Arrow column to UTC as it drops the zone.
+        naive = pd.DatetimeIndex(column).tz_localize(None) if _has_zone(column.dtype) else column
         return Dates(_in_days(naive.to_numpy("datetime64[us]")), np.zeros(len(column), bool))
     text, typed = text_and_typed(column)
     codes, distinct = distinct_text(text)
@@ -89,7 +90,7 @@ def _parse(text: Any, order: str | None, usual: str | None) -> tuple[Array, str 
     day, hour, minute, second, half = pc.extract_regex(text.take(where), _MOMENT).flatten()
     codes, days = distinct_text(day)
 
-    numeric = days.filter(matches(days, _TWO_FIRST))
+    numeric = days.filter(pa.array(matches(days, _TWO_FIRST)))
     order = (order or _order_shown(numeric) or usual) if len(numeric) else None
     both_ways = [t for t in numeric.to_pylist() if not order and len({*_first_two(t)}) > 1]
     days = pc.replace_substring_regex(

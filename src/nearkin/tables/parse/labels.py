@@ -37,7 +37,7 @@ class Labels(NamedTuple):
 def as_labels(column: Any) -> Labels:
     """A gap is the text ""."""
     try:
-        codes, distinct = pd.factorize(column.array)
+        codes, distinct = column.array.factorize()
     except TypeError:
         raise ValueError(f"Column {column.name!r} holds lists or records, not labels.") from None
     texts = [*map(label_of, distinct.tolist()), *[""] * bool((codes < 0).any())]

@@ -187,7 +187,7 @@ class _Spellings:
         plain, readings = _plain(likely), {mark: np.full(len(text), np.nan) for mark in ".,"}
         for mark, other in (".,", ",."):
             fits = matches(plain, _SPELLING.replace("G", f"[{other}]").replace("D", f"[{mark}]"))
-            digits = pc.replace_substring(plain.filter(fits), other, "")
+            digits = pc.replace_substring(plain.filter(pa.array(fits)), other, "")
             readings[mark][where[fits]] = _cast(pc.replace_substring(digits, ",", "."))
         is_bound, has_comma = np.zeros((2, len(text)), bool)
         is_bound[where], has_comma[where] = matches(likely, _BOUND), matches(likely, ",")

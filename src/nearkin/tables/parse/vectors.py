@@ -23,7 +23,7 @@ def read_vectors(column: Any, length: int | None = None) -> Array:
     written = np.flatnonzero(~is_gap(text))
     try:
         inner = pc.utf8_trim(pc.replace_substring(text.take(written), ",", " "), "[] \n\r\t")
-        written, inner = written[has_any := matches(inner, ".")], inner.filter(has_any)
+        written, inner = written[has_any := matches(inner, ".")], inner.filter(pa.array(has_any))
         parsed = pc.utf8_split_whitespace(inner).cast(pa.list_(pa.float64()))
         lists = [*parsed.to_numpy(zero_copy_only=False), *map(_numbers, column.iloc[typed])]
     except (TypeError, ValueError):
