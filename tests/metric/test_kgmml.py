@@ -16,8 +16,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel, sigmoid_kernel
 from sklearn.neighbors import KNeighborsClassifier
 
-from nearkin import GMML, KGMML
+from nearkin import GMML, KGMML, MetricClassifier
 from nearkin.base import with_chosen_parameters
+from nearkin.numerics.arrays import unit_rows
 
 GIVEN = {"kernel": "rbf", "gamma": 0.2, "t": 0.3, "ridge": 1e-3, "scaling": None}
 NEW = np.random.default_rng(1).normal(size=(15, 4)) * 2
@@ -194,3 +195,13 @@ def test_a_fit_too_large_for_memory_is_refused_with_its_size():
     X = np.zeros((1_000_000, 1))
     with pytest.raises(MemoryError, match=r"1,000,000 landmarks needs about .* TB.*n_landmarks"):
         KGMML(n_landmarks=10**6).fit(X, np.arange(10**6) % 2)
+
+
+def test_columns_of_noise_beside_a_block_cost_little_with_many_classes(rng):
+    y = np.arange(1500) % 50
+    block = unit_rows(rng.normal(size=(50, 40))[y] + 1.6 * rng.normal(size=(1500, 40)))
+    both = np.column_stack([1000 * rng.normal(size=(1500, 8)), block])
+    alone, beside = (
+        MetricClassifier().fit(X[:750], y[:750]).score(X[750:], y[750:]) for X in (block, both)
+    )
+    assert beside > alone - 0.015

@@ -74,8 +74,8 @@ class KernelSearch:
             found = [self._lowest(points) for points in rescaled]
             found = self._descend(found)
             if weigh is not None:
-                found += thread_map(partial(self._weighted, weigh), tuned, "Weighing columns")
-                self._lowest(found)
+                weighted = thread_map(partial(self._weighted, weigh), tuned, "Weighing columns")
+                found += self._descend(weighted)
             return found
 
     def best(self, points: Sequence[SearchPoint]) -> SearchPoint:
