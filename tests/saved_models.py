@@ -108,6 +108,12 @@ OTHER_SETTINGS = {
         nk.KGMML(n_landmarks=9), 3, class_weight={0: 2}
     ).fit(X, y, groups=np.arange(30) // 2),
     "MetricRegressor-mean": lambda: nk.MetricRegressor(nk.GMML()).fit(FRAME, AMOUNTS, 1 + y),
+    "MetricClassifier-noisy": lambda: nk.MetricClassifier().fit(
+        np.vstack([X, X * 0.9 + 0.1, X * 1.1]), np.r_[y, y, (y + FINE // 3) % 3]
+    ),
+    "MetricClassifier-candidates": lambda: nk.MetricClassifier().fit_candidates(
+        X, np.eye(3)[y] + np.eye(3)[FINE // 2] > 0
+    ),
     "KGMML-blend": lambda: nk.KGMML(
         ridge=0.01, blend=(Member("rbf", 0.2, "soft", 0.6), Member("laplacian", 1.0, "range", 0.4))
     ).fit(X, y),

@@ -19,9 +19,10 @@ _MODULES = {
     "PairClassifier": "nearkin.metric.predictors.pair_classifier",
     "SKLM": "nearkin.similarity.sklm",
     "SimilarityClustering": "nearkin.similarity.clustering",
-    "SimilarityPropagation": "nearkin.similarity.propagation",
+    "SimilarityPropagation": "nearkin.metric.propagation",
     "SimilarityRecommender": "nearkin.recommend.recommender",
     "TableEncoder": "nearkin.tables.encode.encoder",
+    "audit": "nearkin.evaluation.audit",
     "evaluate": "nearkin.evaluation.comparison",
     "find_drift": "nearkin.tables.drift",
     "fit_file": "nearkin.metric.from_file",
@@ -34,6 +35,7 @@ _MODULES = {
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
+    from nearkin.evaluation.audit import audit as audit
     from nearkin.evaluation.comparison import evaluate as evaluate
     from nearkin.evaluation.folds import subject_folds as subject_folds
     from nearkin.metric.from_file import fit_file as fit_file
@@ -46,12 +48,12 @@ if TYPE_CHECKING:
     from nearkin.metric.predictors.classifier import MetricClassifier as MetricClassifier
     from nearkin.metric.predictors.pair_classifier import PairClassifier as PairClassifier
     from nearkin.metric.predictors.regressor import MetricRegressor as MetricRegressor
+    from nearkin.metric.propagation import SimilarityPropagation as SimilarityPropagation
     from nearkin.persistence.model_file import load as load
     from nearkin.persistence.model_file import save as save
     from nearkin.recommend.recommender import SimilarityRecommender as SimilarityRecommender
     from nearkin.similarity.clustering import SimilarityClustering as SimilarityClustering
     from nearkin.similarity.mklm import MKLM as MKLM
-    from nearkin.similarity.propagation import SimilarityPropagation as SimilarityPropagation
     from nearkin.similarity.sklm import SKLM as SKLM
     from nearkin.tables.drift import find_drift as find_drift
     from nearkin.tables.encode.encoder import TableEncoder as TableEncoder

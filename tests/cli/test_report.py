@@ -52,7 +52,7 @@ def test_the_page_loads_in_a_browser(nearkin, tmp_path):
     command = [BROWSER, *flags, (tmp_path / "page.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert "<title>Predicting kind in cases.csv</title>" in dom
-    assert dom.count("<section>") == 9
+    assert dom.count("<section>") == 10
     assert "&lt;script&gt;" in dom
 
 

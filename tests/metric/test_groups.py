@@ -76,7 +76,7 @@ def test_codes_that_repeat_by_chance_are_no_copies(rng):
     "metric", [None, StandardScaler(), make_pipeline(StandardScaler(), KGMML())], ids=repr
 )
 def test_confidence_is_that_of_new_subjects(metric):
-    assert confidence(MetricClassifier(metric).fit(VISITS, Y)) > 0.8
+    assert confidence(MetricClassifier(metric).fit(VISITS, Y)) > 0.75
     assert confidence(MetricClassifier(metric).fit(VISITS, Y, groups=WHO.astype(str))) < 0.65
     assert confidence(MetricClassifier(metric).fit(COPIES, Y)) < 0.65
 

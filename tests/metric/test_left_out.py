@@ -36,7 +36,7 @@ def uncertain(n, offset=0.0):
 def test_left_out_scores_equal_those_of_fits_without_the_rows(n_landmarks, groups):
     rows, w, Y = X[:60], 1.0 + np.arange(60) % 3, np.eye(2)[1 * y[:60]]
     metric = KGMML("linear", ridge=0.1, scaling=None, n_landmarks=n_landmarks)
-    found = metric.fit_leaving_out(rows, y[:60], w, None)(groups).values
+    found = metric.fit_leaving_out(rows, y[:60], w, groups)().values
     penalty = 0.1 * (np.cov(rows.T, fweights=w.astype(int))).trace() * (w.sum() - 2)
     names = np.arange(60) if groups is None else groups
     for held in (names == name for name in set(names)):

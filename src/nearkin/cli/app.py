@@ -39,6 +39,10 @@ _TARGET = Option(metavar="COLUMN", help="The column of classes or numbers.")
 _Task = Annotated[
     str | None, Option(metavar="classes|numbers", help="What the target holds. Default: a guess.")
 ]
+_Pairs = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Learn from a table of: id, id, and yes or no unless all alike."),
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -96,12 +100,7 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     target: Annotated[str | None, _TARGET] = None,
     task: _Task = None,
-    pairs: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", help="Learn from a table of: id, id, and yes or no unless all alike."
-        ),
-    ] = None,
+    pairs: _Pairs = None,
     report: Report = None,
 ) -> None:
     """Learn a distance from classes, numbers or pairs, and save it."""
@@ -109,6 +108,27 @@ def fit(
     from nearkin.cli.fit import run
 
     run(source, roles, target, task, pairs, output, report)
+
+
+@app.command()
+@with_groups
+def audit(
+    source: Source,
+    roles: Roles,
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")] = None,
+    task: _Task = None,
+    pairs: _Pairs = None,
+    min_doubt: Annotated[
+        float,
+        Option(min=0, max=1, metavar="SHARE", help="List those wrong with at least this chance."),
+    ] = 0.1,
+    output: Output = None,
+) -> None:
+    """List the labels or pairs that the rest contradict, with the most doubtful first."""
+    check_outputs([source.file, pairs], [output])
+    from nearkin.cli.audit import run
+
+    run(source, roles, target, task, pairs, min_doubt, output)
 
 
 @app.command()

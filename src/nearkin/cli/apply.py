@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.cli.models import SavedModel, beside
+from nearkin.cli.models import SavedModel
 from nearkin.cli.notes import note
 from nearkin.cli.options import Source
 from nearkin.metric.learners.base import MetricLearner
@@ -19,6 +19,7 @@ from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.progress import show_progress, track
 from nearkin.tables.encode.encoder import id_columns
 from nearkin.tables.encode.notes import DriftCounter
+from nearkin.tables.frames import beside
 from nearkin.tables.read.source import open_table
 from nearkin.tables.write import write_csv
 

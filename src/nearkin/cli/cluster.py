@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.cli.apply import each_block
-from nearkin.cli.models import SavedModel, beside, encoder_for
+from nearkin.cli.models import SavedModel, encoder_for
 from nearkin.cli.notes import note
 from nearkin.cli.options import Roles, Source
 from nearkin.persistence.model_file import save
@@ -16,6 +16,7 @@ from nearkin.runtime.progress import show_progress
 from nearkin.similarity.clustering import SimilarityClustering
 from nearkin.similarity.mklm import MKLM
 from nearkin.tables.encode.encoder import TableEncoder, id_columns, table_model
+from nearkin.tables.frames import beside
 from nearkin.tables.names import find_columns
 from nearkin.tables.read.table import read_table
 from nearkin.tables.write import write_csv

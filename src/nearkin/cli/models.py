@@ -49,12 +49,6 @@ class SavedModel:
         return X
 
 
-def beside(ids: Any, results: Any) -> Any:
-    """Results after their rows' ids. An id column gives way if it has a result's name."""
-    ids = ids.rename(columns=lambda name: f"input_{name}" if name in results.columns else name)
-    return pd.concat([ids.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
-
-
 def encoder_for(roles: Roles) -> TableEncoder:
     asked: dict[str, Any] = {name: columns or () for name, columns in vars(roles).items()}
     asked["text_model"] = roles.text_model

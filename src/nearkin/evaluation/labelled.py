@@ -1,6 +1,5 @@
 """A table with its target, ready to be split into folds."""
 
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,8 +12,7 @@ from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import logger
 from nearkin.tables.encode.encoder import TableEncoder, unfitted
 from nearkin.tables.encode.parsed import ParsedTable
-from nearkin.tables.frames import as_frame
-from nearkin.tables.read.source import open_table
+from nearkin.tables.read.source import TableFile, given_table
 from nearkin.tables.target import (
     check_target,
     find_task,
@@ -60,15 +58,7 @@ def labelled_table(
     table: Any, target: str, task: str | None = None, encoder: Any = None, **options: Any
 ) -> LabelledTable:
     """From the arguments of `evaluate`."""
-    if isinstance(table, str | os.PathLike):
-        with open_table(table, **options) as file:
-            table, is_whole = file.sample()
-        if not is_whole:
-            logger.info(f"The table is large, so {len(table):,} random rows are used.")
-    elif options:
-        raise TypeError(f"{next(iter(options))!r} is not a parameter, or is one for files only.")
-    table = as_frame(table)
-    table = table if table.index.is_unique else table.reset_index(drop=True)
+    table = given_table(table, _sample_of, **options)
     frame, labels = split_target(table, str(target), find_task(table, str(target), task))
     warn_unlabelled(unlabelled_rows(table, labels), labels.name)
     check_target(labels)
@@ -78,3 +68,10 @@ def labelled_table(
         logger.info(f"The table has many features, so {room:,} random rows are used.")
         return data.sampled(room)
     return data
+
+
+def _sample_of(file: TableFile) -> Any:
+    table, is_whole = file.sample()
+    if not is_whole:
+        logger.info(f"The table is large, so {len(table):,} random rows are used.")
+    return table

@@ -35,7 +35,7 @@ _SEARCH = (
     "(seen) and within others (unseen). Recall@1 is how often the nearest row is of the same "
     "class, and MAP@R how well the whole class is ranked first."
 )
-_FORMS = {"error": ".2%", "R2": ".3f", "AUC": ".3f", "log loss": ".3f", "MAE": ",.4g", BESIDE: ""}
+_FORMS = {"error": ".2%", "R2": "z.3f", "AUC": ".3f", "log loss": ".3f", "MAE": ",.4g", BESIDE: ""}
 
 
 class ScoreTable(NamedTuple):

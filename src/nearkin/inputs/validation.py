@@ -29,6 +29,12 @@ def check_option(name: str, value: object, *options: str | None) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
+def check_switch(name: str, value: Any) -> None:
+    """Require "auto" or a boolean."""
+    if not (is_auto(value) or isinstance(value, bool | np.bool_)):
+        raise ValueError(f"{name} must be 'auto', True or False; got {value!r}.")
+
+
 def check_number(
     name: str,
     value: Any,

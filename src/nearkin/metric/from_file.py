@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nearkin.metric.learners.kgmml.estimator import for_stored_rows
+from nearkin.metric.predictors.base import for_stored_rows
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.predictors.regressor import MetricRegressor
 from nearkin.runtime.files import FilePath

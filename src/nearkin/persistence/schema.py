@@ -58,7 +58,7 @@ SCHEMAS = {
     "KGMML": _closed_form(
         "nearkin.metric.learners.kgmml.estimator", "kernel_", "gamma_", "t_", "n_landmarks_",
         "blend_", "pairs_", "balance_", "open_ridge_", "open_scaling_", "unit_length_",
-        solved=("rank_", "n_components_"),
+        optional=("robust_", "doubt_"), solved=("rank_", "n_components_"),
     ),
     "GMML": _closed_form("nearkin.metric.learners.gmml", "t_"),
     "LowRankGMML": _closed_form(
@@ -70,8 +70,8 @@ SCHEMAS = {
     "GBLMNN": _on_rows("nearkin.metric.learners.gblmnn", *_LARGE_MARGIN, "n_estimators_"),
     "MetricClassifier": Schema(
         "nearkin.metric.predictors.classifier",
-        (*_KIN, "classes_", "codes_", "references_", "evidence_weights_"),
-        ("n_features_in_", "feature_names_in_"),
+        (*_KIN, "classes_", "codes_", "references_", "evidence_weights_", "floors_"),
+        ("n_features_in_", "feature_names_in_", "doubt_"),
     ),
     "MetricRegressor": Schema(
         "nearkin.metric.predictors.regressor",
@@ -91,8 +91,8 @@ SCHEMAS = {
         "nearkin.similarity.clustering", *_ON_GRAPH, "n_clusters_", "labels_"
     ),
     "SimilarityPropagation": _on_rows(
-        "nearkin.similarity.propagation", *_ON_GRAPH, "classes_", "label_distributions_",
-        "transduction_",
+        "nearkin.metric.propagation", *_ON_GRAPH, "classes_", "label_distributions_",
+        "transduction_", "spread_", "guide_",
     ),
     "SimilarityRecommender": Schema(
         "nearkin.recommend.recommender",
@@ -128,6 +128,7 @@ SCHEMAS = {
     "DateEncoder": Schema("nearkin.tables.encode.amounts"),
     "FeatureMap": Schema("nearkin.numerics.kernels.features"),
     "Geometry": Schema("nearkin.metric.learners.kgmml.class_part"),
+    "Guide": Schema("nearkin.metric.propagation"),
     "Intervals": Schema("nearkin.metric.predictors.intervals"),
     "JoinedMap": Schema("nearkin.metric.learners.kgmml.joined"),
     "Joining": Schema("nearkin.metric.learners.kgmml.joined"),
@@ -138,7 +139,7 @@ SCHEMAS = {
     "NumberEncoder": Schema("nearkin.tables.encode.amounts"),
     "NumberSums": Schema("nearkin.metric.supervision.sums"),
     "Places": Schema("nearkin.metric.predictors.places"),
-    "Recipe": Schema("nearkin.metric.learners.kgmml.estimator"),
+    "Recipe": Schema("nearkin.metric.learners.kgmml.choices"),
     "References": Schema("nearkin.metric.predictors.votes"),
     "RunningSums": Schema("nearkin.metric.supervision.sums"),
     "Scaler": Schema("nearkin.numerics.scaling"),

@@ -4,12 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.evaluation.audit import WORTH_A_LOOK, doubtful_rows, most_doubtful
 from nearkin.evaluation.comparison import LEARNED, Comparison
 from nearkin.evaluation.folds import held_out_share
+from nearkin.evaluation.labelled import LabelledTable
 from nearkin.evaluation.plain import PlainDistance
 from nearkin.evaluation.text import score_tables, summary_of
+from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.supervision.groups import fit_with
-from nearkin.numerics.arrays import evenly_spaced
+from nearkin.numerics.arrays import Array, evenly_spaced
 from nearkin.report.figures import before_and_after, single
 from nearkin.report.importance import column_importance
 from nearkin.report.page import Section, write_page
@@ -80,5 +83,16 @@ def _on_the_distance(comparison: Comparison) -> list[Section]:
     return [
         *sections,
         data.kin(rows, train[found], distances, "distance", importance),
+        *(_on_labels(table, data, importance) if comparison.task.name == CLASSES else ()),
         data.roles(),
     ]
+
+
+def _on_labels(table: LabelledTable, data: Described, importance: Array) -> list[Section]:
+    """A label is judged by all other rows, so this takes a fit on the whole table."""
+    X = table.parsed.features()
+    model = MetricClassifier().fit(X, table.y, groups=table.subjects)
+    if not hasattr(model, "doubt_"):  # with over a thousand classes
+        return []
+    rows = most_doubtful(model.doubt_, WORTH_A_LOOK)[:SAMPLE_ROWS]
+    return [data.doubts(rows, doubtful_rows(model, X, rows).kin, model.doubt_, importance)]

@@ -1,6 +1,5 @@
 """The sections that the reports share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,25 +44,40 @@ class Described:
         self, rows: Array, found: Array, measures: Array, measure: str, importance: Array
     ) -> Section:
         """Sample `rows`, each above its kin, with the values of the most important columns."""
+        text = "Each shaded row is followed by its nearest kin. Rows are numbered as in the file."
+        measures = np.column_stack([np.full(len(rows), "", object), measures])
+        table = self._with_kin(rows, found, measures, measure, importance)
+        return Section("Sample rows and their kin", text, None, *table)
+
+    def doubts(self, rows: Array, found: Array, doubts: Array, importance: Array) -> Section:
+        """The doubtful `rows`, each above the kin that speak against it. `doubts` has all rows."""
+        if not len(rows):
+            return Section("Labels to check", "The other rows give no cause to doubt any label.")
+        text = (
+            f"About {doubts.sum():,.0f} of the {len(doubts):,} labels may be wrong. Each shaded "
+            "row is among the most doubtful, and is followed by its nearest kin of the class that "
+            "it more likely has. The command nearkin audit lists them all."
+        )
+        shares = [[f"{doubts[row]:.0%}", *[""] * found.shape[1]] for row in rows]
+        table = self._with_kin(rows, found, shares, "doubt", importance)
+        return Section("Labels to check", text, None, *table)
+
+    def _with_kin(
+        self, rows: Array, found: Array, measures: Any, measure: str, importance: Array
+    ) -> tuple[list[str], list[list[Any]], int]:
+        """A section's header, rows and group. `measures` has each row's and then its kin's."""
         ids = [column.name for column in self.encoder.columns_ if column.role == ID][:2]
         shown = ids + self.leading(importance)
 
-        def line(index: int, value: Any) -> Sequence[Any]:
-            return [
-                self.frame.index[index],
-                self.labels[index],
-                value,
-                *map(shortened, self.frame[shown].iloc[index]),
-            ]
+        def line(index: int, value: Any) -> list[Any]:
+            cells = map(shortened, self.frame[shown].iloc[index])
+            return (
+                [self.frame.index[index], self.labels[index], value, *cells] if index >= 0 else []
+            )
 
-        lines = [
-            line(index, value)
-            for row, indices, values in zip(rows, found, measures, strict=True)
-            for index, value in [(row, ""), *zip(indices, values, strict=True)]
-        ]
-        text = "Each shaded row is followed by its nearest kin. Rows are numbered as in the file."
-        header = ["row", self.label_name, measure, *shown]
-        return Section("Sample rows and their kin", text, None, header, lines, found.shape[1] + 1)
+        indices = np.column_stack([rows, found]).ravel()
+        lines = list(map(line, indices, np.asarray(measures, object).ravel()))
+        return ["row", self.label_name, measure, *shown], lines, found.shape[1] + 1
 
     def roles(self) -> Section:
         columns = sorted(self.encoder.columns_, key=lambda column: not column.note)

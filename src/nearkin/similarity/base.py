@@ -20,7 +20,7 @@ from nearkin.similarity.selection.penalties import convex_ridge, matrix_penaltie
 ALL_ROWS = 2000
 """Up to this many rows, "auto" rebuilds each from all the others."""
 
-_CANDIDATES = 48
+CANDIDATES = 48
 
 
 class GraphLearner(
@@ -70,7 +70,7 @@ class GraphLearner(
             check_number("tol", self.tol, above=True)
             check_number("max_iter", self.max_iter, low=1, whole=True)
             X = check_rows(self, X, reset=True, min_rows=2)
-            usual = None if X.shape[0] <= ALL_ROWS else _CANDIDATES
+            usual = None if X.shape[0] <= ALL_ROWS else CANDIDATES
             self.n_candidates_ = usual if is_auto(self.n_candidates) else self.n_candidates
             if self.n_candidates_ is None:
                 rebuild.require_whole_matrix(X.shape[0])

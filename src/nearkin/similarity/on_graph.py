@@ -26,6 +26,9 @@ from nearkin.runtime.threads import BlockMap
 from nearkin.similarity.base import GraphLearner
 from nearkin.similarity.sklm import SKLM
 
+UNLINKED = 0.5
+"""The weight of its nearest row, for a row that the graph does not reach."""
+
 
 class OnGraph(Estimator):
     """Copies of a row would rebuild only one another, so the graph holds each distinct row once."""
@@ -65,9 +68,9 @@ class OnGraph(Estimator):
         return self.graph_.mix_.coordinates(self.graph_.mix_.training)
 
     def _links_from(self, X: Any) -> Sparse:
-        """Weights from new rows to the graph's nodes, which sum to 1 for each row.
+        """Weights from new rows to the graph's nodes, which sum to 1 for a row that is like some.
 
-        A copy of a training row links to that row alone, and a row like none to its nearest.
+        A copy of a training row links to that row alone, and a row like none weakly to its nearest.
         """
         check_is_fitted(self)
         X = gathered(X)[0]
@@ -81,7 +84,9 @@ class OnGraph(Estimator):
             node[lost] = nearest(mix.coordinates(queries)[lost], known, 1)[1][:, 0]
         is_placed = node >= 0
         placed = indicators(node.clip(0), mix.n)
-        return scale_rows(placed, 1.0 * is_placed) + scale_rows(links, 1.0 - is_placed)
+        strengths = 1.0 * is_placed
+        strengths[lost] = UNLINKED
+        return scale_rows(placed, strengths) + scale_rows(links, 1.0 - is_placed)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,128 +1,74 @@
 """A few labels spread over a learned similarity graph."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from pandas.api.extensions import ExtensionDtype
-from sklearn.base import ClassifierMixin
 
-from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_labels, check_number, is_blank, label_column
-from nearkin.numerics.arrays import Array, indicators, reciprocal, scale_rows
+from nearkin.inputs.validation import is_blank
+from nearkin.numerics.arrays import Array, Sparse, indicators, reciprocal, scale_rows
 from nearkin.numerics.graph.diffusion import spread
 from nearkin.numerics.neighbors.exact import nearest
-from nearkin.runtime.memory import require_memory
-from nearkin.runtime.threads import serial_blas
-from nearkin.similarity.on_graph import OnGraph
-from nearkin.similarity.selection.links import LINKS
+from nearkin.numerics.sampling import deal_folds
+from nearkin.similarity.on_graph import UNLINKED, OnGraph
+
+_FOLDS = 5
 
 
-class SimilarityPropagation(ClassifierMixin, OnGraph):  # type: ignore[misc]
-    """Learns a similarity graph from all rows, and spreads the known labels over it.
+class Spreading(OnGraph):
+    """The half of `SimilarityPropagation` that has only the graph."""
 
-    Given labels are kept. A row that no label reaches takes after its nearest row that one does.
+    alpha: float
+    spread_: Array
 
-    Parameters
-    ----------
-    similarity : SKLM or MKLM, optional
-        By default ``SKLM()``.
-    alpha : float in [0, 1)
-        How much of a row's score comes from its neighbours.
-    n_links, n_jobs, verbose
-        As in `SimilarityClustering`.
+    def _spread(self, known: Array, codes: Array) -> None:
+        """`codes` are the classes of the rows that are `known`."""
+        W, labels = self._affinity(), indicators(codes, codes.max() + 1)
+        seeds = indicators(self.node_of_row_[known], W.shape[0]).T @ labels
+        self.spread_ = self._shares(W, seeds.toarray())[self.node_of_row_]
+        self.spread_[known] = labels.toarray()
 
-    Attributes
-    ----------
-    transduction_ : array of shape (n,)
-        A label for every training row.
-    label_distributions_ : array of shape (n, n_classes)
-    classes_ : array
-    graph_ : SKLM or MKLM
-        Fitted on the distinct rows.
-    distinct_rows_, node_of_row_ : array
-        The row behind each node of that graph, and the node of each row.
-    n_features_in_, feature_names_in_
-        The columns at `fit`, as in scikit-learn.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import make_moons
-    >>> X, y = make_moons(300, noise=0.05, random_state=0)
-    >>> few = np.where(np.arange(300) < 6, y, -1)
-    >>> bool((SimilarityPropagation().fit(X, few).transduction_ == y).all())
-    True
-    """
-
-    def __init__(
-        self,
-        similarity: Any = None,
-        *,
-        alpha: float = 0.95,
-        n_links: int = LINKS,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.similarity = similarity
-        self.alpha = alpha
-        self.n_links = n_links
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Label all (n, d) rows.
-
-        In `y`, None, NaN or "" marks a row without a label. So does -1, which beside one of those
-        is refused as ambiguous. If the only labels are -1 and +1, they are two classes.
-        """
-        with self._fitting(), serial_blas():
-            check_number("alpha", self.alpha, high=1 - 1e-6)
-            (X, cluster), y = gathered(X), gathered(y)[0]
-            if isinstance(y, list) or isinstance(getattr(y, "dtype", None), ExtensionDtype):
-                y = np.array(list(y), object)  # or gaps would change the type of the labels
-            y = label_column(y, X.shape[0] if hasattr(X, "shape") else len(np.asarray(X)))
-            known = _has_label(y)
-            self.classes_, codes = np.unique(
-                check_labels(y[known], known.sum()), return_inverse=True
-            )
-            c = len(self.classes_)
-            require_memory(
-                4 * len(y) * c, f"Scoring {len(y):,} rows for {c:,} classes", "Use fewer."
-            )
-            self._fit_graph(X, cluster, c if c > 1 else None)
-            W = self._affinity()
-            seeds = indicators(self.node_of_row_[known], W.shape[0]).T @ indicators(codes, c)
-            self.label_distributions_ = self._shares(W, seeds.toarray())[self.node_of_row_]
-            self.label_distributions_[known] = indicators(codes, c).toarray()
-            self.transduction_ = self.classes_[self.label_distributions_.argmax(axis=1)]
-        return self
-
-    def predict(self, X: Any) -> Array:
-        """The most likely label of new rows."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
-
-    def predict_proba(self, X: Any) -> Array:
-        """The label shares of the rows that rebuild each new row. They are not calibrated."""
-        with self._running():
-            links = self._links_from(X)
+    def _spread_to(self, X: Any) -> Array:
+        """The label shares of the rows that rebuild each new row."""
+        links = self._links_from(X)
         copies = indicators(self.node_of_row_, links.shape[1]).T
-        shares = copies @ self.label_distributions_  # copies of a row may differ in their labels
-        return np.asarray(links @ scale_rows(shares, reciprocal(shares.sum(axis=1))))
+        shares = copies @ self.spread_  # copies of a row may differ in their labels
+        return _filled(links @ scale_rows(shares, reciprocal(shares.sum(axis=1))))
 
-    def _shares(self, W: Any, seeds: Array) -> Array:
-        scores = spread(W, seeds, self.alpha)
-        # Left alone, the class with most labels floods the graph. It keeps only a slight lead.
-        scores *= reciprocal(scores.sum(axis=0)) * seeds.sum(axis=0) ** 0.25
-        is_seed = seeds.any(axis=1)
+    def _held_out_accuracy(self, known: Array, codes: Array) -> float:
+        """How many of the labels the others reach."""
+        W, nodes, c = self._affinity(), self.node_of_row_[known], codes.max() + 1
+        fold_of, hits = deal_folds(codes, _FOLDS, np.random.default_rng(0), nodes), 0
+        for held in (fold_of == fold for fold in np.unique(fold_of)):
+            seeds = indicators(nodes[~held], W.shape[0]).T @ indicators(codes[~held], c)
+            scores = _scores(W, seeds.toarray(), self.alpha)[nodes[held]]
+            hits += ((scores.argmax(axis=1) == codes[held]) & scores.any(axis=1)).sum()
+        return float(hits / len(codes))
+
+    def _shares(self, W: Sparse, seeds: Array) -> Array:
+        scores, is_seed = _scores(W, seeds, self.alpha), seeds.any(axis=1)
         scores[is_seed] = seeds[is_seed]
         is_reached = scores.sum(axis=1) > 1e-11
+        shares = scale_rows(scores, reciprocal(scores.sum(axis=1)))
         if not is_reached.all():
             X, reached = self._coordinates(), np.flatnonzero(is_reached)
-            scores[~is_reached] = scores[reached[nearest(X[~is_reached], X[reached], 1)[1][:, 0]]]
-        return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+            found = reached[nearest(X[~is_reached], X[reached], 1)[1][:, 0]]
+            shares[~is_reached] = _filled(UNLINKED * shares[found])
+        return np.asarray(shares)
 
 
-def _has_label(y: Array) -> Array:
+def _scores(W: Sparse, seeds: Array, alpha: float) -> Array:
+    """Left alone, the class with most labels floods the graph. It keeps only a slight lead."""
+    scores = spread(W, seeds, alpha)
+    return np.asarray(scores * reciprocal(scores.sum(axis=0)) * seeds.sum(axis=0) ** 0.25)
+
+
+def _filled(shares: Array) -> Array:
+    """What a row's shares lack of 1 goes to all classes alike."""
+    return np.asarray(shares + (1 - shares.sum(axis=1, keepdims=True)).clip(0) / shares.shape[1])
+
+
+def has_label(y: Array) -> Array:
+    """Flags the rows that have one."""
     known = ~is_blank(y)
     is_minus_one = np.array([value in (-1, "-1", "-1.0") for value in y[known].tolist()], bool)
     others = set(y[known][~is_minus_one].tolist())

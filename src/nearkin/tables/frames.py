@@ -34,6 +34,12 @@ def as_frame(X: Any) -> Any:
     return X if names == labels else X.set_axis(names, axis=1)
 
 
+def beside(ids: Any, results: Any) -> Any:
+    """Results after their rows' ids. An id column gives way if it has a result's name."""
+    ids = ids.rename(columns=lambda name: f"input_{name}" if name in results.columns else name)
+    return pd.concat([ids.reset_index(drop=True), results.reset_index(drop=True)], axis=1)
+
+
 def each_column(function: Callable[[Any], Result], columns: Iterable[Any], n: int) -> list[Result]:
     """Apply `function` to each of some columns of n rows. Threads pay only on long ones."""
     return thread_map(function, columns) if n > _LONG_COLUMN else list(map(function, columns))

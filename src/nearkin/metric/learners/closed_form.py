@@ -82,6 +82,7 @@ class ClosedFormLearner(MetricLearner):
     n_neighbors: int
     ridge_: float
     checkpoint_: Checkpoint
+    doubt_: Array
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn a distance under which rows of one class, or with like numbers, are near.
@@ -104,7 +105,7 @@ class ClosedFormLearner(MetricLearner):
     def fit_leaving_out(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, may_merge: bool = False
     ) -> Any:
-        """`fit`, for the predictors. Returns the fit's `LeaveOut`, if it has one."""
+        """`fit`, for the predictors. Returns a function that gives its `LeftOut`, if it has one."""
         with self._fitting():
             self._check_parameters()
             X = self._check_training_rows(X)
@@ -123,9 +124,11 @@ class ClosedFormLearner(MetricLearner):
                 supervision = self._classes(codes)
                 if is_auto(getattr(self, "target", None)):
                     warn_of_amounts(self.classes_)
-            return self._fit(
-                X, replace(supervision, weights=counted.weights, groups=counted.groups)
-            )
+            supervision = replace(supervision, weights=counted.weights, groups=counted.groups)
+            leave_out = self._fit(X, supervision)
+            if hasattr(self, "doubt_") and not counted.is_all:
+                self.doubt_ = counted.for_all(self.doubt_)
+            return leave_out
 
     def fit_pairs(self, X: Any, pairs: Any, similar: Any = None) -> Self:
         """Learn a distance under which the similar pairs are near and the others are far.
@@ -164,6 +167,7 @@ class ClosedFormLearner(MetricLearner):
         first = not hasattr(self, "checkpoint_")
         with self._fitting(afresh=first):
             self._check_parameters()
+            self.__dict__.pop("doubt_", None)  # which would speak of the first rows alone
             X = check_rows(self, X, reset=first)
             y, weights = self._check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
             if weights is not None and not weights.all():

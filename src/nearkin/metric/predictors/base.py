@@ -15,8 +15,8 @@ from nearkin.inputs.validation import check_number, check_plain_rows, check_rows
 from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.learners.closed_form import ClosedFormLearner
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
-from nearkin.metric.learners.kgmml.estimator import KGMML, for_stored_rows
-from nearkin.metric.learners.kgmml.joined import JoinedMap
+from nearkin.metric.learners.kgmml.estimator import KGMML
+from nearkin.metric.learners.kgmml.joined import MOST_OPEN_COLUMNS, JoinedMap
 from nearkin.metric.predictors.places import Placed, Places, marks_of, place_left_out
 from nearkin.metric.supervision.groups import fit_with, is_split
 from nearkin.metric.supervision.targets import Counted, counted_rows
@@ -29,6 +29,7 @@ from nearkin.runtime.threads import blocks, thread_map
 WHOLE, CLASS_PART = "whole", "class part"
 VALIDATION_ROWS = 20_000
 
+_MOST_STORED, _SHORTEST_STORED = 1 << 26, 64  # numbers in all, and for each row
 _NEIGHBOR_COUNTS = (1, 3, 5, 9, 15, 25, 41, 67)
 
 Space = FeatureMap | str
@@ -142,8 +143,7 @@ class KinPredictor(Estimator):
             rows = check_rows(metric, X, reset=False)
             supervision = supervision.with_copies(rows)
             with metric._running():
-                left_out = leave_out(supervision.groups if is_split(supervision.groups) else None)
-                placed = place_left_out(metric.map_, metric.rank_ or 0, rows, left_out)
+                placed = place_left_out(metric.map_, metric.rank_ or 0, rows, leave_out())
         if placed is not None and self._predicts_by_scores(supervision.natural_rank):
             learned = Learned(X, y, supervision, placed)
         else:
@@ -237,9 +237,10 @@ class KinPredictor(Estimator):
         if get_tags(self).input_tags.pairwise:
             X_train, X_held = X_train[:, train], X_held[:, train]
         weights = learned.supervision.subset(train).weights
-        metric = fit_with(
-            with_chosen_parameters(self.metric_), X_train, learned.y[train], weights, None
-        )
+        metric = with_chosen_parameters(self.metric_)
+        if isinstance(metric, KGMML):  # the weights hold its doubts already
+            metric.set_params(robust=False)
+        fit_with(metric, X_train, learned.y[train], weights, None)
         sides = (_embeddings(metric, each, learned.spaces) for each in (X_train, X_held))
         return [
             HeldOut(train, held, known, new, train[search(new, known, k)[1]])
@@ -251,6 +252,12 @@ class KinPredictor(Estimator):
         inner = get_tags(KGMML() if self.metric is None else self.metric).input_tags
         tags.input_tags.sparse, tags.input_tags.pairwise = inner.sparse, inner.pairwise
         return tags
+
+
+def for_stored_rows(n: int, d: int) -> KGMML:
+    """`KGMML()`, with short vectors if the open parts of n rows would take over half a gigabyte."""
+    width = max(_MOST_STORED // n, _SHORTEST_STORED)
+    return KGMML(n_components="auto" if min(d, MOST_OPEN_COLUMNS) <= width else width)
 
 
 def count_rows(X: Any) -> int:

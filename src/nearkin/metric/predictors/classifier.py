@@ -1,6 +1,8 @@
 """Classification and search under a learned distance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_labels, is_auto, seeded
+from nearkin.metric.doubt.candidates import Settled, settle
+from nearkin.metric.doubt.labels import implied_floors
+from nearkin.metric.doubt.noise import trusted
+from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.predictors import votes
 from nearkin.metric.predictors.base import (
     VALIDATION_ROWS,
@@ -22,7 +28,7 @@ from nearkin.metric.predictors.calibration import fit_softmax, trust_in
 from nearkin.metric.predictors.places import Placed
 from nearkin.metric.supervision.classes import Classes, encode_labels
 from nearkin.metric.supervision.protocol import N_FOLDS
-from nearkin.metric.supervision.targets import check_weights, warn_of_amounts
+from nearkin.metric.supervision.targets import Counted, check_weights, warn_of_amounts
 from nearkin.numerics.arrays import Array, capped
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.neighbors.approximate import search
@@ -32,6 +38,9 @@ from nearkin.runtime.threads import serial_blas
 _SOFTMAX_CELLS = 1 << 19  # rows times classes
 _MOST_VOTERS = 100
 _BLUR = 3
+
+Calibrate = Callable[[list[Array], list[Array]], None]
+"""Fits the probabilities, from the evidence for some held-out rows and their numbers."""
 
 
 class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
@@ -68,6 +77,11 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     classes_ : array
     codes_ : array of shape (n,)
         Each training row's number among the classes, or -1 if its class has no weight.
+    doubt_ : array of shape (n,)
+        The chance that each training row's label is wrong, under a `KGMML` that has a `doubt_`.
+    floors_ : array of shape (n_classes,) or None
+        The chance that a row of any class gets each label, if the fit found wrong ones. The
+        probabilities include it, and so hold for labels that are given as these were.
     n_features_in_, feature_names_in_
         The columns at `fit`, as in scikit-learn.
 
@@ -103,18 +117,62 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         Copies of a row stay together without it.
         """
         with self._fitting():
-            X = self._check(X, reset=True)
-            y = check_labels(gathered(y)[0], count_rows(X))
-            counted = self._count(X, y, self._weights(y, sample_weight), groups)
-            self.classes_, codes = encode_labels(y[counted.rows], len(counted.rows))
-            warn_of_amounts(self.classes_)
-            self.codes_ = np.where(np.isin(y, self.classes_), self.classes_.searchsorted(y), -1)
-            learned = self._learn(X, counted, y[counted.rows], Classes(codes), "classes")
-            if learned.scored is None:
-                self._fit_vote(learned)
-            else:
-                self._fit_scores(learned.scored, learned.supervision)
+            self._fit(self._check(X, reset=True), y, sample_weight, groups, None)
         return self
+
+    def fit_candidates(
+        self, X: Any, candidates: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Learn from rows whose class is one of several, as `KGMML.fit_candidates` does.
+
+        `candidates` holds (n, c) booleans. The class that each row took is in `codes_`.
+        """
+        with self._fitting():
+            X = self._check(X, reset=True)
+            judge = (self.metric if isinstance(self.metric, KGMML) else KGMML()).rehearsal()
+            settled = settle(judge, X, candidates, sample_weight, groups)
+            self._fit(X, settled.labels, settled.weights, groups, settled)
+            self.doubt_ = settled.doubts(getattr(self, "doubt_", 0))
+        return self
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, settled: Settled | None
+    ) -> None:
+        y = check_labels(gathered(y)[0], count_rows(X))
+        counted = self._count(X, y, self._weights(y, sample_weight), groups)
+        self.classes_, codes = encode_labels(y[counted.rows], len(counted.rows))
+        warn_of_amounts(self.classes_)
+        self.codes_ = np.where(np.isin(y, self.classes_), self.classes_.searchsorted(y), -1)
+        learned = self._learn(X, counted, y[counted.rows], Classes(codes), "classes")
+        voting = self._judge_labels(learned, counted)
+
+        def observed(rows: Array) -> Array:
+            if settled is not None:
+                columns = settled.classes.searchsorted(self.classes_)
+                return np.asarray(settled.flags[np.ix_(counted.rows[rows], columns)])
+            is_given = codes[rows, None] == np.arange(len(self.classes_))
+            if (floors := self.floors_) is None:
+                return np.asarray(is_given)
+            return np.asarray(floors[codes[rows], None] + (1 - floors.sum()) * is_given)
+
+        calibrate = partial(self._weigh_evidence, learned.supervision, observed)
+        if learned.scored is None:
+            self._fit_vote(replace(learned, supervision=voting), calibrate)
+        else:
+            self._fit_scores(learned.scored, voting, calibrate)
+
+    def _judge_labels(self, learned: Learned, counted: Counted) -> Classes:
+        """Set `doubt_` and `floors_`. Returns the classes, weighed as the metric weighed them."""
+        classes: Classes = learned.supervision
+        self.floors_: Array | None = None
+        if not hasattr(self.metric_, "doubt_"):
+            return classes
+        doubts = self.metric_.doubt_
+        self.doubt_ = self.metric_.doubt_ = counted.for_all(doubts)
+        if not self.metric_.robust_:
+            return classes
+        self.floors_ = implied_floors(doubts, classes)
+        return replace(classes, weights=trusted(classes.weights, doubts))
 
     def predict(self, X: Any) -> Array:
         """The class of the largest probability."""
@@ -130,10 +188,17 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             return np.vstack(list(self._probabilities(X)))
 
     def _probabilities(self, X: Any) -> Iterator[Array]:
-        references, weights = self.references_, self.evidence_weights_
+        references, weights, floors = self.references_, self.evidence_weights_, self.floors_
         voters = references.rows if weights[0] or not self._is_scored else None
         for Z, found in self._surveys(X, voters, 8 * len(self.classes_)):
-            yield references.probabilities(Z, found, weights, self._is_scored)
+            of_classes = references.probabilities(Z, found, weights, self._is_scored)
+            yield of_classes if floors is None else floors + (1 - floors.sum()) * of_classes
+
+    def _left_out_accuracy(self) -> float | None:
+        """Of the training rows' scores, if the prediction is made from those."""
+        known = self.references_
+        is_right = known.rows.argmax(axis=1) == known.codes
+        return float(np.average(is_right, weights=known.weights)) if self._is_scored else None
 
     @property
     def _is_scored(self) -> bool:
@@ -154,7 +219,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             weights * compute_class_weight(self.class_weight, classes=classes, y=y)[codes]
         )
 
-    def _fit_scores(self, placed: Placed, classes: Classes) -> None:
+    def _fit_scores(self, placed: Placed, classes: Classes, calibrate: Calibrate) -> None:
         """Rows vote from their left-out scores.
 
         Leaving a row out moves the mean away from its class by 1 / n. Where the scores hold little
@@ -186,9 +251,9 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
                 found = others[search(Z, voters[others], k)[1]] if takes_votes else None
                 evidence.append(self.references_.evidence(Z, found, with_scores=True))
                 asked.append(held)
-        self._weigh_evidence(evidence, asked, classes)
+        calibrate(evidence, asked)
 
-    def _fit_vote(self, learned: Learned) -> None:
+    def _fit_vote(self, learned: Learned, calibrate: Calibrate) -> None:
         """Vote in the class part, unless the held-out rows clearly favour the whole distance."""
         classes: Classes = learned.supervision
         (by_space, counts), codes, c = self._hold_out(learned), classes.codes, classes.n_classes
@@ -203,10 +268,13 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             self.space_ = learned.spaces[space]
             if is_auto(self.n_neighbors):
                 self.n_neighbors_ = voters[space].shape[1]
-            self._weigh_folds(by_space[space], -(-len(truth) * c // _SOFTMAX_CELLS), classes)
+            step = -(-len(truth) * c // _SOFTMAX_CELLS)
+            calibrate(*self._evidence_in(by_space[space], step, classes))
         self.references_ = votes.References.of(learned.embeddings[space], codes, c, classes.weights)
 
-    def _weigh_folds(self, folds: Sequence[HeldOut], step: int, classes: Classes) -> None:
+    def _evidence_in(
+        self, folds: Sequence[HeldOut], step: int, classes: Classes
+    ) -> tuple[list[Array], list[Array]]:
         evidence = []
         for train, _, known, new, found in folds:
             weights = classes.subset(train).weights
@@ -215,20 +283,26 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             )
             voters = train.searchsorted(found[::step, : self.n_neighbors_])
             evidence.append(references.evidence(new[::step], voters, with_scores=False))
-        self._weigh_evidence(evidence, [fold.held[::step] for fold in folds], classes)
+        return evidence, [fold.held[::step] for fold in folds]
 
-    def _weigh_evidence(self, evidence: list[Array], rows: list[Array], classes: Classes) -> None:
+    def _weigh_evidence(
+        self,
+        classes: Classes,
+        observed: Callable[[Array], Array],
+        evidence: list[Array],
+        rows: list[Array],
+    ) -> None:
         if not rows:
             return
         held, stacked = np.concatenate(rows), np.vstack(evidence)
-        part, codes = classes.subset(held), classes.codes[held]
+        part, known = classes.subset(held), observed(held)
         weights = None if part.weights is None else _capped_in_classes(part.weights, part.codes)
         least = votes.LEAST_BY_SCORES if self._is_scored else votes.LEAST_BY_VOTES
         with serial_blas():
-            found = fit_softmax(stacked, codes, weights, self.evidence_weights_, least)
+            found = fit_softmax(stacked, known, weights, self.evidence_weights_, least)
         guessing = np.eye(len(found))[votes.SIZES]
         n_subjects = len(held) if part.groups is None else len(np.unique(part.groups))
-        trust = trust_in(stacked @ found, stacked @ guessing, codes, weights, n_subjects)
+        trust = trust_in(stacked @ found, stacked @ guessing, known, weights, n_subjects)
         self.evidence_weights_ = trust * found + (1 - trust) * guessing
 
     def _telling(self, y: Array, train: Array, held: Array) -> Array:
@@ -241,5 +315,6 @@ def _capped_in_classes(weights: Array, codes: Array) -> Array:
     order = np.argsort(codes, kind="stable")
     shared = np.empty(len(codes))
     for rows in np.split(order, np.bincount(codes).cumsum()[:-1]):
-        shared[rows] = capped(weights[rows]) * weights[rows].sum() / capped(weights[rows]).sum()
+        kept = capped(weights[rows])
+        shared[rows] = kept * weights[rows].sum() / kept.sum()
     return shared

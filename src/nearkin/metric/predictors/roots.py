@@ -15,7 +15,8 @@ def with_roots(Y: Array) -> Array:
 
 def fit_mixtures(scores: Array, Y: Array, weights: Array | None) -> Array:
     """(3, t): for each target a constant and the shares of its two estimates, by least squares."""
-    w = np.ones(len(Y)) if weights is None else capped(weights) / capped(weights).mean()
+    w = np.ones(len(Y)) if weights is None else capped(weights)
+    w = w / w.mean()
     mixtures = []
     for estimates, y in zip(_estimates(scores).T, Y.T, strict=True):
         centre, level, size = estimates @ w / len(w), y @ w / len(w), y.std() or 1.0

@@ -11,7 +11,10 @@ from nearkin.numerics.arrays import Array
 
 @dataclass(frozen=True)
 class Pairs(Listed):
+    """A pair counts `trust` times."""
+
     similar: Array
+    trust: Array | None = None
 
     @property
     def is_informative(self) -> bool:
@@ -22,7 +25,12 @@ class Pairs(Listed):
         return self.similar
 
     def only(self, keep: Array | slice) -> Self:
-        return replace(self, entries=self.entries[keep], similar=self.similar[keep])
+        trust = None if self.trust is None else self.trust[keep]
+        return replace(self, entries=self.entries[keep], similar=self.similar[keep], trust=trust)
+
+    def pair_weights(self) -> Array:
+        weights = super().pair_weights()
+        return weights if self.trust is None else weights * self.trust
 
     def marked_pairs(self) -> tuple[Array, Array]:
         return self.entries, self.similar

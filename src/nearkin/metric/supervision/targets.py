@@ -89,6 +89,10 @@ class Counted:
         """Whether they are the original rows, in their order."""
         return bool(np.array_equal(self.rows, np.arange(len(self.position))))
 
+    def for_all(self, values: Array) -> Array:
+        """Their values, for each original row. NaN where it has no weight."""
+        return np.where(self.position < 0, np.nan, values[self.position]).astype(values.dtype)
+
 
 def counted_rows(X: Rows | None, y: Array, sample_weight: Any, groups: Any) -> Counted:
     """Drop rows of no weight, and merge copies with one target into one row of their total weight.

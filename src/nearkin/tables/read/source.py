@@ -1,5 +1,6 @@
 """An open table, which can be read more than once: whole, in blocks or as a sample."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import pandas as pd
 
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.progress import track
+from nearkin.tables.frames import as_frame
 from nearkin.tables.read.header import numbered_columns
 from nearkin.tables.read.table import ReadOptions, join_blocks, read_blocks, seekable
 
@@ -66,3 +68,14 @@ def open_table(path: FilePath, **options: Any) -> Iterator[TableFile]:
     """The arguments are those of `read_table`."""
     with seekable(path) as source:
         yield TableFile(source, ReadOptions(**options))
+
+
+def given_table(table: Any, read: Callable[[TableFile], Any], **options: Any) -> Any:
+    """A DataFrame with a unique index, from any kind of one or by `read` from a path."""
+    if isinstance(table, str | os.PathLike):
+        with open_table(table, **options) as file:
+            table = read(file)
+    elif options:
+        raise TypeError(f"{next(iter(options))!r} is not a parameter, or is one for files only.")
+    table = as_frame(table)
+    return table if table.index.is_unique else table.reset_index(drop=True)

@@ -1,73 +1,48 @@
 """Kernel geometric mean metric learning (Feng et al. 2023)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
 
-import numpy as np
-from scipy import sparse
+from sklearn.base import clone
 
+from nearkin.inputs.lazy import gathered, take_rows
 from nearkin.inputs.validation import (
-    check_kernel,
-    check_number,
-    check_option,
-    check_plain_rows,
-    check_scaling,
-    check_square,
     is_auto,
     seeded,
 )
-from nearkin.metric.learners.base import REFERENCE_ROWS
-from nearkin.metric.learners.closed_form import ClosedFormLearner, Plan, check_pair_rule
-from nearkin.metric.learners.kgmml.balance import FitClassPart, OpenParameters, tune_balance
+from nearkin.metric.doubt.candidates import settle
+from nearkin.metric.doubt.marks import CLASS_RIDGE, Judge, mark_doubts
+from nearkin.metric.doubt.noise import trusted
+from nearkin.metric.learners.closed_form import Plan
+from nearkin.metric.learners.kgmml.choices import Choosing, Recipe
 from nearkin.metric.learners.kgmml.class_part import (
-    Geometry,
     KernelMetric,
     in_orthonormal_basis,
-    small_class_part,
     solve_from,
     try_exact,
 )
 from nearkin.metric.learners.kgmml.joined import (
-    MOST_OPEN_COLUMNS,
     Joining,
     join,
-    open_columns,
-    open_width,
 )
-from nearkin.metric.learners.kgmml.left_out import LeaveOut, by_leverage
-from nearkin.metric.supervision.protocol import Statistics, Supervision, Trial
-from nearkin.metric.tuning.kernel_parameters import KernelParameters, tune_kernel
-from nearkin.numerics.arrays import Rows, evenly_spaced
-from nearkin.numerics.kernels.blend import BlendedKernel, Member
-from nearkin.numerics.kernels.features import FeatureMap, kernel_values
-from nearkin.numerics.kernels.functions import KernelName, has_gamma
-from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler
-from nearkin.runtime.memory import require_memory
+from nearkin.metric.learners.kgmml.left_out import Hindsight, LeftOut
+from nearkin.metric.supervision.alike_pairs import AlikePairs
+from nearkin.metric.supervision.classes import Classes
+from nearkin.metric.supervision.numbers import Numbers
+from nearkin.metric.supervision.pairs import Pairs
+from nearkin.metric.supervision.protocol import Statistics, Supervision
+from nearkin.numerics.arrays import Array, Rows, evenly_spaced
+from nearkin.numerics.kernels.features import FeatureMap, nystroem
+from nearkin.numerics.kernels.functions import KernelName
+from nearkin.numerics.linalg.discriminant import pair_discriminant
+from nearkin.numerics.linalg.scatter import Scatter
+from nearkin.numerics.scaling import Scaling
 
-_EXACT_ROWS = 8000
-_LANDMARKS, _FEWEST_LANDMARKS = 4000, 256
-_LANDMARKS_WITH_EIGENVECTORS = 2000
-_MOST_CLASS_SUMS = 1 << 24  # numbers; 134 MB
-_MOST_STORED, _SHORTEST_STORED = 1 << 26, 64  # numbers in all, and for each row
-_SCALE_ROWS, _PROJECTION_ROWS = 256, 4000
+_JUDGING_LANDMARKS = 500
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How to solve for the class part, and how to join it with the open part if there is one."""
-
-    geometry: Geometry
-    joining: Joining | None
-
-    @property
-    def open_spaces(self) -> tuple[FeatureMap, ...]:
-        """Where the open part needs statistics."""
-        return () if self.joining is None or self.joining.ridge is None else (self.joining.columns,)
-
-
-class KGMML(ClosedFormLearner):
+class KGMML(Choosing):
     """A non-linear distance, learned in closed form from labels, numbers, pairs or triplets.
 
     In a kernel's feature space, let S and D be the scatter matrices of similar and of dissimilar
@@ -105,6 +80,10 @@ class KGMML(ClosedFormLearner):
         8,000 and 4,000 above that, or at most 2,000 for pairs and at full rank.
     target : "auto", "classes" or "numbers"
         What `y` holds. "auto" takes whole numbers and text for classes.
+    robust : "auto" or bool
+        Whether labels and pairs that the rest contradict are weighed down, where there are clearly
+        more than a few, and pairs that come from a few classes are turned into those. "auto" does
+        so if `ridge` is "auto". False also saves the pass that finds `doubt_`.
     blend : "auto", None or a fitted `blend_`
         "auto" averages the kernels that were tried, if `gamma` and `n_landmarks` are "auto" and the
         fit is from classes or numbers at low rank. None takes the best one. A `blend_` takes the
@@ -149,6 +128,11 @@ class KGMML(ClosedFormLearner):
         kernel's.
     blend_ : tuple or None
         The `kernel`, `gamma`, `scaling` and `share` of each kernel in the average.
+    doubt_ : array of shape (n,) or (m,)
+        For each training row or pair, the chance that its label is wrong; NaN without a weight.
+        It needs the low-rank form, and pairs or at most 1,000 pooled classes.
+    robust_ : bool
+        Whether the fit departed from the labels as given.
     target_ : str
         After `fit`: what `y` was taken for.
     balance_, open_ridge_, open_scaling_, unit_length_
@@ -183,6 +167,7 @@ class KGMML(ClosedFormLearner):
         n_landmarks: int | str = "auto",
         *,
         target: str = "auto",
+        robust: bool | str = "auto",
         blend: Any = "auto",
         balance: float | str = "auto",
         open_ridge: float | str | None = "auto",
@@ -207,6 +192,7 @@ class KGMML(ClosedFormLearner):
         self.scaling = scaling
         self.n_landmarks = n_landmarks
         self.target = target
+        self.robust = robust
         self.blend = blend
         self.balance = balance
         self.open_ridge = open_ridge
@@ -223,42 +209,56 @@ class KGMML(ClosedFormLearner):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
-        check_kernel(self.kernel, self.gamma, self.degree, self.coef0, self.scaling)
-        check_scaling(self.scaling)
-        if not (isinstance(self.blend, tuple) and all(isinstance(m, Member) for m in self.blend)):
-            check_option("blend", self.blend, "auto", None)
-        elif is_auto(self.ridge):
-            raise ValueError("With a blend, give the ridge too, such as the ridge_ of its fit.")
-        check_number("t", self.t, "auto", high=1)
-        check_number("ridge", self.ridge, "auto")
-        check_number("n_components", self.n_components, "auto", None, low=1, whole=True)
-        check_number("n_landmarks", self.n_landmarks, "auto", low=1, whole=True)
-        if self.n_components is not None:
-            check_number("rank", self.rank, "auto", low=1, whole=True)
-        check_number("detail", self.detail)
-        check_number("balance", self.balance, "auto", high=1)
-        check_number("open_ridge", self.open_ridge, "auto", None, above=True)
-        check_scaling(self.open_scaling, name="open_scaling")
-        if not (is_auto(self.unit_length) or isinstance(self.unit_length, bool | np.bool_)):
-            raise ValueError(
-                f"unit_length must be 'auto', True or False; got {self.unit_length!r}."
-            )
-        if not (self._has_open_part or self.balance in ("auto", 1)):
-            raise ValueError(
-                f"balance must be 1 at full rank, and for a precomputed kernel or a function; "
-                f"got {self.balance!r}."
-            )
-        check_pair_rule(self.pairs, self.n_neighbors, "auto")
-        if self.landmarks is not None and self.kernel == "precomputed":
-            raise ValueError("With a precomputed kernel, give n_landmarks and not landmarks.")
+    def fit_candidates(
+        self, X: Any, candidates: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Learn from rows whose class is known to be one of several.
+
+        Each row takes the likeliest of its candidates, and counts as far as that is sure. `doubt_`
+        is the chance that it took the wrong one.
+
+        Parameters
+        ----------
+        X, sample_weight, groups
+            As in `fit`. The rows of a Dask collection are gathered.
+        candidates : booleans of shape (n, c)
+            The classes are the columns' numbers or, of a DataFrame, their names.
+        """
+        if self.target == "numbers":
+            raise ValueError("Candidates are classes, and target is 'numbers'.")
+        X = gathered(X)[0]
+        settled = settle(self.rehearsal(), X, candidates, sample_weight, groups)
+        self.fit(X, settled.labels, settled.weights, groups)
+        self.doubt_ = settled.doubts(getattr(self, "doubt_", 0))
+        return self
+
+    def rehearsal(self) -> Self:
+        """An unfitted copy that only regresses onto numbers, for `fit_candidates`."""
+        plain = dict.fromkeys(("n_components", "rank", "pairs"), "auto")
+        copy: Self = clone(self).set_params(target="numbers", balance=1, **plain)
+        return copy
+
+    def _fit(self, X: Rows, supervision: Supervision) -> Callable[[], LeftOut] | None:
+        self.robust_ = False
+        if isinstance(supervision, Pairs | AlikePairs):
+            self._fit_marks(X, supervision)
+            return None
+        fit = self._fit_once(X, supervision)
+        if fit is not None and self.robust and isinstance(supervision, Classes):
+            # These doubts stand. After the next fit, a label has had a say in its judges' weights.
+            self.doubt_, is_noisy = fit.doubts()
+            if is_noisy and self._acts_on_doubt:
+                del fit  # whose matrix is as large as the next one
+                self.__dict__.pop("checkpoint_", None)
+                weights, self.robust_ = trusted(supervision.weights, self.doubt_), True
+                fit = self._fit_once(X, replace(supervision, weights=weights))
+        return None if fit is None else fit.left_out
 
     @property
-    def _pair_rule(self) -> str | int:
-        usual = "all" if self.n_components is None else "pooled"
-        return usual if is_auto(self.pairs) else self.pairs
+    def _acts_on_doubt(self) -> bool:
+        return is_auto(self.ridge) if is_auto(self.robust) else bool(self.robust)
 
-    def _fit(self, X: Rows, supervision: Supervision) -> LeaveOut | None:
+    def _fit_once(self, X: Rows, supervision: Supervision) -> Hindsight | None:
         values, landmarks, recipe = self._choose(X, supervision)
         exact = None
         if self.landmarks is None and self.n_landmarks_ == X.shape[0]:
@@ -266,11 +266,32 @@ class KGMML(ClosedFormLearner):
             exact = try_exact(values, landmarks, supervision, recipe.geometry, rng)
         if exact is None:
             summed = self._follow(_plan_in_basis(values, landmarks, recipe), X, supervision)[0]
-            leave_out = partial(by_leverage, summed, self.ridge_, X, supervision)
-            return leave_out if self._has_shortcut(supervision) else None
+            is_regression = self._has_shortcut(supervision)
+            return Hindsight.summed(summed, self.ridge_, X, supervision) if is_regression else None
         rest = Plan(recipe.open_spaces, landmarks, recipe)
         self._store(exact, recipe.joining, *self._statistics(rest, X, supervision))
-        return exact.leave_out
+        assert exact.leave_out is not None
+        return Hindsight.exact(exact.leave_out, landmarks, supervision)
+
+    def _fit_marks(self, X: Rows, pairs: Pairs | AlikePairs) -> None:
+        values, landmarks, recipe = self._choose(X, pairs)
+        supervision: Supervision = pairs
+        if self.robust and self.n_components is not None:
+            rng, ridge = seeded(self.random_state), self.ridge_
+            judge, acts = _pair_judge(values, landmarks, recipe), self._acts_on_doubt
+            verdict = mark_doubts(judge, X, pairs, acts, rng)
+            self.doubt_ = verdict.doubts
+            self.robust_ = acts and bool(verdict.wrong or verdict.classes)
+            if verdict.classes is not None:
+                rows, shares = verdict.classes
+                X, supervision = take_rows(X, rows), Numbers(shares[:, 1:])  # the first follows
+                ridge *= CLASS_RIDGE
+            elif self.robust_ and isinstance(pairs, Pairs):
+                supervision = replace(pairs, trust=trusted(None, verdict.doubts))
+                ridge *= max(1 - 2 * verdict.wrong, 0.3) ** 2  # the share of the signal in a mark
+            recipe = replace(recipe, geometry=replace(recipe.geometry, ridge=ridge))
+        plan = _plan_in_basis(values, landmarks, recipe)
+        self._solve(plan.settings, *self._statistics(plan, X, supervision))
 
     def _plan(self, X: Rows, supervision: Supervision) -> Plan:
         return _plan_in_basis(*self._choose(X, supervision, in_parts=True))
@@ -285,125 +306,25 @@ class KGMML(ClosedFormLearner):
         self.rank_ = metric.rank
         self.n_components_ = None if metric.rank is None else self.map_.n_outputs
 
-    def _has_shortcut(self, supervision: Supervision) -> bool:
-        """Whether one Cholesky solve finds the subspace, with no eigendecomposition."""
-        return supervision.has_targets and self.n_components is not None
-
-    def _count_landmarks(self, n: int, supervision: Supervision, in_parts: bool) -> int:
-        if not is_auto(self.n_landmarks):
-            m = min(n, int(self.n_landmarks))
-        elif not self._has_shortcut(supervision):
-            m = min(n, _LANDMARKS_WITH_EIGENVECTORS)
-        else:
-            m = n if n <= _EXACT_ROWS and not in_parts else min(n, _LANDMARKS)
-        if is_auto(self.n_landmarks) and not supervision.has_targets:
-            m = min(m, max(_MOST_CLASS_SUMS // (supervision.natural_rank or 1), _FEWEST_LANDMARKS))
-        matrices = 1.2 if m == n and self._has_shortcut(supervision) and not in_parts else 10
-        require_memory(matrices * m * m, f"A fit on {m:,} landmarks", "Lower n_landmarks.")
-        return m
-
-    def _choose(
-        self, X: Rows, supervision: Supervision, in_parts: bool = False
-    ) -> tuple[FeatureMap, Rows, Recipe]:
-        """Choose every "auto". Return the map to kernel values, its landmarks, and the rest."""
-        n, rng = X.shape[0], seeded(self.random_state)
-        m = self._count_landmarks(n, supervision, in_parts)
-        if self.kernel == "precomputed":
-            check_square(X)
-        size = n if self.kernel == "precomputed" else max(REFERENCE_ROWS, m)
-        sample, supervision = self._sample(X, supervision, size)
-        positions = supervision.sample(m, rng)
-        landmarks = sample if len(positions) == sample.shape[0] else sample[positions]
-        if self.landmarks is not None:
-            landmarks = check_plain_rows(self.landmarks)
-            if landmarks.shape[1] != X.shape[1]:
-                raise ValueError(f"landmarks has {landmarks.shape[1]} columns, and X {X.shape[1]}.")
-
-        may_blend = self._has_shortcut(supervision) and is_auto(self.n_landmarks) and not in_parts
-        chosen = tune_kernel(self._asked(may_blend), sample, supervision, n, rng)
-        self.blend_ = chosen.blend if is_auto(self.blend) else self.blend
-        self.scaling_, self.kernel_ = chosen.scaling, chosen.kernel
-        self.gamma_ = chosen.gamma if has_gamma(chosen.kernel) else None
-        self.ridge_, self.t_, self.n_landmarks_ = chosen.ridge, chosen.t, landmarks.shape[0]
-        self.pairs_ = self._pair_rule
-        reference = sample if self.landmarks is None else landmarks
-        scaler = fit_scaler(reference, chosen.scaling, centre=chosen.kernel == "linear")
-        values = kernel_values(scaler, chosen.as_kernel(), landmarks, positions)
-
-        width = "auto" if self._has_open_part else self.n_components
-        geometry = Geometry(chosen.ridge, chosen.t, chosen.rank, width, self.detail)
-        # With landmarks given, the result must not depend on which rows come first.
-        trials = supervision.trials(rng) if self._has_open_part and self.landmarks is None else []
-        joining = self._choose_joining(
-            reference, trials, partial(small_class_part, values, geometry, n), chosen.beats_guessing
-        )
-        if self.blend_:  # the rehearsal above had only the best of its kernels
-            kernel, d = BlendedKernel.fitted(self.blend_, reference), X.shape[1]
-            as_given = Scaler(np.ones(d), None if sparse.issparse(reference) else np.zeros(d))
-            values = kernel_values(as_given, kernel, landmarks, positions)
-        return values, landmarks, Recipe(geometry, joining)
-
-    @property
-    def _has_open_part(self) -> bool:
-        has_columns = self.kernel != "precomputed" and not callable(self.kernel)
-        return self.balance != 1 and self.n_components is not None and has_columns
-
-    def _choose_joining(
-        self,
-        rows: Rows,
-        trials: Sequence[Trial[Supervision]],
-        fit_class_part: FitClassPart,
-        beats_guessing: bool,
-    ) -> Joining | None:
-        chosen, joining = OpenParameters(None, balance=1.0), None
-        if self._has_open_part:
-            scaling = self.scaling if is_auto(self.open_scaling) else self.open_scaling
-            asked = OpenParameters(scaling, self.open_ridge, self.unit_length, self.balance)
-            if (
-                trials and not beats_guessing and is_auto(self.balance)
-            ):  # they would choose by chance
-                asked, trials = replace(asked, balance=0.0), []
-            width: Any = None if is_auto(self.n_components) else self.n_components
-            chosen = tune_balance(asked, rows, trials, fit_class_part, width)
-            typical = evenly_spaced(rows, _SCALE_ROWS if width is None else _PROJECTION_ROWS)
-            columns = open_columns(
-                rows, chosen.scaling, open_width(rows.shape[1], chosen.ridge, width)
-            )
-            unit_length = bool(chosen.unit_length)
-            joining = Joining(
-                columns, chosen.ridge, unit_length, chosen.balance, width, typical.copy()
-            )
-        self.open_scaling_, self.open_ridge_ = chosen.scaling, chosen.ridge
-        self.unit_length_, self.balance_ = chosen.unit_length, chosen.balance
-        return joining
-
-    def _asked(self, may_blend: bool) -> KernelParameters:
-        rank = None if self.n_components is None else self.rank
-        gamma = 1 / self.n_features_in_ if self.gamma is None else self.gamma
-        scaling, kernel, blend = self.scaling, self.kernel, self.blend if may_blend else None
-        if isinstance(self.blend, tuple):
-            scaling, kernel, gamma, blend = (
-                self.blend[0].scaling,
-                self.blend[0].kernel,
-                self.blend[0].gamma,
-                None,
-            )
-        return KernelParameters(
-            scaling, kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0, blend
-        )
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
 
-def for_stored_rows(n: int, d: int) -> KGMML:
-    """`KGMML()`, with short vectors if the open parts of n rows would take over half a gigabyte."""
-    width = max(_MOST_STORED // n, _SHORTEST_STORED)
-    return KGMML(n_components="auto" if min(d, MOST_OPEN_COLUMNS) <= width else width)
-
-
 def _plan_in_basis(values: FeatureMap, landmarks: Rows, recipe: Recipe) -> Plan:
     space, geometry = in_orthonormal_basis(values, landmarks, recipe.geometry)
     return Plan((space, *recipe.open_spaces), landmarks, replace(recipe, geometry=geometry))
+
+
+def _pair_judge(values: FeatureMap, landmarks: Rows, recipe: Recipe) -> Judge:
+    """The same solve, on a few of the landmarks."""
+    geometry, joining = recipe.geometry, recipe.joining
+    few = replace(values, landmarks=evenly_spaced(values.landmarks, _JUDGING_LANDMARKS))
+    space = nystroem(few, few(evenly_spaced(landmarks, _JUDGING_LANDMARKS)))
+
+    def solve(scatter: Scatter) -> Array:
+        subspace = pair_discriminant(scatter, geometry.ridge, geometry.rank)
+        return subspace.mean(geometry.rank, geometry.t)
+
+    return Judge(space, solve, geometry.ridge, None if joining is None else joining.columns)

@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
-from nearkin.metric.supervision.protocol import Statistics, Supervision
+from nearkin.inputs.lazy import is_lazy
+from nearkin.metric.doubt.labels import doubts_from_scores, label_doubts
+from nearkin.metric.supervision.classes import Classes
+from nearkin.metric.supervision.groups import is_split
+from nearkin.metric.supervision.protocol import Moments, Statistics, Supervision
 from nearkin.numerics.arrays import Array, Rows, squared_norms
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.ridge import RidgeFit, members_by_size
@@ -17,6 +23,7 @@ from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks
 
 _LARGEST_GROUP = 2000  # a larger one is left out in parts of this size
+_PROBES, _MOST_PULL = 48, 0.9
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,49 @@ class LeftOut:
 
 LeaveOut = Callable[[Array | None], LeftOut]
 """Takes the rows' groups. It may be called once."""
+
+
+@dataclass(frozen=True)
+class Probed:
+    """A map to the scores for `n_classes`, and then to random probes of a row's pull on its own."""
+
+    mapping: FeatureMap
+    n_classes: int
+    total_weight: float
+
+    def __call__(self, X: Rows, codes: Array, weights: Array) -> Array:
+        """About the left-out scores of some training rows."""
+        scores, probes = np.split(self.mapping(X), [self.n_classes], axis=1)
+        pulls = np.minimum(weights * (squared_norms(probes) + 1 / self.total_weight), _MOST_PULL)
+        scores[np.arange(len(codes)), codes] -= pulls
+        return np.asarray(scores / (1 - pulls)[:, None])
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    """What a fit can say of its rows when asked: `left_out` scores and, of classes, `doubts`."""
+
+    left_out: Callable[[], LeftOut]
+    doubts: Callable[[], tuple[Array, bool]]
+
+    @classmethod
+    def exact(cls, leave_out: LeaveOut, X: Rows, supervision: Any) -> "Hindsight":
+        @cache
+        def left_out() -> LeftOut:
+            groups = supervision.with_copies(X).groups
+            return leave_out(groups if is_split(groups) else None)
+
+        return cls(left_out, lambda: doubts_from_scores(left_out().values, supervision))
+
+    @classmethod
+    def summed(cls, sums: Statistics, ridge: float, X: Rows, supervision: Any) -> "Hindsight":
+        """Exact scores cost as much as the fit did, so doubts take them only for subjects' sake."""
+        exact = cls.exact(partial(by_leverage, sums, ridge, X, supervision), X, supervision)
+        if is_split(supervision.groups) and not is_lazy(X):
+            return exact
+        return replace(
+            exact, doubts=lambda: label_doubts(by_probes(sums, ridge, supervision), X, supervision)
+        )
 
 
 def exactly(
@@ -59,11 +109,10 @@ def by_leverage(
     In features F that whiten the regression, a row's pull on another's score is its weight times
     1 / n plus their product. A group's residuals without it solve (I - pulls) r = those with it.
     """
-    (gram, products, centre, n), space = statistics.moments(), statistics.space
+    (upper, products, centre, n), space = _factored(statistics, ridge), statistics.space
     Y, width = supervision.targets(), space.n_outputs
     w = np.ones(len(Y)) if supervision.weights is None else supervision.weights
-    penalty = max(ridge, SMALLEST_RIDGE) * (gram.trace() or 1.0) * max(n - Y.shape[1], 1) / (n - 1)
-    whitener = np.triu(lapack.dtrtri(linalg.cholesky(add_ridge(gram, penalty)))[0])
+    whitener = np.triu(lapack.dtrtri(upper)[0])
     # A product of upper triangles is one too, and so keeps the quicker way to map rows.
     white = replace(space.then(whitener), triangular=space.triangular)
     white = replace(white, offset=centre @ whitener)
@@ -82,6 +131,25 @@ def by_leverage(
     return LeftOut(
         white.then(slopes).shifted(level), Y - without, lambda mapping: mapping(X, "Mapping rows")
     )
+
+
+def by_probes(statistics: Statistics, ridge: float, classes: Classes) -> Probed:
+    """`by_leverage` for single rows, to about a fifth, at no more than the cost of a prediction."""
+    upper, products, centre, n = _factored(statistics, ridge)
+    probes = np.random.default_rng(0).choice([-1, 1], (len(upper), _PROBES)) / np.sqrt(_PROBES)
+    white = linalg.solve_triangular(upper, products, trans="T", check_finite=False)
+    weights = linalg.solve_triangular(upper, np.c_[white, probes], check_finite=False)
+    level = np.r_[np.bincount(classes.codes, classes.weights) / n, np.zeros(_PROBES)]
+    mapping = replace(statistics.space.then(weights), offset=centre @ weights - level)
+    return Probed(mapping, classes.n_classes, n)
+
+
+def _factored(statistics: Statistics, ridge: float) -> Moments:
+    """The moments, with the upper Cholesky factor of the penalised Gram matrix in its place."""
+    gram, products, _, n = moments = statistics.moments()
+    freedom = max(n - products.shape[1], 1) / (n - 1)
+    penalty = max(ridge, SMALLEST_RIDGE) * (gram.trace() or 1.0) * freedom
+    return moments._replace(gram=linalg.cholesky(add_ridge(gram, penalty), check_finite=False))
 
 
 def _in_parts(groups: Array) -> Array:

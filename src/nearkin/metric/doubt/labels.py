@@ -1,0 +1,72 @@
+"""Which class labels are wrong, by the scores that each row gets without its own."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from nearkin.inputs.lazy import is_lazy, sum_blocks, take_rows
+from nearkin.metric.doubt.noise import MOST_RATE, Noise, fit_noise, floor_shape
+from nearkin.metric.supervision.classes import Classes
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.sampling import sample_rows
+from nearkin.runtime.memory import STREAM_BLOCK
+from nearkin.runtime.progress import track
+from nearkin.runtime.threads import blocks
+
+_MOST_ROWS, _MOST_CELLS = 10_000, 1 << 18  # on which the noise is measured
+
+Scorer = Callable[[Rows, Array, Array], Array]
+"""From some training rows, their classes and their weights to their (n, c) left-out scores."""
+
+
+def label_doubts(scorer: Scorer, X: Rows, classes: Classes) -> tuple[Array, bool]:
+    """The chance that each label is wrong, and whether clearly more than a few are.
+
+    It takes one pass over X, which may be on disk or on Dask.
+    """
+    codes, c, n = classes.codes, classes.n_classes, len(classes.codes)
+    weights = np.broadcast_to(1.0, n) if classes.weights is None else classes.weights
+    sizes = np.bincount(codes, classes.weights)
+    shares = sizes / sizes.sum()
+
+    rows = sample_rows(n, min(_MOST_ROWS, _MOST_CELLS // c), np.random.default_rng(0))
+    evidence = _evidence(scorer(take_rows(X, rows), codes[rows], weights[rows]), shares)
+    part = classes.subset(rows)
+    noise = fit_noise(evidence, codes[rows], floor_shape(shares), part.weights, part.groups)
+    judge = partial(_judged, scorer, noise, shares)
+    if len(rows) == n:
+        parts = [noise.doubts(evidence, codes).astype(np.float32)]
+    else:
+        parts = sum_blocks(judge, X, codes, weights) if is_lazy(X) else judge(X, codes, weights)
+    return noise.sparing(np.concatenate(parts), codes, classes.weights), noise.is_clear
+
+
+def doubts_from_scores(scores: Array, classes: Classes) -> tuple[Array, bool]:
+    """`label_doubts`, where the left-out scores are at hand."""
+    return label_doubts(lambda rows, *_: np.asarray(rows), scores, classes)
+
+
+def implied_floors(doubts: Array, classes: Classes) -> Array:
+    """The floors of the noise that would make so many labels wrong."""
+    sizes = np.bincount(classes.codes, classes.weights)
+    shares = sizes / sizes.sum()
+    shape = floor_shape(shares)
+    rate = np.average(doubts, weights=classes.weights) / (shape @ (1 - shares))
+    return np.asarray(min(rate, MOST_RATE) * shape)
+
+
+def _evidence(scores: Array, shares: Array) -> Array:
+    """(n, c, 2): each class's score, and the logarithm of its share."""
+    return np.stack([scores, np.broadcast_to(np.log(shares), scores.shape)], axis=-1)
+
+
+def _judged(
+    scorer: Scorer, noise: Noise, shares: Array, X: Rows, codes: Array, weights: Array
+) -> list[Array]:
+    def judged(rows: slice) -> Array:
+        evidence = _evidence(scorer(X[rows], codes[rows], weights[rows]), shares)
+        return noise.doubts(evidence, codes[rows]).astype(np.float32)
+
+    parts = blocks(len(codes), STREAM_BLOCK // (8 * len(shares) + 256))
+    return [judged(rows) for rows in track(parts, "Checking labels")]

@@ -1,0 +1,92 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import all_pairs
+
+from nearkin import audit
+
+AUDIT = ("audit", "cases.csv", "--target", "kind")
+
+
+@pytest.fixture
+def mistaken(cases, tmp_path):
+    cases.loc[[5, 47], "kind"] = ["=other", "007"]
+    cases = cases.replace({"kind": {"other": "=other"}})
+    cases.to_csv(tmp_path / "cases.csv", index=False)
+    return cases
+
+
+def test_the_wrong_labels_come_with_their_likely_ones_and_kin(nearkin, mistaken):
+    result = nearkin(*AUDIT)
+    found, kinds = result.table.set_index("id"), mistaken.set_index("id")["kind"]
+    assert found[["label", "likely_label"]].T.to_dict("list") == {
+        "005": ["'=other", "NA"],
+        "047": ["007", "'=other"],
+    }
+    assert found["doubt"].astype(float).min() > 0.5
+    for name, likely in {"005": "NA", "047": "=other"}.items():
+        assert kinds[found.loc[name, ["kin_1", "kin_2", "kin_3"]]].tolist() == [likely] * 3
+    assert "About 2 of the 60 labels" in result.err
+
+
+def test_all_rows_in_order_and_the_same_in_python(nearkin, mistaken):
+    found = nearkin(*AUDIT, "--min-doubt", 0).table
+    assert sorted(found["id"]) == mistaken["id"].tolist()
+    assert found["doubt"].astype(float).is_monotonic_decreasing
+    assert (found["label"] != found["likely_label"]).all()
+    assert audit(mistaken, "kind", min_doubt=0)["id"][:2].tolist() == found["id"][:2].tolist()
+
+
+def test_clean_labels_give_a_header_alone(nearkin, cases):
+    assert nearkin(*AUDIT).out == "id,label,likely_label,doubt,kin_1,kin_2,kin_3\n"
+
+
+def test_rows_without_ids_are_numbered_as_in_the_file(nearkin, mistaken):
+    mistaken.loc[2, "kind"] = None
+    mistaken.drop(columns="id").to_csv("cases.csv", index=False)
+    assert sorted(nearkin(*AUDIT).table["row"].astype(int)) == [7, 49]
+
+
+def test_free_text_is_shown_and_a_small_class_has_fewer_kin():
+    words = np.array(["my card was lost", "please refund the fee", "close the account"])
+    kinds = np.r_[np.arange(60) % 2, 2, 2]
+    table = pd.DataFrame({"label": [f"{words[k]} no {i} thanks" for i, k in enumerate(kinds)]})
+    table["kind"] = np.r_[1, kinds[1:]]
+    table.loc[2, "label"] = "close the account no 2 thanks"
+    found = audit(table, "kind", min_doubt=0).set_index("row")
+    assert found.loc[0, ["input_label", "likely_label"]].tolist() == [table["label"][0], "0"]
+    assert found.loc[2, ["kin_1", "kin_2", "kin_3"]].isna().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize("is_marked", [True, False])
+def test_wrong_pairs(is_marked, nearkin, cases):
+    pairs, similar = (each[::4] for each in all_pairs(np.arange(60) // 20))
+    wrong = np.flatnonzero(~similar)[[10, 90, 200]]
+    similar[wrong] = True
+    table = pd.DataFrame(cases["id"].to_numpy()[pairs], columns=["a", "b"])
+    (table.assign(same=similar) if is_marked else table[similar]).to_csv("pairs.csv", index=False)
+    found = nearkin("audit", "cases.csv", "--pairs", "pairs.csv", "--drop", "kind").table
+    assert sorted(found[["first", "second"]].values.tolist()) == table.loc[wrong].values.tolist()
+    assert set(found["likely_label"]) == {"no"}
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ((), "Give either --target or --pairs"),
+        (("--target", "b"), "Only classes can be audited"),
+        (("--target", "kind", "-o", "cases.csv"), "overwritten"),
+    ],
+)
+def test_refusals(args, message, nearkin, cases):
+    result = nearkin("audit", "cases.csv", *args)
+    assert (result.code, message in result.err) == (1, True)
+
+
+def test_the_report_shows_the_doubtful_rows(nearkin, mistaken):
+    nearkin("evaluate", "cases.csv", "--target", "kind", "--folds", 2, "--report", "page.html")
+    section = Path("page.html").read_text().split("Labels to check")[1].split("</section>")[0]
+    leads = [row for row in section.split("<tr") if 'class="lead"' in row]
+    assert sorted(row.split("<td>")[4][:3] for row in leads) == ["005", "047"]
