@@ -90,3 +90,10 @@ def test_the_report_shows_the_doubtful_rows(nearkin, mistaken):
     section = Path("page.html").read_text().split("Labels to check")[1].split("</section>")[0]
     leads = [row for row in section.split("<tr") if 'class="lead"' in row]
     assert sorted(row.split("<td>")[4][:3] for row in leads) == ["005", "047"]
+
+
+def test_the_likely_label_is_the_true_one_where_a_fit_knows_its_rows_by_heart(digits):
+    X, y = (each[:800] for each in digits)
+    given = np.where(np.arange(800) % 50 == 0, (y + 3) % 10, y)
+    found = audit(pd.DataFrame(X).assign(y=given), "y", min_doubt=0).set_index("row")
+    assert (found["likely_label"][np.arange(0, 800, 50)].astype(int) == y[::50]).sum() >= 15

@@ -12,7 +12,7 @@ from nearkin import KGMML, MetricClassifier, PairClassifier
 from nearkin.base import with_chosen_parameters
 from nearkin.metric.doubt import marks
 from nearkin.metric.doubt.hidden_classes import Smoother
-from nearkin.metric.doubt.noise import fit_noise, floor_shape
+from nearkin.metric.doubt.noise import fit_noise
 from nearkin.metric.learners.kgmml import left_out
 from nearkin.metric.supervision.pairs import Pairs
 
@@ -49,7 +49,7 @@ def test_the_model_of_noise_finds_the_rate_that_made_the_labels(share, rng):
     chances = special.softmax(evidence @ [4, 0], axis=1)
     truth = (rng.random((20_000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
     given = moved(truth, share)
-    noise = fit_noise(evidence, given, floor_shape(np.full(3, 1 / 3)), None, None)
+    noise = fit_noise(evidence, given, np.full(3, 1 / 3), None, None)
     assert noise.is_clear == (share > 0)
     np.testing.assert_allclose(noise.floors, share / 2, atol=0.006)
     joint = chances * np.where(given[:, None] == np.arange(3), 1 - share, share / 2)

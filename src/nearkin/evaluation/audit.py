@@ -102,10 +102,10 @@ def doubtful_rows(model: MetricClassifier, X: Array, rows: Array) -> Doubtful:
     """Of these rows of X, on which the model was fitted."""
     likely, kin = np.empty(len(rows), np.intp), np.full((len(rows), _KIN), -1)
     if len(rows):
-        # A row's own label has raised its own class, but has left the order of the others alone.
-        chances = model.predict_proba(X[rows])
-        chances[np.arange(len(rows)), model.codes_[rows]] = -1
-        likely = chances.argmax(axis=1)
+        # A row's own label has raised its own score, but has left the order of the others alone.
+        scores = (model.space_ if callable(model.space_) else model.predict_proba)(X[rows])
+        scores[np.arange(len(rows)), model.codes_[rows]] = -np.inf
+        likely = scores.argmax(axis=1)
     places = model.places_.rows
     for code in np.unique(likely):
         members = np.flatnonzero(model.codes_ == code)

@@ -55,8 +55,6 @@ def check_candidates(candidates: Any, n_rows: int) -> tuple[Array, Array]:
     if len(classes) < len(names):
         raise ValueError("Two columns of candidates have the same name.")
     is_used = flags[:, columns].any(axis=0)
-    if (flags == flags[0]).all():
-        raise ValueError("All rows have the same candidates, so there is nothing to learn.")
     return classes[is_used], flags[:, columns[is_used]]
 
 
@@ -72,6 +70,8 @@ def settle(learner: Any, X: Any, candidates: Any, sample_weight: Any, groups: An
     classes, flags = check_candidates(candidates, n)
     given = check_weights(sample_weight, n)
     weights = (np.ones(n) if given is None else given) * ~flags.all(axis=1)
+    if len(np.unique(flags[weights > 0], axis=0)) < 2:
+        raise ValueError("All rows have the same candidates, or all: there is nothing to learn.")
     shares, worth, current = flags / flags.sum(axis=1, keepdims=True), np.ones(n), learner
     for turn in range(0 if flags.sum() == n else _ROUNDS):
         current = with_chosen_parameters(current) if turn % 2 else learner

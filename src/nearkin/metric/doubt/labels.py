@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nearkin.inputs.lazy import is_lazy, sum_blocks, take_rows
-from nearkin.metric.doubt.noise import MOST_RATE, Noise, fit_noise, floor_shape
+from nearkin.metric.doubt.noise import Noise, fit_noise
 from nearkin.metric.supervision.classes import Classes
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.sampling import sample_rows
@@ -27,13 +27,12 @@ def label_doubts(scorer: Scorer, X: Rows, classes: Classes) -> tuple[Array, bool
     """
     codes, c, n = classes.codes, classes.n_classes, len(classes.codes)
     weights = np.broadcast_to(1.0, n) if classes.weights is None else classes.weights
-    sizes = np.bincount(codes, classes.weights)
-    shares = sizes / sizes.sum()
+    shares = classes.shares
 
     rows = sample_rows(n, min(_MOST_ROWS, _MOST_CELLS // c), np.random.default_rng(0))
     evidence = _evidence(scorer(take_rows(X, rows), codes[rows], weights[rows]), shares)
     part = classes.subset(rows)
-    noise = fit_noise(evidence, codes[rows], floor_shape(shares), part.weights, part.groups)
+    noise = fit_noise(evidence, codes[rows], shares, part.weights, part.groups)
     judge = partial(_judged, scorer, noise, shares)
     if len(rows) == n:
         parts = [noise.doubts(evidence, codes).astype(np.float32)]
@@ -45,15 +44,6 @@ def label_doubts(scorer: Scorer, X: Rows, classes: Classes) -> tuple[Array, bool
 def doubts_from_scores(scores: Array, classes: Classes) -> tuple[Array, bool]:
     """`label_doubts`, where the left-out scores are at hand."""
     return label_doubts(lambda rows, *_: np.asarray(rows), scores, classes)
-
-
-def implied_floors(doubts: Array, classes: Classes) -> Array:
-    """The floors of the noise that would make so many labels wrong."""
-    sizes = np.bincount(classes.codes, classes.weights)
-    shares = sizes / sizes.sum()
-    shape = floor_shape(shares)
-    rate = np.average(doubts, weights=classes.weights) / (shape @ (1 - shares))
-    return np.asarray(min(rate, MOST_RATE) * shape)
 
 
 def _evidence(scores: Array, shares: Array) -> Array:

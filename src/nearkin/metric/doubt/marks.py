@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.inputs.lazy import take_rows
 from nearkin.metric.doubt.hidden_classes import Smoother, class_shares
-from nearkin.metric.doubt.noise import Noise, fit_noise, floor_shape
+from nearkin.metric.doubt.noise import Noise, fit_noise
 from nearkin.metric.supervision.alike_pairs import AlikePairs
 from nearkin.metric.supervision.pairs import Pairs
 from nearkin.metric.supervision.protocol import N_FOLDS
@@ -17,8 +17,9 @@ from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.scatter import Scatter
 from nearkin.numerics.sampling import deal_folds
+from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.progress import track
-from nearkin.runtime.threads import serial_blas, thread_map
+from nearkin.runtime.threads import blocks, serial_blas, thread_map
 
 CLASS_RIDGE = 0.2
 """Of the pairs' ridge. Classes are less noisy targets than single partners are."""
@@ -101,7 +102,7 @@ def _judged(
         embeddings = thread_map(lambda scatter: F @ judge.solve(scatter), others, "Checking pairs")
         signs = [lengths_in(embeddings)]
         if judge.columns is not None:
-            signs.append(np.sqrt(pairs.squared_lengths(judge.columns(X))))
+            signs.append(_plain_lengths(judge.columns, X, pairs.entries))
         verdict, noise = _weighed(signs, pairs)
         if not seeks_classes:
             return verdict
@@ -124,6 +125,13 @@ def _judged(
         return replace(_weighed([*signs, by_classes, apart], pairs)[0], classes=(rows, found))
 
 
+def _plain_lengths(columns: FeatureMap, X: Rows, entries: Array) -> Array:
+    """Block by block, since sparse rows may have thousands of columns there."""
+    parts = (entries[part] for part in blocks(len(entries), STREAM_BLOCK // columns.n_outputs))
+    differences = (columns(X[part[:, 0]]) - columns(X[part[:, 1]]) for part in parts)
+    return np.concatenate([np.linalg.norm(each, axis=1) for each in differences])
+
+
 def _weighed(signs: list[Array], pairs: Pairs) -> tuple[Verdict, Noise]:
     """Each of the `signs` is larger for a pair that is likelier to be unlike."""
     codes = pairs.similar.astype(np.intp)
@@ -131,6 +139,6 @@ def _weighed(signs: list[Array], pairs: Pairs) -> tuple[Verdict, Noise]:
     for number, sign in enumerate(signs):
         evidence[:, 1, number] = (sign.mean() - sign) / (4 * sign.std() or 1.0)
     evidence[:, 1, -1] = 1
-    noise = fit_noise(evidence, codes, floor_shape(np.bincount(codes) / len(codes)), None, None)
+    noise = fit_noise(evidence, codes, np.bincount(codes) / len(codes), None, None)
     doubts = noise.sparing(noise.doubts(evidence, codes).astype(np.float32), codes, None)
     return Verdict(doubts, float(doubts.mean()) * noise.is_clear), noise

@@ -12,8 +12,9 @@ from scipy import optimize, special
 
 from nearkin.numerics.arrays import Array
 
-_SLIGHT, MOST_RATE = 0.04, 0.9  # rates: the share of labels that were drawn anew, rightly or not
-_CLEAR_GAIN = 2.0  # in the log likelihood, over a slight rate
+_SLIGHT = 0.03  # a share of wrong labels that is not worth a second fit
+_MOST_RATE = 0.9  # the rate is the share of labels that were drawn anew, rightly or not
+_CLEAR_GAIN = 2.0  # in the log likelihood, over a slight share
 _RATE_PRIOR, _WEIGHT_PRIOR = 5.0, 1e-3
 _LEAST_SLOPE = 0.1
 _LEAST_TRUST = 1e-3
@@ -46,19 +47,25 @@ class Noise:
         )
 
 
-def floor_shape(shares: Array) -> Array:
+def _floor_shape(shares: Array) -> Array:
     """Floors at a rate of 1: wrong labels fall evenly, but on a rare class only by its share."""
     return np.asarray(np.minimum(shares, 1 / len(shares)))
 
 
+def floors_for(wrong: float, shares: Array) -> Array:
+    """The floors under which this share of the labels is wrong, if the classes have `shares`."""
+    shape = _floor_shape(shares)
+    return np.asarray(min(wrong / (shape @ (1 - shares)), _MOST_RATE) * shape)
+
+
 def fit_noise(
-    evidence: Array, codes: Array, shape: Array, weights: Array | None, groups: Array | None
+    evidence: Array, codes: Array, shares: Array, weights: Array | None, groups: Array | None
 ) -> Noise:
-    """The likeliest model for (n, c, f) evidence, with floors that are a multiple of `shape`.
+    """The likeliest model for (n, c, f) evidence, where the labels have these `shares`.
 
     The last kind of evidence may count either way. Rows of one group tell no more than one row.
     """
-    n, c, f = evidence.shape
+    (n, c, f), shape = evidence.shape, _floor_shape(shares)
     w = np.ones(n) if weights is None else weights * weights.sum() / (weights @ weights)
     w = w if groups is None else w * len(np.unique(groups)) / n
     flat, own_cells, own_shape = evidence.reshape(-1, f), np.arange(n) * c + codes, shape[codes]
@@ -86,9 +93,10 @@ def fit_noise(
         point = optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-8).x
         return point[:-1], float(np.exp(point[-1]))
 
-    slopes, rate = likeliest(MOST_RATE)
-    is_clear = rate > _SLIGHT and (
-        log_likelihood(slopes, rate)[0] - log_likelihood(*likeliest(_SLIGHT))[0] > _CLEAR_GAIN
+    slopes, rate = likeliest(_MOST_RATE)
+    slight = floors_for(_SLIGHT, shares).sum() / shape.sum()
+    is_clear = rate > slight and (
+        log_likelihood(slopes, rate)[0] - log_likelihood(*likeliest(slight))[0] > _CLEAR_GAIN
     )
     return Noise(slopes, rate * shape, is_clear)
 

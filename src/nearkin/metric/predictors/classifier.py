@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_labels, is_auto, seeded
 from nearkin.metric.doubt.candidates import Settled, settle
-from nearkin.metric.doubt.labels import implied_floors
-from nearkin.metric.doubt.noise import trusted
+from nearkin.metric.doubt.noise import floors_for, trusted
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.predictors import votes
 from nearkin.metric.predictors.base import (
@@ -171,7 +170,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         self.doubt_ = self.metric_.doubt_ = counted.for_all(doubts)
         if not self.metric_.robust_:
             return classes
-        self.floors_ = implied_floors(doubts, classes)
+        self.floors_ = floors_for(np.average(doubts, weights=classes.weights), classes.shares)
         return replace(classes, weights=trusted(classes.weights, doubts))
 
     def predict(self, X: Any) -> Array:

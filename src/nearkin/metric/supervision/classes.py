@@ -57,6 +57,12 @@ class Classes:
         return int(self.codes.max()) + 1
 
     @property
+    def shares(self) -> Array:
+        """Each class's share of the weight."""
+        sizes = np.bincount(self.codes, self.weights)
+        return np.asarray(sizes / sizes.sum())
+
+    @property
     def is_informative(self) -> bool:
         return 1 < self.n_classes < len(self.codes)
 

@@ -1,7 +1,7 @@
 """One pass over labelled rows, keeping only sums: from memory, from disk, in parts or on Dask."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg
@@ -60,25 +60,26 @@ class RunningSums:
         return len(self.sums.counts) - 1
 
     def scatter(self) -> Scatter:
-        return self._in_space().scatter()
+        return self._in_space.scatter()
 
     def discriminant(self, ridge: float, rank: int) -> Subspace:
         if self.pooled:
-            sums = self._in_space()
+            sums = self._in_space
             return target_discriminant(sums.scatter(), sums.class_offsets(), ridge)
         return pair_discriminant(self.scatter(), ridge, rank)
 
     def moments(self) -> Moments:
-        sums = self._in_space()
+        sums = self._in_space
         centre = sums.sums.sum(axis=0) / sums.counts.sum()
         products = sums.sums - np.outer(sums.counts, centre)
         return Moments(sums.total_scatter(), products.T, _centre(self), sums.counts.sum())
 
     def resumable(self) -> "RunningSums | None":
-        """No rows can be added once classes share a matrix for being of one size."""
+        """Less the cache. No rows can be added once classes of one size share a matrix."""
         can_grow = self.pooled or len(self.sums.grams) == len(self.sums.counts)
-        return self if can_grow and self.sums.grams.size <= _SMALL_SUMS else None
+        return replace(self) if can_grow and self.sums.grams.size <= _SMALL_SUMS else None
 
+    @cached_property
     def _in_space(self) -> ClassSums:
         rest = second_stage(self.space, self.summed)
         return self.sums if rest is None else self.sums.mapped(rest)
@@ -133,19 +134,20 @@ class NumberSums:
         return bool(self.sums.counts.sum() > 1 and varies.any())
 
     def scatter(self) -> Scatter:
-        return regression_scatter(self._in_space(), self.natural_rank)[0]
+        return regression_scatter(self._in_space, self.natural_rank)[0]
 
     def discriminant(self, ridge: float, rank: int) -> Subspace:
-        return target_discriminant(*regression_scatter(self._in_space(), self.natural_rank), ridge)
+        return target_discriminant(*regression_scatter(self._in_space, self.natural_rank), ridge)
 
     def moments(self) -> Moments:
-        total, width = self._in_space().total_scatter(), self.space.n_outputs
+        total, width = self._in_space.total_scatter(), self.space.n_outputs
         products = np.column_stack([total[:width, width:], np.zeros(width)])  # and the constant
         return Moments(total[:width, :width], products, _centre(self), self.sums.counts.sum())
 
     def resumable(self) -> "NumberSums | None":
-        return self if self.sums.grams.size <= _SMALL_SUMS else None
+        return replace(self) if self.sums.grams.size <= _SMALL_SUMS else None
 
+    @cached_property
     def _in_space(self) -> ClassSums:
         if (rest := second_stage(self.space, self.summed)) is None:
             return self.sums

@@ -139,7 +139,7 @@ def by_probes(statistics: Statistics, ridge: float, classes: Classes) -> Probed:
     probes = np.random.default_rng(0).choice([-1, 1], (len(upper), _PROBES)) / np.sqrt(_PROBES)
     white = linalg.solve_triangular(upper, products, trans="T", check_finite=False)
     weights = linalg.solve_triangular(upper, np.c_[white, probes], check_finite=False)
-    level = np.r_[np.bincount(classes.codes, classes.weights) / n, np.zeros(_PROBES)]
+    level = np.r_[classes.shares, np.zeros(_PROBES)]
     mapping = replace(statistics.space.then(weights), offset=centre @ weights - level)
     return Probed(mapping, classes.n_classes, n)
 
