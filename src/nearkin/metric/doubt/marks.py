@@ -21,9 +21,7 @@ from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks, serial_blas, thread_map
 
-CLASS_RIDGE = 0.2
-"""Of the pairs' ridge. Classes are less noisy targets than single partners are."""
-
+_CLASS_RIDGE, _LEAST_SIGNAL = 0.2, 0.3
 _PART = 10_000  # pairs that are judged by one another
 
 
@@ -48,6 +46,11 @@ class Verdict:
     doubts: Array
     wrong: float = 0.0
     classes: tuple[Array, Array] | None = None
+
+    @property
+    def ridge_factor(self) -> float:
+        """Classes, and pairs that are weighed by their doubts, are less noisy than the marks."""
+        return _CLASS_RIDGE if self.classes else max(1 - 2 * self.wrong, _LEAST_SIGNAL) ** 2
 
 
 def mark_doubts(
@@ -107,7 +110,7 @@ def _judged(
         if not seeks_classes:
             return verdict
 
-        smoother, wrong = Smoother.of(F, CLASS_RIDGE * judge.ridge), noise.floors.mean()
+        smoother, wrong = Smoother.of(F, _CLASS_RIDGE * judge.ridge), noise.floors.mean()
         shares = [
             class_shares(smoother, embedding, pairs.only(fold_of != fold), wrong)
             for fold, embedding in enumerate(embeddings)

@@ -128,7 +128,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         """
         with self._fitting():
             X = self._check(X, reset=True)
-            judge = (self.metric if isinstance(self.metric, KGMML) else KGMML()).rehearsal()
+            judge = (self.metric if isinstance(self.metric, KGMML) else KGMML())._rehearsal()
             settled = settle(judge, X, candidates, sample_weight, groups)
             self._fit(X, settled.labels, settled.weights, groups, settled)
             self.doubt_ = settled.doubts(getattr(self, "doubt_", 0))

@@ -12,7 +12,7 @@ from nearkin.inputs.validation import (
     seeded,
 )
 from nearkin.metric.doubt.candidates import settle
-from nearkin.metric.doubt.marks import CLASS_RIDGE, Judge, mark_doubts
+from nearkin.metric.doubt.marks import Judge, mark_doubts
 from nearkin.metric.doubt.noise import trusted
 from nearkin.metric.learners.closed_form import Plan
 from nearkin.metric.learners.kgmml.choices import Choosing, Recipe
@@ -214,7 +214,7 @@ class KGMML(Choosing):
     ) -> Self:
         """Learn from rows whose class is known to be one of several.
 
-        Each row takes the likeliest of its candidates, and counts as far as that is sure. `doubt_`
+        Each row takes the likeliest of its candidates, by what the other rows say of it. `doubt_`
         is the chance that it took the wrong one.
 
         Parameters
@@ -227,12 +227,12 @@ class KGMML(Choosing):
         if self.target == "numbers":
             raise ValueError("Candidates are classes, and target is 'numbers'.")
         X = gathered(X)[0]
-        settled = settle(self.rehearsal(), X, candidates, sample_weight, groups)
+        settled = settle(self._rehearsal(), X, candidates, sample_weight, groups)
         self.fit(X, settled.labels, settled.weights, groups)
         self.doubt_ = settled.doubts(getattr(self, "doubt_", 0))
         return self
 
-    def rehearsal(self) -> Self:
+    def _rehearsal(self) -> Self:
         """An unfitted copy that only regresses onto numbers, for `fit_candidates`."""
         plain = dict.fromkeys(("n_components", "rank", "pairs"), "auto")
         copy: Self = clone(self).set_params(target="numbers", balance=1, **plain)
@@ -275,23 +275,27 @@ class KGMML(Choosing):
 
     def _fit_marks(self, X: Rows, pairs: Pairs | AlikePairs) -> None:
         values, landmarks, recipe = self._choose(X, pairs)
-        supervision: Supervision = pairs
+        verdict, ridge = None, self.ridge_
         if self.robust and self.n_components is not None:
-            rng, ridge = seeded(self.random_state), self.ridge_
             judge, acts = _pair_judge(values, landmarks, recipe), self._acts_on_doubt
-            verdict = mark_doubts(judge, X, pairs, acts, rng)
+            verdict = mark_doubts(judge, X, pairs, acts, seeded(self.random_state))
             self.doubt_ = verdict.doubts
             self.robust_ = acts and bool(verdict.wrong or verdict.classes)
-            if verdict.classes is not None:
-                rows, shares = verdict.classes
-                X, supervision = take_rows(X, rows), Numbers(shares[:, 1:])  # the first follows
-                ridge *= CLASS_RIDGE
-            elif self.robust_ and isinstance(pairs, Pairs):
-                supervision = replace(pairs, trust=trusted(None, verdict.doubts))
-                ridge *= max(1 - 2 * verdict.wrong, 0.3) ** 2  # the share of the signal in a mark
-            recipe = replace(recipe, geometry=replace(recipe.geometry, ridge=ridge))
+            if acts and verdict.wrong and isinstance(pairs, Pairs):
+                pairs = replace(pairs, trust=trusted(None, verdict.doubts))
+            ridge *= verdict.ridge_factor if acts else 1
+        recipe = replace(recipe, geometry=replace(recipe.geometry, ridge=ridge))
         plan = _plan_in_basis(values, landmarks, recipe)
-        self._solve(plan.settings, *self._statistics(plan, X, supervision))
+        if verdict is None or verdict.classes is None:
+            self._solve(plan.settings, *self._statistics(plan, X, pairs))
+            return
+        # The open part keeps to the pairs, which may tell apart more than the classes do.
+        rows, shares = verdict.classes
+        class_plan, open_plan = (
+            replace(plan, spaces=s) for s in (plan.spaces[:1], plan.spaces[1:])
+        )
+        of_classes = self._statistics(class_plan, take_rows(X, rows), Numbers(shares[:, 1:]))
+        self._solve(plan.settings, *of_classes, *self._statistics(open_plan, X, pairs))
 
     def _plan(self, X: Rows, supervision: Supervision) -> Plan:
         return _plan_in_basis(*self._choose(X, supervision, in_parts=True))
