@@ -146,6 +146,9 @@ class SimilarityPropagation(ClassifierMixin, Spreading):  # type: ignore[misc]
                 return plain
             rows = check_rows(self, X, reset=False)
             learned = guide.propagation.predict_proba(guide.classifier.metric_._embed(rows))
+            # Rounding in the learned map would hide a training row's copies from the second graph.
+            nodes = self._copied_nodes(rows)
+            learned[nodes >= 0] = self._of_nodes(guide.propagation.spread_)[nodes[nodes >= 0]]
             return guide.pooled(rows, plain, learned)
 
     def _fit(self, X: Any, cluster: BlockMap | None, known: Array, labels: Array) -> Self:

@@ -78,8 +78,7 @@ class OnGraph(Estimator):
         mix, known = self.graph_.mix_, self._coordinates()
         with config_context(transform_output="default"):
             links = strongest_links(self.graph_.transform(self._for_graph(X, rows)), self.n_links)
-        queries = mix.queries(self._for_graph(rows, rows))
-        node = _copied_node(mix.side_by_side(mix.training), mix.side_by_side(queries))
+        queries, node = mix.queries(self._for_graph(rows, rows)), self._copied_nodes(rows)
         if len(lost := np.flatnonzero((node < 0) & (links.sum(axis=1) == 0))):
             node[lost] = nearest(mix.coordinates(queries)[lost], known, 1)[1][:, 0]
         is_placed = node >= 0
@@ -88,16 +87,16 @@ class OnGraph(Estimator):
         strengths[lost] = UNLINKED
         return scale_rows(placed, strengths) + scale_rows(links, 1.0 - is_placed)
 
+    def _copied_nodes(self, rows: Rows) -> Array:
+        """The node of which each checked row is a copy, or -1."""
+        mix = self.graph_.mix_
+        sides = mix.training, mix.queries(self._for_graph(rows, rows))
+        first, same = distinct_rows(stack_rows([mix.side_by_side(side) for side in sides]))
+        original = first[same[mix.n :]]
+        return np.where(original < mix.n, original, -1)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = getattr(self.similarity, "kernel", None) == "precomputed"
         return tags
-
-
-def _copied_node(training: Rows, queries: Rows) -> Array:
-    """The training row of which each query is a copy, or -1."""
-    n = training.shape[0]
-    first, same = distinct_rows(stack_rows([training, queries]))
-    original = first[same[n:]]
-    return np.where(original < n, original, -1)

@@ -29,10 +29,12 @@ class Spreading(OnGraph):
 
     def _spread_to(self, X: Any) -> Array:
         """The label shares of the rows that rebuild each new row."""
-        links = self._links_from(X)
-        copies = indicators(self.node_of_row_, links.shape[1]).T
-        shares = copies @ self.spread_  # copies of a row may differ in their labels
-        return _filled(links @ scale_rows(shares, reciprocal(shares.sum(axis=1))))
+        return _filled(self._links_from(X) @ self._of_nodes(self.spread_))
+
+    def _of_nodes(self, shares: Array) -> Array:
+        """The mean of each node's rows, since copies of a row may differ in their labels."""
+        sums = indicators(self.node_of_row_, len(self.distinct_rows_)).T @ shares
+        return np.asarray(scale_rows(sums, reciprocal(sums.sum(axis=1))))
 
     def _held_out_accuracy(self, known: Array, codes: Array) -> float:
         """How many of the labels the others reach."""
