@@ -23,6 +23,8 @@ def blas_threads():
 
 
 def fit_one_of_each():
+    pairs = np.random.default_rng(0).integers(600, size=(900, 2))
+    KGMML(n_landmarks=50).fit_pairs(X, pairs, np.equal(*y[pairs.T]))
     MetricClassifier().fit(X, y)
     SimilarityClustering(3).fit(X)
     SimilarityRecommender().fit(interactions())

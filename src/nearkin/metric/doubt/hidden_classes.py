@@ -47,10 +47,10 @@ def class_shares(smoother: Smoother, embedding: Array, pairs: Pairs, wrong: floa
 
     `wrong` is the share of the marks that are wrong.
     """
-    from sklearn.cluster import KMeans  # slow to import, and no prediction needs it
+    from nearkin.numerics.graph.cuts import k_means  # slow to import, and no prediction needs it
 
     c = min(embedding.shape[1] + 1, len(distinct_rows(embedding.round(6))[0]))
-    shares = np.eye(c)[KMeans(c, n_init=3, random_state=0).fit_predict(embedding)]
+    shares = np.eye(c)[k_means(embedding, c, seed=0, n_starts=3)]
     wrong = max(wrong, _LEAST_WRONG)
     if_alike = np.tile(np.where(pairs.similar, 1 - wrong, wrong), 2)[:, None]
     to_rows, partners = (
