@@ -23,11 +23,9 @@ from nearkin.tables.read.pairs import read_pairs, row_names_in
 from nearkin.tables.read.source import TableFile, given_table
 from nearkin.tables.target import (
     CLASSES,
-    check_target,
     find_task,
-    split_target,
-    unlabelled_rows,
-    warn_unlabelled,
+    labelled_rows,
+    require_target_or_pairs,
 )
 
 WORTH_A_LOOK = 0.1
@@ -77,8 +75,7 @@ def audit(
        row label likely_label
     0    7     2            0
     """
-    if (target is None) == (pairs is None):
-        raise InputError("Give either ", Parameter("target"), " or ", Parameter("pairs"), ".")
+    require_target_or_pairs(target, pairs)
     check_number("min_doubt", min_doubt, high=1)
     with show_progress(verbose):
         frame, fitted = given_table(table, TableFile.whole, **options), unfitted(encoder)
@@ -88,12 +85,11 @@ def audit(
 
 
 class Doubtful(NamedTuple):
-    """Training rows with the most doubtful first, and the class that each has if its own is wrong.
+    """For some training rows, the class that each has if its own is wrong.
 
     `kin` are its nearest rows of that class, which are -1 where the class has too few.
     """
 
-    rows: Array
     likely: Array
     kin: Array
 
@@ -115,7 +111,7 @@ def doubtful_rows(model: MetricClassifier, X: Array, rows: Array) -> Doubtful:
         kin[likely == code, :k] = members[
             search(places[rows[likely == code]], places[members], k)[1]
         ]
-    return Doubtful(rows, model.classes_[likely], kin)
+    return Doubtful(model.classes_[likely], kin)
 
 
 def most_doubtful(doubts: Array, least: float) -> Array:
@@ -130,13 +126,13 @@ def _of_labels(table: Any, target: str, task: str | None, encoder: Any, least: f
             f"Only classes can be audited, and {target!r} is taken for numbers. If it holds "
             "classes, pass ", Parameter("task", CLASSES), ".",
         )  # fmt: skip
-    frame, labels = split_target(table, target)
-    warn_unlabelled(unlabelled_rows(table, labels), labels.name)
-    y = check_target(labels)
+    frame, labels = labelled_rows(table, target, CLASSES)
+    y = np.asarray(labels, object)
     require_within(len(labels.cat.categories), MANY_CLASSES, "classes to audit")
     X = encoder.fit_parse(frame, labels).features()
     model = MetricClassifier().fit(X, y, groups=with_copies(encoder.subjects(frame), X))
-    rows, likely, kin = doubtful_rows(model, X, _listed(model.doubt_, least, "labels"))
+    rows = _listed(model.doubt_, least, "labels")
+    likely, kin = doubtful_rows(model, X, rows)
 
     ids = id_columns(frame, encoder, None)
     names = ids.columns[[ids[name].is_unique for name in ids.columns]]

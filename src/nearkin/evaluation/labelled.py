@@ -14,12 +14,9 @@ from nearkin.tables.encode.encoder import TableEncoder, unfitted
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.read.source import TableFile, given_table
 from nearkin.tables.target import (
-    check_target,
     find_task,
-    split_target,
+    labelled_rows,
     strata_of,
-    unlabelled_rows,
-    warn_unlabelled,
 )
 
 _MOST_FEATURES = 50_000_000
@@ -59,9 +56,7 @@ def labelled_table(
 ) -> LabelledTable:
     """From the arguments of `evaluate`."""
     table = given_table(table, _sample_of, **options)
-    frame, labels = split_target(table, str(target), find_task(table, str(target), task))
-    warn_unlabelled(unlabelled_rows(table, labels), labels.name)
-    check_target(labels)
+    frame, labels = labelled_rows(table, str(target), find_task(table, str(target), task))
     encoder = unfitted(encoder)
     data = LabelledTable(frame, labels, encoder, encoder.fit_parse(frame, labels))
     if len(frame) > (room := _MOST_FEATURES // data.parsed.spans[-1].stop):

@@ -29,6 +29,10 @@ def check_option(name: str, value: object, *options: str | None) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
+def count_rows(X: Any) -> int:
+    return int(X.shape[0] if hasattr(X, "shape") else len(X))
+
+
 def check_switch(name: str, value: Any) -> None:
     """Require "auto" or a boolean."""
     if not (is_auto(value) or isinstance(value, bool | np.bool_)):

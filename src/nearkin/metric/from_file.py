@@ -6,13 +6,12 @@ from nearkin.metric.predictors.base import for_stored_rows
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.predictors.regressor import MetricRegressor
 from nearkin.runtime.files import FilePath
-from nearkin.runtime.messages import InputError, Parameter
 from nearkin.runtime.progress import show_progress
 from nearkin.tables.encode.encoder import table_model, unfitted
 from nearkin.tables.read.pairs import read_pairs, row_names_in
 from nearkin.tables.read.source import open_table
 from nearkin.tables.spool import encoded
-from nearkin.tables.target import check_target
+from nearkin.tables.target import check_target, require_target_or_pairs
 
 
 def fit_file(
@@ -52,8 +51,7 @@ def fit_file(
         Of the fitted `TableEncoder`, and a `MetricClassifier`, a `MetricRegressor` or, from pairs,
         a `KGMML`.
     """
-    if (target is None) == (pairs is None):
-        raise InputError("Give either ", Parameter("target"), " or ", Parameter("pairs"), ".")
+    require_target_or_pairs(target, pairs)
     with open_table(path, **options) as table, show_progress(verbose):
         fitted = unfitted(encoder)
         with encoded(table, fitted, target, task) as rows:

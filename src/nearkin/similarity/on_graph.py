@@ -78,8 +78,9 @@ class OnGraph(Estimator):
         mix, known = self.graph_.mix_, self._coordinates()
         with config_context(transform_output="default"):
             links = strongest_links(self.graph_.transform(self._for_graph(X, rows)), self.n_links)
-        queries, node = mix.queries(self._for_graph(rows, rows)), self._copied_nodes(rows)
+        node = self._copied_nodes(rows)
         if len(lost := np.flatnonzero((node < 0) & (links.sum(axis=1) == 0))):
+            queries = mix.queries(self._for_graph(rows, rows))
             node[lost] = nearest(mix.coordinates(queries)[lost], known, 1)[1][:, 0]
         is_placed = node >= 0
         placed = indicators(node.clip(0), mix.n)

@@ -111,3 +111,16 @@ def warn_unlabelled(rows: list[Any], target: str) -> None:
     if rows:
         which = f"row{'s' * (len(rows) > 1)} {listed(rows, 5)}"
         warn(f"Skipped, for having no {target!r}: {which}.")
+
+
+def labelled_rows(table: Any, target: str, task: str) -> tuple[Any, Any]:
+    """`split_target`, with a warning for the rows that it skips and a check of the rest."""
+    frame, labels = split_target(table, target, task)
+    warn_unlabelled(unlabelled_rows(table, labels), labels.name)
+    check_target(labels)
+    return frame, labels
+
+
+def require_target_or_pairs(target: Any, pairs: Any) -> None:
+    if (target is None) == (pairs is None):
+        raise InputError("Give either ", Parameter("target"), " or ", Parameter("pairs"), ".")

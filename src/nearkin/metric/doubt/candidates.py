@@ -9,7 +9,7 @@ from scipy import special
 
 from nearkin.base import with_chosen_parameters
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_plain_rows
+from nearkin.inputs.validation import check_plain_rows, count_rows
 from nearkin.metric.supervision.targets import check_weights
 from nearkin.numerics.arrays import Array, dense, squared_norms
 
@@ -66,7 +66,7 @@ def settle(learner: Any, X: Any, candidates: Any, sample_weight: Any, groups: An
     A row whose candidates are just the classes that the scores hesitate between would only confirm
     them. So it counts by the share of that hesitation which its candidates remove.
     """
-    n = X.shape[0] if hasattr(X, "shape") else len(X)
+    n = count_rows(X)
     classes, flags = check_candidates(candidates, n)
     given = check_weights(sample_weight, n)
     weights = (np.ones(n) if given is None else given) * ~flags.all(axis=1)

@@ -86,10 +86,8 @@ def _judged(
     repeats = np.unique(np.sort(pairs.entries), axis=0, return_inverse=True)[1].ravel()
     fold_of = deal_folds(pairs.similar, N_FOLDS, rng, repeats)
     folds = [pairs.only(fold_of == fold) for fold in range(N_FOLDS)]
-    if not all(
-        pairs.only(fold_of != fold).is_informative and len(held.entries)
-        for fold, held in enumerate(folds)
-    ):
+    trains = [pairs.only(fold_of != fold) for fold in range(N_FOLDS)]
+    if not (all(each.is_informative for each in trains) and all(len(f.entries) for f in folds)):
         return Verdict(np.zeros(len(fold_of), np.float32))
 
     def pooled(values: list[Array]) -> Array:
@@ -112,8 +110,8 @@ def _judged(
 
         smoother, wrong = Smoother.of(F, _CLASS_RIDGE * judge.ridge), noise.floors.mean()
         shares = [
-            class_shares(smoother, embedding, pairs.only(fold_of != fold), wrong)
-            for fold, embedding in enumerate(embeddings)
+            class_shares(smoother, embedding, train, wrong)
+            for embedding, train in zip(embeddings, trains, strict=True)
         ]
         by_classes = lengths_in([smoother.fitted(each) for each in shares])
         if pairs.disagreement(by_classes) >= pairs.disagreement(signs[0]):

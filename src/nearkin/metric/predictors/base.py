@@ -11,7 +11,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.base import Estimator, with_chosen_parameters
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, check_plain_rows, check_rows, is_auto, seeded
+from nearkin.inputs.validation import (
+    check_number,
+    check_plain_rows,
+    check_rows,
+    count_rows,
+    is_auto,
+    seeded,
+)
 from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.learners.closed_form import ClosedFormLearner
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
@@ -258,10 +265,6 @@ def for_stored_rows(n: int, d: int) -> KGMML:
     """`KGMML()`, with short vectors if the open parts of n rows would take over half a gigabyte."""
     width = max(_MOST_STORED // n, _SHORTEST_STORED)
     return KGMML(n_components="auto" if min(d, MOST_OPEN_COLUMNS) <= width else width)
-
-
-def count_rows(X: Any) -> int:
-    return int(X.shape[0] if hasattr(X, "shape") else len(X))
 
 
 def _target_parameters(metric: Any) -> Iterator[str]:

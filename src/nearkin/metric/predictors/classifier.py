@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_labels, is_auto, seeded
+from nearkin.inputs.validation import check_labels, count_rows, is_auto, seeded
 from nearkin.metric.doubt.candidates import Settled, settle
 from nearkin.metric.doubt.noise import floors_for, trusted
 from nearkin.metric.learners.kgmml.estimator import KGMML
@@ -21,7 +20,6 @@ from nearkin.metric.predictors.base import (
     HeldOut,
     KinPredictor,
     Learned,
-    count_rows,
 )
 from nearkin.metric.predictors.calibration import fit_softmax, trust_in
 from nearkin.metric.predictors.places import Placed
@@ -38,8 +36,8 @@ _SOFTMAX_CELLS = 1 << 19  # rows times classes
 _MOST_VOTERS = 100
 _BLUR = 3
 
-Calibrate = Callable[[list[Array], list[Array]], None]
-"""Fits the probabilities, from the evidence for some held-out rows and their numbers."""
+HeldEvidence = tuple[list[Array], list[Array]]
+"""For each fold, the evidence for some held-out rows; and their numbers."""
 
 
 class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
@@ -154,11 +152,11 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
                 return np.asarray(is_given)
             return np.asarray(floors[codes[rows], None] + (1 - floors.sum()) * is_given)
 
-        calibrate = partial(self._weigh_evidence, learned.supervision, observed)
         if learned.scored is None:
-            self._fit_vote(replace(learned, supervision=voting), calibrate)
+            evidence, held = self._fit_vote(replace(learned, supervision=voting))
         else:
-            self._fit_scores(learned.scored, voting, calibrate)
+            evidence, held = self._fit_scores(learned.scored, voting)
+        self._weigh_evidence(learned.supervision, observed, evidence, held)
 
     def _judge_labels(self, learned: Learned, counted: Counted) -> Classes:
         """Set `doubt_` and `floors_`. Returns the classes, weighed as the metric weighed them."""
@@ -218,7 +216,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             weights * compute_class_weight(self.class_weight, classes=classes, y=y)[codes]
         )
 
-    def _fit_scores(self, placed: Placed, classes: Classes, calibrate: Calibrate) -> None:
+    def _fit_scores(self, placed: Placed, classes: Classes) -> HeldEvidence:
         """Rows vote from their left-out scores.
 
         Leaving a row out moves the mean away from its class by 1 / n. Where the scores hold little
@@ -250,14 +248,15 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
                 found = others[search(Z, voters[others], k)[1]] if takes_votes else None
                 evidence.append(self.references_.evidence(Z, found, with_scores=True))
                 asked.append(held)
-        calibrate(evidence, asked)
+        return evidence, asked
 
-    def _fit_vote(self, learned: Learned, calibrate: Calibrate) -> None:
+    def _fit_vote(self, learned: Learned) -> HeldEvidence:
         """Vote in the class part, unless the held-out rows clearly favour the whole distance."""
         classes: Classes = learned.supervision
         (by_space, counts), codes, c = self._hold_out(learned), classes.codes, classes.n_classes
         self.n_neighbors_ = 1 if is_auto(self.n_neighbors) else int(self.n_neighbors)
         self.evidence_weights_, space, self.space_ = np.array(votes.BY_VOTES), 0, learned.spaces[0]
+        held: HeldEvidence = [], []
         if by_space:
             truth = np.concatenate([codes[fold.held] for fold in by_space[0]])
             found = [np.vstack([codes[fold.found] for fold in folds]) for folds in by_space]
@@ -268,12 +267,11 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             if is_auto(self.n_neighbors):
                 self.n_neighbors_ = voters[space].shape[1]
             step = -(-len(truth) * c // _SOFTMAX_CELLS)
-            calibrate(*self._evidence_in(by_space[space], step, classes))
+            held = self._evidence_in(by_space[space], step, classes)
         self.references_ = votes.References.of(learned.embeddings[space], codes, c, classes.weights)
+        return held
 
-    def _evidence_in(
-        self, folds: Sequence[HeldOut], step: int, classes: Classes
-    ) -> tuple[list[Array], list[Array]]:
+    def _evidence_in(self, folds: Sequence[HeldOut], step: int, classes: Classes) -> HeldEvidence:
         evidence = []
         for train, _, known, new, found in folds:
             weights = classes.subset(train).weights

@@ -8,9 +8,9 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, is_auto
+from nearkin.inputs.validation import check_number, count_rows, is_auto
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
-from nearkin.metric.predictors.base import KinPredictor, Learned, count_rows
+from nearkin.metric.predictors.base import KinPredictor, Learned
 from nearkin.metric.predictors.intervals import Intervals
 from nearkin.metric.predictors.roots import fit_mixtures, mixed, with_roots
 from nearkin.metric.supervision.numbers import Numbers, standardised
