@@ -17,6 +17,7 @@ LAYERS = [
     {"report"},
     {"persistence"},
     {"evaluation"},
+    {"search"},
     {"metric"},
     {"similarity"},
     {"recommend"},

@@ -11,12 +11,14 @@ _MODULES = {
     "GBLMNN": "nearkin.metric.learners.gblmnn",
     "GMML": "nearkin.metric.learners.gmml",
     "KGMML": "nearkin.metric.learners.kgmml.estimator",
+    "KinIndex": "nearkin.search.index",
     "LMNN": "nearkin.metric.learners.lmnn",
     "LowRankGMML": "nearkin.metric.learners.low_rank_gmml",
     "MKLM": "nearkin.similarity.mklm",
     "MetricClassifier": "nearkin.metric.predictors.classifier",
     "MetricRegressor": "nearkin.metric.predictors.regressor",
     "PairClassifier": "nearkin.metric.predictors.pair_classifier",
+    "RecordMatcher": "nearkin.search.records.matcher",
     "SKLM": "nearkin.similarity.sklm",
     "SimilarityClustering": "nearkin.similarity.clustering",
     "SimilarityPropagation": "nearkin.metric.propagation",
@@ -25,8 +27,9 @@ _MODULES = {
     "audit": "nearkin.evaluation.audit",
     "evaluate": "nearkin.evaluation.comparison",
     "find_drift": "nearkin.tables.drift",
-    "fit_file": "nearkin.metric.from_file",
+    "fit_file": "nearkin.search.from_file",
     "load": "nearkin.persistence.model_file",
+    "match": "nearkin.search.records.files",
     "read_pairs": "nearkin.tables.read.pairs",
     "read_table": "nearkin.tables.read.table",
     "save": "nearkin.persistence.model_file",
@@ -38,7 +41,6 @@ if TYPE_CHECKING:
     from nearkin.evaluation.audit import audit as audit
     from nearkin.evaluation.comparison import evaluate as evaluate
     from nearkin.evaluation.folds import subject_folds as subject_folds
-    from nearkin.metric.from_file import fit_file as fit_file
     from nearkin.metric.learners.dmlmj import DMLMJ as DMLMJ
     from nearkin.metric.learners.gblmnn import GBLMNN as GBLMNN
     from nearkin.metric.learners.gmml import GMML as GMML
@@ -52,6 +54,10 @@ if TYPE_CHECKING:
     from nearkin.persistence.model_file import load as load
     from nearkin.persistence.model_file import save as save
     from nearkin.recommend.recommender import SimilarityRecommender as SimilarityRecommender
+    from nearkin.search.from_file import fit_file as fit_file
+    from nearkin.search.index import KinIndex as KinIndex
+    from nearkin.search.records.files import match as match
+    from nearkin.search.records.matcher import RecordMatcher as RecordMatcher
     from nearkin.similarity.clustering import SimilarityClustering as SimilarityClustering
     from nearkin.similarity.mklm import MKLM as MKLM
     from nearkin.similarity.sklm import SKLM as SKLM

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 from typer.core import TyperGroup
 
 from nearkin import __version__
@@ -17,6 +17,7 @@ from nearkin.cli.options import (
     Save,
     Saved,
     Source,
+    TextModel,
     check_outputs,
     with_groups,
 )
@@ -167,14 +168,62 @@ def neighbors(
     model: Model,
     source: Source,
     k: Annotated[int, Option("-k", min=1, metavar="K", help="Neighbours for each row.")] = 5,
+    among: Annotated[
+        Path | None, Option(metavar="OTHER", help="Search this table, and not the training rows.")
+    ] = None,
+    skip_self: Annotated[
+        bool, Option("--skip-self", help="Leave each row out of its own list.")
+    ] = False,
+    why: Annotated[
+        bool, Option("--why", help="Add the three columns that add most to each distance.")
+    ] = False,
     ids: Ids = None,
     output: Output = None,
 ) -> None:
-    """List each row's nearest training rows."""
-    check_outputs([model, source.file], [output])
-    from nearkin.cli.apply import neighbors
+    """List each row's nearest rows."""
+    check_outputs([model, source.file, among], [output])
+    from nearkin.cli.neighbors import run
 
-    neighbors(model, source, ids, output, k)
+    run(model, source, ids, output, k, among, skip_self, 3 * why)
+
+
+@app.command()
+@with_groups
+def match(
+    source: Source,
+    other: Annotated[
+        Path | None, Argument(metavar="[OTHER]", help="A second table, to link FILE's records to.")
+    ] = None,
+    pairs: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Marked pairs: id, id, yes or no. Without it, get some to mark."
+        ),
+    ] = None,
+    suggest: Annotated[
+        int | None, Option(min=1, metavar="N", help="Write the N pairs most worth marking next.")
+    ] = None,
+    min_probability: Annotated[
+        float, Option(min=0, max=1, metavar="SHARE", help="List pairs with at least this chance.")
+    ] = 0.5,
+    ids: Annotated[
+        list[str] | None, Option("--id", metavar="COLUMN", help="The column that names records.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Do not compare this column. May repeat.")
+    ] = None,
+    text_model: TextModel = None,
+    output: Output = None,
+    save: Save = None,
+    model: Saved = None,
+) -> None:
+    """Find the duplicates within FILE, or the links between FILE and OTHER."""
+    check_outputs([model, source.file, other, pairs], [output, save])
+    _refuse_with_model(model, drop=drop, text_model=text_model, save=save)
+    from nearkin.cli.match import run
+
+    choices = {"ids": ids or (), "drop": drop or (), "text_model": text_model}
+    run(source, other, pairs, suggest, min_probability, choices, output, save, model)
 
 
 @app.command()

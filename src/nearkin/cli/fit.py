@@ -8,9 +8,9 @@ from nearkin.cli.notes import note
 from nearkin.cli.options import Roles, Source
 from nearkin.evaluation.comparison import compare_distances
 from nearkin.evaluation.labelled import LabelledTable
-from nearkin.metric.from_file import fit_file
 from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
+from nearkin.search.from_file import fit_file
 from nearkin.tables.read.source import open_table
 from nearkin.tables.target import CLASSES, NUMBERS, split_target
 

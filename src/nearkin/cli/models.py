@@ -25,25 +25,32 @@ class SavedModel:
             raise ValueError(f"{error}{' Name the model first.' * is_table}") from None
         steps = [step for _, step in getattr(self.whole, "steps", [(None, self.whole)])]
         *self._preparation, self.last = steps
-        self.encoder = next((s for s in steps[:1] if isinstance(s, TableEncoder)), None)
+        first = getattr(getattr(self.whole, "space_", None), "encoder", steps[0])
+        self.encoder = first if isinstance(first, TableEncoder) else None
 
     def require(self, is_able: bool, job: str) -> None:
         if not is_able:
             raise ValueError(f"{self.path} holds a {type(self.last).__name__}, which cannot {job}.")
 
-    def features(self, frame: Any, drift: DriftCounter) -> Any:
-        """What the last step takes. Without an encoder, all columns must be numbers."""
-        steps = self._preparation
-        if self.encoder is None:
-            names = getattr(self.whole, "feature_names_in_", None)
-            found = frame.columns if names is None else find_columns(names, frame.columns)
-            numbers = NumberReader(frame).strictly(found)
-            X = np.column_stack([numbers[name] for name in found])
-        else:
+    def rows(self, frame: Any, ids: Any, drift: DriftCounter) -> Any:
+        """The parsed table. Without an encoder, all columns but the `ids` must be numbers."""
+        if self.encoder is not None:
             drift.add(parsed := self.encoder.parse(frame))
-            X, steps = parsed.features(), steps[1:]
+            return parsed
+        frame = frame.drop(columns=ids.columns)
+        names = getattr(self.whole, "feature_names_in_", None)
+        found = frame.columns if names is None else find_columns(names, frame.columns)
+        numbers = NumberReader(frame).strictly(found)
+        X = np.column_stack([numbers[name] for name in found])
+        return X if names is None else pd.DataFrame(X, columns=names)
+
+    def features(self, rows: Any) -> Any:
+        """What the last step takes, from those `rows`."""
+        X, steps = rows, self._preparation
+        if self.encoder is not None:
+            X, steps = rows.features(), steps[1:]
             names = getattr([*steps, self.last][0], "feature_names_in_", None)
-        X = X if names is None else pd.DataFrame(X, columns=names)
+            X = X if names is None else pd.DataFrame(X, columns=names)
         for step in steps:
             X = step.transform(X)
         return X

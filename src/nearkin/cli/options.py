@@ -72,6 +72,12 @@ class Source:
         return options | {"delimiter": _DELIMITERS.get(self.delimiter, self.delimiter)}
 
 
+TextModel = Annotated[
+    str | None,
+    Option(metavar="NAME", help="A sentence encoder for free text: its name or its folder."),
+]
+
+
 @dataclass(frozen=True)
 class Roles:
     """Overrides of what the columns are taken to be."""
@@ -81,10 +87,7 @@ class Roles:
     keep: Annotated[list[str] | None, _column("--keep", "A feature, though like an id.")] = None
     categories: Annotated[list[str] | None, _column("--category", "Codes, not amounts.")] = None
     texts: Annotated[list[str] | None, _column("--text", "Free text, however short.")] = None
-    text_model: Annotated[
-        str | None,
-        Option(metavar="NAME", help="A sentence encoder for free text: its name or its folder."),
-    ] = None
+    text_model: TextModel = None
 
 
 Ids = Annotated[

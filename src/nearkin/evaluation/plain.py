@@ -5,15 +5,14 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.scaling import fit_scaler
-from nearkin.tables.units import shares_a_unit
+from nearkin.tables.units import plain_scaler
 
 
 class PlainDistance(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Standardises each column, and each block as one, unless they all share a unit."""
+    """`plain_scaler` as a transformer."""
 
     def fit(self, X: Array, y: Any = None) -> Self:
-        self.scaler_ = fit_scaler(X, None if shares_a_unit(X) else "standard")
+        self.scaler_ = plain_scaler(X)
         return self
 
     def transform(self, X: Array) -> Any:

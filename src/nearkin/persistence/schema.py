@@ -53,6 +53,7 @@ _LARGE_MARGIN = "classes_", "scaling_", "n_components_", "loss_", "n_iter_", "ma
 _GRAPH = "scaling_", "n_candidates_", "l1_", "l2_", "mix_", "similarity_", "n_iter_"
 _KIN = "metric_", "n_neighbors_", "places_", "space_"
 _ON_GRAPH = "distinct_rows_", "node_of_row_", "graph_"
+_PIPELINE = "steps", "transform_input", "memory", "verbose"
 
 SCHEMAS = {
     "KGMML": _closed_form(
@@ -104,11 +105,13 @@ SCHEMAS = {
         "nearkin.tables.encode.encoder",
         ("n_features_in_", "feature_names_in_", "columns_", "decimal_"),
     ),
-    # scikit-learn's
-    "Pipeline": Schema(
-        "sklearn.pipeline", optional=("row_ids_", "embedding_"),
-        listed_parameters=("steps", "transform_input", "memory", "verbose"),
+    "KinIndex": _on_rows("nearkin.search.index", "space_", "collection_"),
+    "RecordMatcher": Schema(
+        "nearkin.search.records.matcher", ("reader_", "importance_", "judge_", "odds_")
     ),
+    "TableModel": Schema("nearkin.search.table_model", ("rows_",), listed_parameters=_PIPELINE),
+    # scikit-learn's
+    "Pipeline": Schema("sklearn.pipeline", listed_parameters=_PIPELINE),
     "StandardScaler": _on_rows(
         "sklearn.preprocessing", "n_samples_seen_", "mean_", "var_", "scale_",
         listed_parameters=("copy", "with_mean", "with_std"),
@@ -124,26 +127,38 @@ SCHEMAS = {
     "CategoryEncoder": Schema("nearkin.tables.encode.categories"),
     "Checkpoint": Schema("nearkin.metric.learners.closed_form"),
     "ClassSums": Schema("nearkin.numerics.linalg.scatter"),
+    "Collection": Schema("nearkin.search.collection"),
     "Column": Schema("nearkin.tables.encode.column"),
     "DateEncoder": Schema("nearkin.tables.encode.amounts"),
     "FeatureMap": Schema("nearkin.numerics.kernels.features"),
+    "Forest": Schema("nearkin.numerics.trees"),
     "Geometry": Schema("nearkin.metric.learners.kgmml.class_part"),
     "Guide": Schema("nearkin.metric.propagation"),
     "Intervals": Schema("nearkin.metric.predictors.intervals"),
+    "InvertedFile": Schema("nearkin.numerics.neighbors.inverted_file"),
     "JoinedMap": Schema("nearkin.metric.learners.kgmml.joined"),
     "Joining": Schema("nearkin.metric.learners.kgmml.joined"),
+    "KeptValues": Schema("nearkin.search.kept"),
     "Kernel": Schema("nearkin.numerics.kernels.functions"),
     "KernelMix": Schema("nearkin.similarity.kernel_mix"),
+    "KinSpace": Schema("nearkin.search.space"),
     "Member": Schema("nearkin.numerics.kernels.blend"),
     "NgramEncoder": Schema("nearkin.tables.encode.ngrams"),
     "NumberEncoder": Schema("nearkin.tables.encode.amounts"),
     "NumberSums": Schema("nearkin.metric.supervision.sums"),
+    "Odds": Schema("nearkin.search.records.odds"),
+    "PairJudge": Schema("nearkin.search.records.judge"),
     "Places": Schema("nearkin.metric.predictors.places"),
+    "Rarities": Schema("nearkin.search.records.comparisons"),
     "Recipe": Schema("nearkin.metric.learners.kgmml.choices"),
+    "RecordReader": Schema("nearkin.search.records.reading"),
     "References": Schema("nearkin.metric.predictors.votes"),
     "RunningSums": Schema("nearkin.metric.supervision.sums"),
     "Scaler": Schema("nearkin.numerics.scaling"),
+    "Searcher": Schema("nearkin.numerics.neighbors.approximate"),
+    "Segment": Schema("nearkin.search.collection"),
     "SentenceEncoder": Schema("nearkin.tables.encode.sentences"),
+    "TrainingRows": Schema("nearkin.search.table_model"),
     "Tree": Schema("nearkin.numerics.trees"),
     "VectorEncoder": Schema("nearkin.tables.encode.amounts"),
     "View": Schema("nearkin.similarity.kernel_mix"),

@@ -23,6 +23,11 @@ _TYPES = (
 )
 
 
+def is_table(X: Any) -> bool:
+    """Whether X has columns with names and types, as a pandas, Polars or Arrow table does."""
+    return hasattr(X, "columns")
+
+
 def as_frame(X: Any) -> Any:
     X = as_pandas(X)
     if not isinstance(X, pd.DataFrame):

@@ -4,6 +4,9 @@ MOST_COLUMNS = 100_000
 """In a table, and again after its categories become columns."""
 
 MOST_CATEGORIES = 100_000
+MOST_FIELDS = 200
+"""Columns by which records are compared."""
+
 MOST_CLASSES = 10_000
 LONGEST_LINE = 16 << 20
 LARGEST_WORKBOOK = 2 << 30

@@ -22,13 +22,16 @@ from nearkin.tables.target import CLASSES, find_task, split_target, unlabelled_r
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """Features, and each row's number in the file, ids, subject and label."""
+    """Features, and each row's ids by its number in the file, its subject and its label.
+
+    `whole` has all values, if the table fits in memory.
+    """
 
     X: Array
-    numbers: Any
     ids: Any
     subjects: Array | None
     labels: Any
+    whole: ParsedTable | None
 
 
 @contextmanager
@@ -71,7 +74,8 @@ def encoded(
                 name=labels[0].name,
             )
             warn_unlabelled(skipped, y.name)
-        yield EncodedRows(X, known.index, known, encoder.subjects(pd.concat(subjects)), y)
+        groups = encoder.subjects(pd.concat(subjects))
+        yield EncodedRows(X, known, groups, y, whole if is_whole else None)
 
 
 def _write(file: Any, table: ParsedTable) -> None:

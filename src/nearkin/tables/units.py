@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.numerics.arrays import Rows, dense, evenly_spaced, squared_norms
-from nearkin.numerics.scaling import LARGEST_UNSCALED
+from nearkin.numerics.scaling import LARGEST_UNSCALED, Scaler, fit_scaler
 from nearkin.numerics.spheres import find_blocks
 
 _MANY_COLUMNS = 32
@@ -52,3 +52,8 @@ def shares_a_unit(X: Rows) -> bool:
     low, high = X.min(axis=0), X.max(axis=0)
     is_measured = ((low < X) & (high > X)).any(axis=0)
     return bool(2 * is_measured.sum() > (high > low).sum())
+
+
+def plain_scaler(X: Rows) -> Scaler:
+    """Standardises each column, and each block as one, unless they all share a unit."""
+    return fit_scaler(X, None if shares_a_unit(X) else "standard")

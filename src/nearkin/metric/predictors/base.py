@@ -97,7 +97,7 @@ class KinPredictor(Estimator):
         if parameters.get("metric", self.metric) is None and any(
             "metric__" in p for p in parameters
         ):
-            parameters["metric"] = KGMML()
+            parameters["metric"] = KGMML(open_scaling="learned")
         super().set_params(**parameters)
         return self
 
@@ -117,7 +117,7 @@ class KinPredictor(Estimator):
         k = min(self.n_neighbors_, len(rows) - (X is None)) if n_neighbors is None else n_neighbors
         _check_count(k, len(rows) - (X is None))
         with self._running():
-            Z = rows if X is None else self.places_.of_queries(_embed(self.metric_, self._check(X)))
+            Z = rows if X is None else self.places_.of_queries(embed(self.metric_, self._check(X)))
             distances, found = search(Z, None if X is None else rows, k, "Finding neighbours")
         return (distances, found) if return_distance else found
 
@@ -165,7 +165,7 @@ class KinPredictor(Estimator):
         rows, idle = places.rows[counted.position], np.flatnonzero(counted.position < 0)
         marks = None if places.marks is None else places.marks[counted.position]
         if len(idle):
-            rows[idle] = _embed(self.metric_, _safe_indexing(X, idle))
+            rows[idle] = embed(self.metric_, _safe_indexing(X, idle))
             if marks is not None:
                 marks[idle] = marks_of(rows[idle])
         return Places(rows, marks)
@@ -204,18 +204,20 @@ class KinPredictor(Estimator):
         """Block by block, the rows in `space_` and their nearest among those `known`, if any."""
         X, metric, space = self._check(X), self.metric_, self.space_
         n, k = count_rows(X), min(self.n_neighbors_, 1 if known is None else len(known))
-        searcher = None if known is None else Searcher(known, k, n)
+        searcher = None
         for rows in blocks(
             n, STREAM_BLOCK // max(width, k, 1 if known is None else known.shape[1])
         ):
             part = _safe_indexing(X, rows)
             if space == WHOLE:
-                Z = _embed(metric, part, rows.start)
+                Z = embed(metric, part, rows.start)
             else:
                 mapping = space if isinstance(space, FeatureMap) else metric.map_.classes
                 with metric._running():
                     Z = mapping(check_rows(metric, part, reset=False), "Mapping rows")
-            yield Z, None if searcher is None else searcher(Z, "Finding neighbours")[1]
+            if known is not None:
+                searcher = searcher or Searcher.for_queries(known, k, Z, n)
+            yield Z, searcher and searcher(Z, k, "Finding neighbours")[1]
 
     def _hold_out(self, learned: Learned) -> tuple[list[list[HeldOut]], list[int]]:
         """For each space, the folds on which the metric is learned again; and the counts to try."""
@@ -262,9 +264,13 @@ class KinPredictor(Estimator):
 
 
 def for_stored_rows(n: int, d: int) -> KGMML:
-    """`KGMML()`, with short vectors if the open parts of n rows would take over half a gigabyte."""
+    """The `KGMML` for finding kin among n rows, in which useless columns count for little.
+
+    Its vectors are short if the rows' open parts would take over half a gigabyte.
+    """
     width = max(_MOST_STORED // n, _SHORTEST_STORED)
-    return KGMML(n_components="auto" if min(d, MOST_OPEN_COLUMNS) <= width else width)
+    n_components = "auto" if min(d, MOST_OPEN_COLUMNS) <= width else width
+    return KGMML(n_components=n_components, open_scaling="learned")
 
 
 def _target_parameters(metric: Any) -> Iterator[str]:
@@ -276,12 +282,13 @@ def _target_parameters(metric: Any) -> Iterator[str]:
 
 def _embeddings(metric: Any, X: Any, spaces: tuple[str, ...]) -> tuple[Array, ...]:
     if CLASS_PART not in spaces:
-        return (_embed(metric, X),)
+        return (embed(metric, X),)
     with metric._running():
         return tuple(metric.map_.with_class_part(check_rows(metric, X, reset=False)))
 
 
-def _embed(metric: Any, X: Any, first_row: int = 0) -> Array:
+def embed(metric: Any, X: Any, first_row: int = 0) -> Array:
+    """Any transformer's output, as finite float64."""
     transform = metric._embed if isinstance(metric, MetricLearner) else metric.transform
     Z = np.ascontiguousarray(dense(transform(X)), dtype=np.float64)
     for row in np.flatnonzero(~np.isfinite(Z).all(axis=1))[:1]:

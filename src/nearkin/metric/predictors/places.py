@@ -6,6 +6,7 @@ would.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from nearkin.numerics.arrays import (
     rms_radius,
 )
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.numerics.neighbors.approximate import search
+from nearkin.runtime.jit import compiled
 
 _MARKS = 4
 _SAME_ROW = 1e-5  # of the marks' spread
@@ -39,9 +40,29 @@ class Places:
         """Mapped rows, of which any that is a stored row moves to that row's place."""
         if self.marks is None:
             return Z
-        distances, found = search(marks_of(Z), self.marks, 1)
-        is_stored = distances <= _SAME_ROW * rms_radius(self.marks)
-        return np.where(is_stored, self.rows[found[:, 0]], Z)
+        rows, marks, reach = self._sorted_marks
+        found = _within(np.ascontiguousarray(marks_of(Z)), marks, reach)
+        return np.where(found[:, None] < 0, Z, self.rows[rows[found]])
+
+    @cached_property
+    def _sorted_marks(self) -> tuple[Array, Array, float]:
+        """The distinct rows by their first mark, their marks, and how near a copy must be."""
+        assert self.marks is not None
+        rows = np.unique(self.marks[:, 0], return_index=True)[1]
+        return rows, self.marks[rows], _SAME_ROW * rms_radius(self.marks)
+
+
+@compiled
+def _within(X: Array, Y: Array, reach: float) -> Array:
+    """For each row of X, its nearest within reach or -1. Y is sorted by its first column."""
+    found = np.full(len(X), -1)
+    for i in range(len(X)):
+        best, j = reach**2, np.searchsorted(Y[:, 0], X[i, 0] - reach)
+        while j < len(Y) and Y[j, 0] <= X[i, 0] + reach:
+            if (square := ((X[i] - Y[j]) ** 2).sum()) < best:
+                best, found[i] = square, j
+            j += 1
+    return found
 
 
 class Placed(NamedTuple):

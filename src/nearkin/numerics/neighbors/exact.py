@@ -11,6 +11,8 @@ from nearkin.runtime.memory import CACHE_BLOCK, require_memory
 from nearkin.runtime.threads import blocks, thread_map
 
 _TILE = 1024  # reference rows compared at a time
+_FEW_QUERIES = 8  # for which a plain pass over the rows costs less than preparing products
+_STRETCH = 8  # columns that are added up before a row may be given up
 
 
 def smallest(
@@ -41,31 +43,52 @@ def smallest(
     return costs, found
 
 
-def nearest(X: Rows, Y: Rows | None, k: int, task: str | None = None) -> tuple[Array, Array]:
-    """Euclidean distances to the k nearest rows of Y, and their numbers.
+def nearest(
+    X: Rows, Y: Rows | None, k: int, task: str | None = None, among: Array | None = None
+) -> tuple[Array, Array]:
+    """Euclidean distances to the k nearest rows of Y, or of those flagged, and their numbers.
 
     With Y None they are the nearest other rows of X.
     """
     if Y is None:
         return without_self(*nearest(X, X, k + 1, task))
     X = same_format(X, Y)
-    if isinstance(Y, np.ndarray):
-        centre = Y.mean(axis=0)
-        X, Y = X - centre, Y - centre
+    is_dense = isinstance(Y, np.ndarray)
+    if is_dense and len(X) <= _FEW_QUERIES and 0 < k <= _TILE < len(Y) // 4:
+        return _scan(X, Y, k, among)
+    if among is not None:
+        distances, found = nearest(X, Y[among], k, task)
+        return distances, np.flatnonzero(among)[found]
+    if is_dense:
+        return sorted_by_distance(X, Y, _by_products(X, Y, k, task))
     half_norms = squared_norms(Y) / 2
 
     def costs_to(part: slice) -> BlockFunction:
-        if not isinstance(Y, np.ndarray):
-            products = products_with(Y[part])
-            return lambda block: half_norms[part] - products(block)
-        # The column of ones on X makes the product add the norms too.
-        return products_with(np.column_stack([-Y[part], half_norms[part]]))
+        products = products_with(Y[part])
+        return lambda block: half_norms[part] - products(block)
 
-    if isinstance(Y, np.ndarray):
-        found = smallest(costs_to, np.column_stack([X, np.ones(len(X))]), len(Y), k, task)[1]
-        return sorted_by_distance(X, Y, found)
     costs, found = smallest(costs_to, X, Y.shape[0], k, task)
     return np.sqrt(np.maximum(2 * costs + squared_norms(X)[:, None], 0)), found
+
+
+def _by_products(X: Array, Y: Array, k: int, task: str | None) -> Array:
+    centre = Y.mean(axis=0, dtype=float)
+
+    def costs_to(part: slice) -> BlockFunction:
+        """The column of ones on X makes the product add the norms too."""
+        moved = Y[part] - centre
+        return products_with(np.column_stack([-moved, squared_norms(moved) / 2]))
+
+    return smallest(costs_to, np.column_stack([X - centre, np.ones(len(X))]), len(Y), k, task)[1]
+
+
+def _scan(X: Array, Y: Array, k: int, among: Array | None) -> tuple[Array, Array]:
+    among = np.ones(len(Y), bool) if among is None else among
+    if X.shape[1] != Y.shape[1] or among.shape != (len(Y),) or k > np.count_nonzero(among):
+        raise ValueError(f"{k:,} neighbours cannot be found among these rows.")
+    squares, found = np.full((len(X), k), np.inf), np.zeros((len(X), k), np.intp)
+    _keep_nearest(np.ascontiguousarray(X, float), np.ascontiguousarray(Y), among, squares, found)
+    return np.sqrt(squares), found
 
 
 def sorted_by_distance(X: Array, Y: Array, found: Array) -> tuple[Array, Array]:
@@ -78,11 +101,16 @@ def sorted_by_distance(X: Array, Y: Array, found: Array) -> tuple[Array, Array]:
 
 
 def without_self(costs: Array, found: Array) -> tuple[Array, Array]:
-    """Drop row i from list i, or the list's last entry if copies of row i crowded it out."""
+    """Drop row i from list i."""
     n, k = found.shape
-    own = found == np.arange(n)[:, None]
-    own[:, -1] |= ~own.any(axis=1)
-    return costs[~own].reshape(n, k - 1), found[~own].reshape(n, k - 1)
+    kept = all_but_own(found == np.arange(n)[:, None])
+    return costs[kept].reshape(n, k - 1), found[kept].reshape(n, k - 1)
+
+
+def all_but_own(is_own: Array) -> Array:
+    """Flags all of each list but its first own entry, or its last if copies crowded that out."""
+    dropped = np.where(is_own.any(axis=1), is_own.argmax(axis=1), is_own.shape[1] - 1)
+    return np.asarray(np.arange(is_own.shape[1]) != dropped[:, None])
 
 
 def class_neighbors(X: Rows, codes: Array, k: int, same: bool) -> Array:
@@ -99,21 +127,44 @@ def class_neighbors(X: Rows, codes: Array, k: int, same: bool) -> Array:
 
 
 @compiled
+def insert_sorted(costs: Array, numbers: Array, cost: float, number: int) -> float:
+    """Put an entry into an ascending list in place of its last. Returns the new last cost."""
+    index = len(costs) - 1
+    while index > 0 and costs[index - 1] > cost:
+        costs[index], numbers[index] = costs[index - 1], numbers[index - 1]
+        index -= 1
+    costs[index], numbers[index] = cost, number
+    return costs[-1]  # type: ignore[no-any-return]
+
+
+@compiled
 def _keep_smallest(block: Array, start: int, costs: Array, found: Array) -> None:
     """Merge a block of costs, whose columns are numbered from `start`, into sorted lists."""
-    last = costs.shape[1] - 1
     for i in range(len(block)):
-        row, best, numbers = block[i], costs[i], found[i]
-        worst = best[last]
+        row, worst = block[i], costs[i, -1]
         for j in range(len(row)):
-            cost = row[j]
-            if cost < worst:
-                index = last
-                while index > 0 and best[index - 1] > cost:
-                    best[index], numbers[index] = best[index - 1], numbers[index - 1]
-                    index -= 1
-                best[index], numbers[index] = cost, start + j
-                worst = best[last]
+            if row[j] < worst:
+                worst = insert_sorted(costs[i], found[i], row[j], start + j)
+
+
+@compiled
+def _keep_nearest(X: Array, Y: Array, among: Array, squares: Array, found: Array) -> None:
+    """Most rows are too far after their first columns, and the rest of them is never read."""
+    d = X.shape[1]
+    head = min(d, max(_STRETCH, d // 4))
+    for start in range(0, len(Y), _TILE):
+        for i in range(len(X)):
+            worst = squares[i, -1]
+            for j in range(start, min(start + _TILE, len(Y))):
+                total = 0.0
+                for c in range(head):
+                    total += (X[i, c] - Y[j, c]) ** 2
+                if total < worst and among[j]:
+                    x, y = X[i, head:], Y[j, head:]
+                    for c in range(d - head):
+                        total += (x[c] - y[c]) ** 2
+                    if total < worst:
+                        worst = insert_sorted(squares[i], found[i], total, j)
 
 
 @compiled

@@ -9,8 +9,9 @@ from nearkin.persistence.migrations.from_1 import from_1
 from nearkin.persistence.migrations.from_2 import from_2
 from nearkin.persistence.migrations.from_3 import from_3
 from nearkin.persistence.migrations.from_4 import from_4
+from nearkin.persistence.migrations.from_5 import from_5
 
-_MIGRATIONS = (from_1, from_2, from_3, from_4)
+_MIGRATIONS = (from_1, from_2, from_3, from_4, from_5)
 
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 

@@ -112,10 +112,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """The (n, n_features) matrix of a table with the same columns."""
-        table = self.parse(X)
-        for note in DriftCounter().add(table, only_new=True).notes():
-            warn(note)
-        return table.features()
+        return self.parse_new(X).features()
 
     def subjects(self, X: Any) -> Array | None:
         """A number for each row's subject, for `groups=`. None if no subject has two rows."""
@@ -158,7 +155,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def parse(self, X: Any) -> ParsedTable:
         """The values in the columns that are used. Their `features()` are those of `transform`."""
         check_is_fitted(self)
-        frame, used = as_frame(X), _used(self.columns_)
+        frame, used = as_frame(X), used_columns(self.columns_)
         if not hasattr(X, "columns"):
             if frame.shape[1] != self.n_features_in_:
                 raise ValueError(
@@ -171,6 +168,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             frame = frame.reindex(columns=wanted, fill_value=0.0)
         cells = Cells(frame, self.decimal, self.decimal_, self.date_order)
         return cells.parsed(used, find_columns(wanted, frame.columns))
+
+    def parse_new(self, X: Any) -> ParsedTable:
+        """`parse`, with a warning for what the training rows did not have."""
+        table = self.parse(X)
+        for note in DriftCounter().add(table, only_new=True).notes():
+            warn(note)
+        return table
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Each starts with its column's name, which is all of a number's."""
@@ -194,7 +198,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return asked
 
     def _fitted(self, cells: Cells, columns: dict[str, Column]) -> ParsedTable:
-        if not (used := _used(columns.values())):
+        if not (used := used_columns(columns.values())):
             reasons = [f"{c.name!r}: {c.role}, {c.note}" for c in columns.values()]
             raise InputError(
                 f"No column is left to learn from ({'; '.join(reasons[:8])}). Name one with ",
@@ -231,7 +235,7 @@ def _roles(cells: Cells, asked: dict[str, str]) -> dict[str, Column]:
     return {column.name: column for column in each_column(decide, frame.columns, len(frame))}
 
 
-def _used(columns: Any) -> list[Column]:
+def used_columns(columns: Any) -> list[Column]:
     return [column for column in columns if column.exclusion is None]
 
 

@@ -35,6 +35,9 @@ class ParsedTable:
     values: Sequence[Any]
     n_rows: int
 
+    def __len__(self) -> int:
+        return self.n_rows
+
     def take(self, rows: Array) -> "ParsedTable":
         """The rows with these numbers."""
         return ParsedTable(self.columns, [v.take(rows, 0) for v in self.values], len(rows))

@@ -8,15 +8,16 @@ import pandas as pd
 
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.files import FilePath
-from nearkin.runtime.messages import InputError, Parameter, logger, parts_of
+from nearkin.runtime.messages import InputError, Parameter, logger
 from nearkin.tables.names import listed, loose
 from nearkin.tables.parse.labels import as_labels
-from nearkin.tables.read.source import open_table
+from nearkin.tables.read.source import in_file, open_table
 
 _ALIKE = ("1", "+1", "1.0", "true", "yes", "y", "same", "similar")
 _UNLIKE = ("0", "-1", "0.0", "-1.0", "false", "no", "n", "different", "dissimilar")
 _MARK_MEANING = "yes or no, true or false, or 1, 0 or -1. If all pairs are alike, give two columns"
 _MARK_COLUMNS = ("similar", "same", "alike", "match", "label")
+_OWN_COLUMNS = "first", "second", "same"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Vocabulary:
         """Each cell's index among the texts, or -1."""
         codes, texts = as_labels(cells)
         indices = self.texts.get_indexer([t.lower() for t in texts] if self.any_case else texts)
+        for position in np.flatnonzero(indices < 0):
+            if texts[position].startswith("'"):  # as we write text that looks like a formula
+                indices[position] = self.texts.get_indexer([texts[position][1:]])[0]
         return np.asarray(indices[codes])
 
     def fill_most_of(self, column: Any) -> bool:
@@ -66,26 +70,49 @@ def read_pairs(path: FilePath, ids: Any, **options: Any) -> tuple[Array, Array |
         Row numbers, from 0.
     similar : array of shape (m,), or None for two columns
     """
-    rows = _row_names(ids)
+    return _read(path, row_names(ids), row_names(ids), False, options)
+
+
+def read_links(path: FilePath, *ids: Any, **options: Any) -> tuple[Array, Array | None]:
+    """`read_pairs` within one table, or from one to a second. Rows without a mark are skipped."""
+    return _read(path, row_names(ids[0]), row_names(ids[-1]), True, options)
+
+
+def _read(
+    path: FilePath, first: Vocabulary, second: Vocabulary, skips_blanks: bool, options: Any
+) -> tuple[Array, Array | None]:
+    either = Vocabulary(first.texts.append(second.texts).unique(), first.meaning)
 
     def is_pair(cells: Any) -> bool:
         is_marked = len(cells) > 2 and _MARKS.find(cells)[2] >= 0
-        return bool((is_marked or (cells[2:] == "").all()) and rows.find(cells)[:2].max() >= 0)
+        return bool((is_marked or (cells[2:] == "").all()) and either.find(cells)[:2].max() >= 0)
 
-    try:
+    with in_file(path):
         with open_table(path, **options) as file:
             table = file.whole(is_data=is_pair)
-        ends, mark = _roles(table, rows)
-        pairs = np.column_stack([rows.require(table[name]) for name in ends])
+        ends, mark = _roles(table, either)
+        if not first.fill_most_of(table[ends[0]]) and first.fill_most_of(table[ends[1]]):
+            ends.reverse()
+        if skips_blanks and mark is not None:
+            table = _marked_rows(table, mark)
+        pairs = np.column_stack([first.require(table[ends[0]]), second.require(table[ends[1]])])
         similar = None if mark is None else _MARKS.require(table[mark]) < len(_ALIKE)
-    except ValueError as error:
-        raise InputError(f"In {path}: ", *parts_of(error)) from None
     if similar is None:
         logger.info(f"{len(pairs):,} pairs. With no column of marks, all are taken to be alike.")
     else:
         logger.info(f"{len(pairs):,} pairs, of which {mark!r} marks {similar.sum():,} as alike.")
-    logger.info("Each of %r and %r is %s.", *ends, rows.meaning)
+    if first.meaning == second.meaning:
+        logger.info("Each of %r and %r is %s.", *ends, first.meaning)
+    else:
+        logger.info("%r is %s, and %r is %s.", ends[0], first.meaning, ends[1], second.meaning)
     return pairs, similar
+
+
+def _marked_rows(table: Any, mark: str) -> Any:
+    codes, texts = as_labels(table[mark])
+    if texts == [""]:
+        raise ValueError(f"Column {mark!r} is empty. Mark some pairs with yes or no.")
+    return table[codes > 0] if texts[0] == "" else table
 
 
 def row_names_in(ids: Any) -> Any:
@@ -93,7 +120,8 @@ def row_names_in(ids: Any) -> Any:
     return len(ids) if ids.columns.empty else ids[min(ids.columns, key=_is_unnamed)]
 
 
-def _row_names(ids: Any) -> Vocabulary:
+def row_names(ids: Any) -> Vocabulary:
+    """The texts by which a file may name the rows, from the `ids` of `read_pairs`."""
     if isinstance(ids, int | np.integer):
         meaning = f"a row number from 1 to {ids}, with 1 the first row of data"
         return Vocabulary(pd.RangeIndex(1, ids + 1).astype(str), meaning)
@@ -114,6 +142,9 @@ def _roles(table: Any, rows: Vocabulary) -> tuple[list[str], str | None]:
         for position, name in enumerate(table.columns)
         if not _is_unnamed(name) or (position > 0 and _MARKS.fill_most_of(table[name]))
     ]
+    by_name = {loose(name): name for name in names}
+    if all(name in by_name for name in _OWN_COLUMNS):
+        return [by_name["first"], by_name["second"]], by_name["same"]
     if len(names) == 2:
         return names, None
     ends = [n for n in names if rows.fill_most_of(table[n]) and _MARKS.find(table[n]).min() < 0]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.runtime.files import FilePath
+from nearkin.runtime.messages import InputError, parts_of
 from nearkin.runtime.progress import track
 from nearkin.tables.frames import as_frame
 from nearkin.tables.read.header import numbered_columns
@@ -68,6 +69,22 @@ def open_table(path: FilePath, **options: Any) -> Iterator[TableFile]:
     """The arguments are those of `read_table`."""
     with seekable(path) as source:
         yield TableFile(source, ReadOptions(**options))
+
+
+@contextmanager
+def read_beside(path: FilePath, **options: Any) -> Iterator[Any]:
+    """All of a second table. An error in reading it, or in the body, names its file."""
+    with in_file(path), open_table(path, **options) as table:
+        yield table.whole()
+
+
+@contextmanager
+def in_file(path: FilePath) -> Iterator[None]:
+    """Say which file an error is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"In {path}: ", *parts_of(error)) from None
 
 
 def given_table(table: Any, read: Callable[[TableFile], Any], **options: Any) -> Any:

@@ -14,7 +14,7 @@ from nearkin.metric.tuning.grids import options
 from nearkin.numerics.arrays import Array, Rows, rms_radius, unit_rows, without_outliers
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.spd import principal_directions, shrunk_whitener
-from nearkin.numerics.scaling import LARGEST_UNSCALED, Scaling
+from nearkin.numerics.scaling import LARGEST_UNSCALED, Scaling, Weighted
 from nearkin.runtime.threads import serial_blas, thread_map
 from nearkin.tables.units import shares_a_unit
 
@@ -46,13 +46,16 @@ def tune_balance(
     trials: Sequence[Trial[Supervision]],
     fit_class_part: FitClassPart,
     n_components: int | None,
+    weighted: Weighted | None = None,
 ) -> OpenParameters:
     """Choose what is "auto" by the trials on X. Without trials, the open part is left unlearned.
 
     No choice is taken that does worse on the unseen than the rows as they are, and none that is
-    not clearly better.
+    not clearly better. A `weighted` scaling is preferred to the plain ones.
     """
     scalings = _scalings(X) if is_auto(asked.scaling) else (asked.scaling,)
+    if weighted is not None:
+        scalings = (weighted, *scalings)
     ridges, units = options(asked.ridge, _RIDGES), options(asked.unit_length, (False, True))
     if not trials or not any(map(is_auto, vars(asked).values())):
         balance = options(asked.balance, (_UNTRIED_BALANCE,))[0]

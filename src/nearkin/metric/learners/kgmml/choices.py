@@ -37,8 +37,10 @@ from nearkin.numerics.arrays import Rows, evenly_spaced
 from nearkin.numerics.kernels.blend import BlendedKernel, Member
 from nearkin.numerics.kernels.features import FeatureMap, kernel_values
 from nearkin.numerics.kernels.functions import has_gamma
-from nearkin.numerics.scaling import Scaler, fit_scaler
+from nearkin.numerics.scaling import SCALINGS, Scaler, Weighted, fit_scaler
 from nearkin.runtime.memory import require_memory
+
+LEARNED = "learned"
 
 _EXACT_ROWS = 8000
 _LANDMARKS, _FEWEST_LANDMARKS = 4000, 256
@@ -98,7 +100,7 @@ class Choosing(ClosedFormLearner):
         check_number("detail", self.detail)
         check_number("balance", self.balance, "auto", high=1)
         check_number("open_ridge", self.open_ridge, "auto", None, above=True)
-        check_scaling(self.open_scaling, name="open_scaling")
+        check_scaling(self.open_scaling, (*SCALINGS, LEARNED), "open_scaling")
         check_switch("unit_length", self.unit_length)
         check_switch("robust", self.robust)
         if not (self._has_open_part or self.balance in ("auto", 1)):
@@ -164,9 +166,8 @@ class Choosing(ClosedFormLearner):
         geometry = Geometry(chosen.ridge, chosen.t, chosen.rank, width, self.detail)
         # With landmarks given, the result must not depend on which rows come first.
         trials = supervision.trials(rng) if self._has_open_part and self.landmarks is None else []
-        joining = self._choose_joining(
-            reference, trials, partial(small_class_part, values, geometry, n), chosen.beats_guessing
-        )
+        fit_class_part = partial(small_class_part, values, geometry, n)
+        joining = self._choose_joining(reference, trials, fit_class_part, chosen)
         if self.blend_:  # the rehearsal above had only the best of its kernels
             kernel, d = BlendedKernel.fitted(self.blend_, reference), X.shape[1]
             as_given = Scaler(np.ones(d), None if sparse.issparse(reference) else np.zeros(d))
@@ -183,17 +184,18 @@ class Choosing(ClosedFormLearner):
         rows: Rows,
         trials: Sequence[Trial[Supervision]],
         fit_class_part: FitClassPart,
-        beats_guessing: bool,
+        kernel: KernelParameters,
     ) -> Joining | None:
         chosen, joining = OpenParameters(None, balance=1.0), None
         if self._has_open_part:
-            scaling = self.scaling if is_auto(self.open_scaling) else self.open_scaling
+            scaling = self.scaling if self.open_scaling in ("auto", LEARNED) else self.open_scaling
+            weighted = _learned_weights(kernel) if self.open_scaling == LEARNED else None
             asked = OpenParameters(scaling, self.open_ridge, self.unit_length, self.balance)
-            if trials and not beats_guessing and is_auto(self.balance):
+            if trials and not kernel.beats_guessing and is_auto(self.balance):
                 # The trials would choose by chance.
                 asked, trials = replace(asked, balance=0.0), []
             width: Any = None if is_auto(self.n_components) else self.n_components
-            chosen = tune_balance(asked, rows, trials, fit_class_part, width)
+            chosen = tune_balance(asked, rows, trials, fit_class_part, width, weighted)
             typical = evenly_spaced(rows, _SCALE_ROWS if width is None else _PROJECTION_ROWS)
             columns = open_columns(
                 rows, chosen.scaling, open_width(rows.shape[1], chosen.ridge, width)
@@ -220,3 +222,10 @@ class Choosing(ClosedFormLearner):
         return KernelParameters(
             scaling, kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0, blend
         )
+
+
+def _learned_weights(kernel: KernelParameters) -> Weighted | None:
+    """The columns' weights in the best kernel that has any, if the fit learned anything."""
+    scalings = kernel.scaling, *(member.scaling for member in kernel.blend or ())
+    weighted = (each for each in scalings if isinstance(each, Weighted))
+    return next(weighted, None) if kernel.beats_guessing else None

@@ -95,9 +95,11 @@ class KGMML(Choosing):
     open_ridge : "auto", float or None
         The open part is the columns times (S + open_ridge I)^-1/2, with S at a mean eigenvalue
         of 1. None leaves them unlearned.
-    open_scaling : as `scaling`
+    open_scaling : "learned", or as `scaling`
         Of the open part's columns. "auto" is `scaling` if that is given, None for columns that
-        share a unit, and otherwise the better of "standard" and None.
+        share a unit, and otherwise the better of "standard" and None. "learned" first tries the
+        columns' weights in the class part, so that a useless column hardly counts. It suits the
+        search for comparable cases, and may lose what only new classes differ in.
     unit_length : "auto" or bool
         Whether each part of a row is scaled to length 1.
     landmarks : array of shape (m, d), optional

@@ -7,6 +7,8 @@ from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.predictors.regressor import MetricRegressor
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.progress import show_progress
+from nearkin.search.kept import KeptValues
+from nearkin.search.table_model import TableModel, TrainingRows, telling_ids
 from nearkin.tables.encode.encoder import table_model, unfitted
 from nearkin.tables.read.pairs import read_pairs, row_names_in
 from nearkin.tables.read.source import open_table
@@ -49,21 +51,21 @@ def fit_file(
     -------
     Pipeline
         Of the fitted `TableEncoder`, and a `MetricClassifier`, a `MetricRegressor` or, from pairs,
-        a `KGMML`.
+        a `KGMML`. Its method `kin_index()` gives a `KinIndex` of the training rows.
     """
     require_target_or_pairs(target, pairs)
     with open_table(path, **options) as table, show_progress(verbose):
-        fitted = unfitted(encoder)
+        fitted, vectors = unfitted(encoder), None
         with encoded(table, fitted, target, task) as rows:
             if pairs is None:
                 y = check_target(rows.labels)
                 predictor = MetricRegressor() if y.dtype.kind == "f" else MetricClassifier()
-                model = table_model(fitted, predictor.fit(rows.X, y, groups=rows.subjects))
+                last = predictor.fit(rows.X, y, groups=rows.subjects)
             else:
                 marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)
-                model = table_model(
-                    fitted, for_stored_rows(*rows.X.shape).fit_pairs(rows.X, *marked)
-                )
-                model.embedding_ = model[-1].transform(rows.X)
-    model.row_ids_ = rows.ids if rows.ids.shape[1] else rows.numbers.to_frame(name="row")
+                last = for_stored_rows(*rows.X.shape).fit_pairs(rows.X, *marked)
+                vectors = last.transform(rows.X)
+    values = None if rows.whole is None else KeptValues.of(rows.whole)
+    model = TableModel(table_model(fitted, last).steps)
+    model.rows_ = TrainingRows(telling_ids(rows.ids), vectors, values)
     return model

@@ -1,0 +1,1 @@
+"""A distance at work: an index of kin, their reasons, and records that match."""

@@ -1,0 +1,52 @@
+"""The ids by which users name rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.inputs.validation import count_rows
+from nearkin.tables.frames import as_frame, is_table
+from nearkin.tables.names import find_columns, listed
+
+
+def as_ids(ids: Any) -> Any:
+    """One id, a sequence or a matrix of them, as a flat Index."""
+    if isinstance(ids, pd.MultiIndex):
+        raise ValueError("An id is one number or text. Give ids in place of an index of tuples.")
+    if not isinstance(ids, pd.Index | pd.Series | range):
+        ids = list(ids) if isinstance(ids, set | frozenset) else ids
+        is_typed = hasattr(ids, "__array__")  # of a list, NumPy would make 1 and "a" both text
+        ids = np.ravel(ids) if is_typed else np.array(ids, object).ravel().tolist()
+    index = pd.Index(ids, copy=True, tupleize_cols=False).rename(None)
+    if isinstance(index, pd.CategoricalIndex):
+        index = pd.Index(np.asarray(index))
+    if index.hasnans:
+        raise ValueError(f"The id at position {index.isna().argmax()} is missing.")
+    return index
+
+
+def ids_of_rows(X: Any, ids: Any) -> Any:
+    """A different id for each row: as given, from a column, from the index, or its position."""
+    n = count_rows(X)
+    if ids is None:
+        ids = X.index if isinstance(X, pd.DataFrame) else range(n)
+    elif isinstance(ids, str) and is_table(X):
+        frame = as_frame(X)
+        if n > 1 or ids in frame.columns:
+            ids = frame[find_columns([ids], frame.columns)[0]]
+    if len(ids := as_ids(ids)) != n:
+        raise ValueError(f"There are {n:,} rows and {len(ids):,} ids.")
+    return require_distinct(ids)
+
+
+def require_distinct(ids: Any) -> Any:
+    refuse_ids(ids[ids.duplicated()], "given twice")
+    return ids
+
+
+def refuse_ids(ids: Any, fault: str) -> None:
+    """Raise an error that names these ids, if there are any."""
+    if names := ids.unique().tolist():
+        subject = "id {} is" if len(names) == 1 else "ids {} are"
+        raise ValueError(f"The {subject.format(listed(names, 5))} {fault}.")

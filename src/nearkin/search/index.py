@@ -1,0 +1,309 @@
+"""A live collection of rows, searched under a learned distance."""
+
+import threading
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from nearkin.base import Estimator
+from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import check_number, check_rows, check_switch, count_rows
+from nearkin.metric.predictors.classifier import MetricClassifier
+from nearkin.metric.predictors.regressor import MetricRegressor
+from nearkin.metric.supervision.targets import holds_numbers
+from nearkin.numerics.arrays import Rows
+from nearkin.numerics.neighbors.exact import all_but_own
+from nearkin.runtime.memory import STREAM_BLOCK, require_memory
+from nearkin.runtime.progress import track
+from nearkin.runtime.threads import blocks
+from nearkin.search.collection import Collection
+from nearkin.search.ids import as_ids, ids_of_rows, refuse_ids, require_distinct
+from nearkin.search.kept import KeptValues
+from nearkin.search.reasons import Reasons
+from nearkin.search.space import KinSpace, steps_of
+from nearkin.tables.encode.encoder import TableEncoder
+from nearkin.tables.encode.parsed import ParsedTable
+from nearkin.tables.frames import beside, is_table
+from nearkin.tables.units import plain_scaler
+
+_BY_ID = threading.RLock()  # for changes, and for pandas, which builds a table of ids on first use
+
+
+class KinIndex(Estimator):
+    """Keeps rows with ids, finds the nearest to new rows, and says why.
+
+    Rows come and go with no refit. Any number of threads may query it, also while one changes it.
+    `nearkin.save` and `nearkin.load` keep it whole.
+
+    Parameters
+    ----------
+    model : transformer, predictor, Pipeline or KinIndex, optional
+        The distance. A fitted one is used as it is, unless `fit` is given `y`. By default it is
+        that of a `MetricClassifier` or a `MetricRegressor` on `y`, and else the plain distance.
+    exact : "auto" or bool
+        Whether every row is compared. "auto" does so up to 100,000 rows. Sparse rows always are.
+    n_jobs : int, optional
+        Threads. By default as many as BLAS has.
+    verbose : bool
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    ids_ : pandas.Index
+        Those of the rows that it holds now, from the oldest.
+    n_features_in_, feature_names_in_
+        The columns at `fit`, as in scikit-learn.
+
+    Examples
+    --------
+    >>> index = KinIndex().fit([[0, 0], [3, 4], [6, 0]], ids=["a", "b", "c"])
+    >>> index.add([[1, 0]], ["d"]).remove("a").query([[0, 0]], k=2)
+       row  rank id  distance
+    0    0     1  d       1.0
+    1    0     2  b       5.0
+    >>> index.explain([[0, 0]], ["b"])[["id", 0, 1]]
+      id     0     1
+    0  b  0.36  0.64
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        exact: bool | str = "auto",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.model = model
+        self.exact = exact
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, ids: Any = None) -> Self:
+        """Learn the distance if there is a `y`, and keep the rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            A table may hold all that `TableEncoder` reads. The plain distance takes an array as it
+            is, and standardises a table's columns unless they share a unit.
+        y : array of shape (n,), optional
+            Classes or numbers. Whole numbers and text are classes.
+        ids : sequence or column name, optional
+            A different one for each row. By default a pandas table's index, or else 0, 1, 2...
+        """
+        with self._fitting():
+            check_switch("exact", self.exact)
+            X = gathered(X)[0]
+            named = ids_of_rows(X, ids)
+            self.space_ = self._learn(X, y, [ids] if isinstance(ids, str) else [])
+            self.collection_ = self._with_rows(Collection(), X, named)
+        return self
+
+    def query(self, X: Any = None, k: int = 5, *, why: int = 0) -> Any:
+        """Each row's k nearest kin, or all if there are fewer.
+
+        Without X, those of the rows that it holds, of which none is in its own list.
+
+        Returns
+        -------
+        DataFrame
+            `row` is the position in X from 0 or, without X, the row's id. Then come the kin's
+            `rank` from 1, its `id` and the `distance`. `why` adds that many of the largest shares
+            from `explain`: `why_1` is the column, with its `share_1`, `value_1` and `kin_value_1`.
+        """
+        check_is_fitted(self)
+        check_number("k", k, low=1, whole=True)
+        check_number("why", int(why) if isinstance(why, bool) else why, whole=True)
+        held = self.collection_
+        with self._running():
+            if X is None:
+                return self._among_themselves(held, k, why)
+            features, values = self._read(X, keeps=bool(why))
+            table = _listed(held, self.space_.vectors(features), k)
+            return self._with_reasons(table, held, values, why)
+
+    def add(self, X: Any, ids: Any = None) -> Self:
+        """Keep more rows, with new `ids` as in `fit`."""
+        check_is_fitted(self)
+        if count_rows(X):
+            with _BY_ID, self._running():
+                self.collection_ = self._with_rows(self.collection_, X, ids_of_rows(X, ids))
+        return self
+
+    def remove(self, ids: Any) -> Self:
+        """Drop the rows with these ids. A learned distance keeps what it learned from them."""
+        check_is_fitted(self)
+        ids = require_distinct(as_ids(ids))
+        with _BY_ID:
+            refuse_ids(ids[~self.collection_.holds(ids)], "not in the index")
+            self.collection_ = self.collection_.without(ids)
+        return self
+
+    def explain(self, X: Any, ids: Any) -> Any:
+        """What each column adds to the squared distance between rows and their kin.
+
+        A row turns into its kin one column at a time, and a column's share is the part of the way
+        that its step covers. The shares add up to 1, or to 0 for rows at one place.
+
+        Parameters
+        ----------
+        X : n rows
+        ids : sequence of n k ids, or array of shape (n, k)
+            Equally many for each row, such as the `id` column of `query`.
+
+        Returns
+        -------
+        DataFrame
+            For each `row` and `id`, a share under each column's name. Both values follow, as in
+            "age of row" and "age of kin".
+        """
+        check_is_fitted(self)
+        held, ids = self.collection_, as_ids(ids)
+        with self._running():
+            features, values = self._read(X, keeps=True)
+            k, rest = divmod(len(ids), n := features.shape[0])
+            if rest or not k:
+                raise ValueError(f"Each row needs equally many ids; got {len(ids)} for {n} rows.")
+            pairs = pd.DataFrame({"row": np.arange(n).repeat(k), "id": ids})
+            require_memory(8 * len(ids) * len(self._names), "Explaining these rows", "Pass fewer.")
+            return beside(pairs, self._reasons(held, values, ids, k, Reasons.of_all_columns))
+
+    @property
+    def ids_(self) -> Any:
+        return self.collection_.ids()
+
+    def _learn(self, X: Any, y: Any, id_columns: list[str]) -> KinSpace:
+        if self.model is not None and y is None and _is_fitted(self.model):
+            if isinstance(self.model, KinIndex):
+                return self._adopt(self.model.space_, self.model)
+            space = KinSpace.of(self.model)  # whose parts the user may go on to fit again
+            return self._adopt(
+                replace(space, encoder=deepcopy(space.encoder), steps=deepcopy(space.steps)), X
+            )
+        steps = [] if self.model is None else steps_of(clone(self.model))
+        if y is not None and not steps:
+            steps = [MetricRegressor() if holds_numbers(y) else MetricClassifier()]
+        encoder = TableEncoder(id_columns) if is_table(X) else None
+        if steps and isinstance(steps[0], TableEncoder):
+            encoder = steps.pop(0)
+        features = X if encoder is None else encoder.fit_parse(X, y).features()
+        if not steps:
+            return self._adopt(KinSpace(encoder, scaler=encoder and plain_scaler(features)), X)
+        model, subjects = make_pipeline(*steps), encoder and encoder.subjects(X)
+        takes_groups = subjects is not None and has_fit_parameter(steps[-1], "groups")
+        model.fit(
+            features, y, **({f"{model.steps[-1][0]}__groups": subjects} if takes_groups else {})
+        )
+        return self._adopt(replace(KinSpace.of(model), encoder=encoder), X)
+
+    def _adopt(self, space: KinSpace, X: Any) -> KinSpace:
+        """Expect the columns that the model knows, or else those of X."""
+        first = X if isinstance(X, KinIndex) else space.encoder or next(iter(space.steps), None)
+        if not hasattr(first, "n_features_in_"):
+            check_rows(self, X, reset=True)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(first, name):
+                setattr(self, name, getattr(first, name))
+        return space
+
+    def _read(self, X: Any, keeps: bool) -> tuple[Rows, Any]:
+        """The features of X and, if it `keeps` them, its values."""
+        if (encoder := self.space_.encoder) is None:
+            rows = X if self._is_checked(X) else check_rows(self, X, reset=False)
+            return rows, KeptValues(rows)
+        table = X if isinstance(X, ParsedTable) else encoder.parse_new(X)
+        return table.features(), KeptValues.of(table) if keeps else None
+
+    def _is_checked(self, X: Any) -> bool:
+        """Whether X is one plain row, for which scikit-learn's checks outlast the search."""
+        is_row = type(X) is np.ndarray and X.shape == (1, self.n_features_in_)
+        return is_row and X.dtype.kind == "f" and bool(np.isfinite(X).all())
+
+    def _with_rows(self, held: Collection, X: Any, ids: Any) -> Collection:
+        refuse_ids(ids[held.holds(ids)], "in the index already")
+        features, values = self._read(X, keeps=True)
+        if self.space_.encoder is None:  # the user may go on to change X
+            features = (
+                features.copy() if sparse.issparse(features) else np.array(features, order="C")
+            )
+            values = None if self.space_.is_identity else KeptValues(features)
+        return held.with_rows(ids, self.space_.vectors(features), values, self.exact)
+
+    def _among_themselves(self, held: Collection, k: int, why: int) -> Any:
+        if not len(held):
+            return _listed(held, np.empty((0, 1)), k)
+        ids, table = held.ids(), _listed(held, held.vectors(), k + 1)
+        table["row"] = ids.take(table["row"])
+        table = without_own_rows(table, (table["row"] == table["id"]).to_numpy(bool))
+        return self._with_reasons(table, held, self._values(held, ids) if why else None, why)
+
+    def _with_reasons(self, table: Any, held: Collection, values: Any, why: int) -> Any:
+        if not (why and len(table)):
+            return table
+        ids, k = pd.Index(table["id"]), int(table["rank"].max())
+        return beside(table, self._reasons(held, values, ids, k, lambda each: each.largest(why)))
+
+    def _reasons(
+        self, held: Collection, values: KeptValues, ids: Any, k: int, show: Callable[[Reasons], Any]
+    ) -> Any:
+        space, parts = self.space_, []
+        width = sum(len(c.feature_names) for c in space.columns) or self.n_features_in_
+        for pairs in track(blocks(len(ids), min(STREAM_BLOCK // (8 * width), 500)), "Explaining"):
+            both = (
+                values.take(np.arange(pairs.start, pairs.stop) // k),
+                self._values(held, ids[pairs]),
+            )
+            parts.append(show(Reasons(self._names, space.shares(*both), *map(space.cells, both))))
+        return pd.concat(parts, ignore_index=True)
+
+    def _values(self, held: Collection, ids: Any) -> KeptValues:
+        if not (held.has_values or self.space_.is_identity):
+            raise ValueError(
+                "This model has not kept the values of its training rows, so it cannot explain "
+                "their distances. Search among the training table itself."
+            )
+        with _BY_ID:
+            refuse_ids(ids[~held.holds(ids)], "not in the index")
+            return held.values(ids)
+
+    @property
+    def _names(self) -> list[Any]:
+        known = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        return [column.name for column in self.space_.columns] or list(known)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def without_own_rows(table: Any, is_own: Any) -> Any:
+    """The lists of a `query`, each shorter by its row's own entry, or else by its last."""
+    kept = table[all_but_own(is_own.reshape(-1, k := table["rank"].max())).ravel()]
+    return kept.assign(rank=np.arange(len(kept)) % max(k - 1, 1) + 1).reset_index(drop=True)
+
+
+def _listed(held: Collection, Z: Rows, k: int) -> Any:
+    n, k = Z.shape[0], min(k, len(held))
+    distances, ids = held.nearest(Z, k) if k else (np.empty(0), held.ids())
+    rows, ranks = np.divmod(np.arange(n * k), max(k, 1))
+    columns = {"row": rows, "rank": ranks + 1, "id": ids, "distance": distances.ravel()}
+    return pd.DataFrame(columns, copy=False)
+
+
+def _is_fitted(model: Any) -> bool:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True

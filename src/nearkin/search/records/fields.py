@@ -1,0 +1,153 @@
+"""Which columns of a table of records are compared, and their cells in one spelling."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearkin.numerics.arrays import Array
+from nearkin.runtime.messages import InputError, Parameter, logger
+from nearkin.tables.encode.column import DATE, NUMBER, TEXT, VECTOR
+from nearkin.tables.encode.ids import counted_id, named_id
+from nearkin.tables.encode.roles import is_whole, role_of_type
+from nearkin.tables.limits import MOST_FIELDS, require_within
+from nearkin.tables.names import find_columns, listed, loose
+from nearkin.tables.parse.dates import looks_like_dates, read_dates
+from nearkin.tables.parse.labels import is_empty, is_gap, label_of, text_and_typed
+from nearkin.tables.parse.numbers import NumberReader
+
+_EXACT_NUMBERS = 2.0**53
+_DAYS = 365  # that set dates as far apart as a factor of e sets numbers
+
+
+class Fields(NamedTuple):
+    """Each column as Arrow text; and (n, a) `amounts`, of those that are numbers or dates."""
+
+    texts: list[Any]
+    amounts: Array
+
+
+def naming_columns(frame: Any, asked: Sequence[str]) -> list[str]:
+    """Those of the `asked` that the table has, and then those that only tell its rows apart.
+
+    Ids often follow the order in which duplicates were gathered, and would give them away. A column
+    such as a tax id, in which values repeat, is evidence.
+    """
+    given = [name for name in frame.columns if loose(name) in map(loose, asked)]
+    return given + [
+        name for name in frame.columns if name not in given and _only_names(frame, name)
+    ]
+
+
+def _only_names(frame: Any, name: str) -> bool:
+    if role_of_type(frame[name]) == VECTOR or not frame[name].is_unique:
+        return False
+    values, n = NumberReader(frame, usual_mark=".").read([name])[name].values, len(frame)
+    is_count = bool(np.isfinite(values).all()) and is_whole(values)
+    return bool(named_id(name, n, n, is_count) or (is_count and counted_id(name, values, n)))
+
+
+def choose_fields(frames: Sequence[Any], ids: Sequence[str], drop: Sequence[str]) -> dict[str, str]:
+    """The role of each column that is compared, in one table or in either of two.
+
+    Of two tables, only each one's first id is left out. A tax id is unique in both, and links them.
+    """
+    by_name = _first_owners(frames, [*ids, *drop])
+    for name in drop:
+        by_name.pop(loose(name), None)
+    require_within(len(by_name), MOST_FIELDS, "columns to compare")
+    naming = [naming_columns(frame, ids)[: None if len(frames) == 1 else 1] for frame in frames]
+    idle, roles, skipped = {loose(name) for name in chain(ids, *naming)}, {}, []
+    for key, (frame, name) in by_name.items():
+        if key in idle or (role := _role(frame, name)) == VECTOR:
+            skipped.append(name)
+        else:
+            roles[name] = role
+    if not roles:
+        raise InputError(
+            "No column is left to compare. Check ",
+            Parameter("ids"),
+            " and ",
+            Parameter("drop"),
+            ".",
+        )
+    logger.info(
+        "Compared: %s.%s", listed(list(roles)), f" Not compared: {listed(skipped)}." * bool(skipped)
+    )
+    return roles
+
+
+def _first_owners(frames: Sequence[Any], needed: list[str]) -> dict[str, tuple[Any, str]]:
+    """Each column by its loose name, with the first table that has it and its name there."""
+    owners: dict[str, tuple[Any, str]] = {}
+    for frame in frames:
+        for name in frame.columns:
+            owners.setdefault(loose(name), (frame, name))
+    for name in needed:
+        find_columns([name], [own for _, own in owners.values()])
+    return owners
+
+
+def _role(frame: Any, name: str) -> str:
+    if (typed := role_of_type(frame[name])) in (DATE, VECTOR):
+        return str(typed)
+    text = _as_text(frame[name])
+    text = text.filter(pa.array(~is_empty(text)))
+    numbers = NumberReader(frame, usual_mark=".").read([name])[name]
+    if 2 * np.isfinite(numbers.values).sum() > len(text):
+        return NUMBER
+    return DATE if 2 * looks_like_dates(text).sum() > len(text) else TEXT
+
+
+def read_fields(frames: Sequence[Any], roles: dict[str, str]) -> Fields:
+    """The records of all tables, one under another. A column is empty in a table that lacks it."""
+    _first_owners(frames, list(roles))
+    texts, amounts = [], [np.empty(sum(map(len, frames)))]
+    for name, role in roles.items():
+        parts = [_read(frame, name, role) for frame in frames]
+        texts.append(pa.concat_arrays([text for text, _ in parts]))
+        amounts += [np.concatenate([values for _, values in parts])] * (role != TEXT)
+    return Fields(texts, np.column_stack(amounts)[:, 1:])
+
+
+def _read(frame: Any, wanted: str, role: str) -> tuple[Any, Array]:
+    """A number or a date is spelled anew, so that it is the same from a sheet as from text."""
+    if loose(wanted) not in map(loose, frame.columns):
+        return pa.repeat(pa.scalar("", pa.large_string()), len(frame)), np.full(len(frame), np.nan)
+    (name,) = find_columns([wanted], frame.columns)
+    text = _as_text(frame[name])
+    if role == TEXT:
+        return text, np.empty(0)
+    if role == NUMBER:
+        values = NumberReader(frame, usual_mark=".").read([name])[name].values
+        is_read = abs(values) < _EXACT_NUMBERS
+        plain, amounts = _number_texts(np.where(is_read, values, 0)), np.arcsinh(values)
+    else:
+        dates = read_dates(frame[name], frame.attrs.get("date_order"))
+        if dates.unclear:
+            raise InputError(f"Column {name!r}: ", *dates.doubt(), ".")
+        is_read, amounts = np.isfinite(dates.values), dates.values / _DAYS
+        moments = pa.array((86400 * np.nan_to_num(dates.values)).round().astype("datetime64[s]"))
+        plain = pc.replace_substring_regex(moments.cast(text.type), "^1970-01-01 | 00:00:00$", "")
+    return pc.if_else(pa.array(is_read), plain, text), np.where(is_read, amounts, np.nan)
+
+
+def _number_texts(values: Array) -> Any:
+    whole, fractions = (
+        pa.array(v).cast(pa.large_string()) for v in (values.astype(np.int64), values)
+    )
+    return pc.if_else(pa.array(values % 1 == 0), whole, fractions)
+
+
+def _as_text(cells: Any) -> Any:
+    """Arrow text, in which a gap is empty."""
+    text, typed = text_and_typed(cells)
+    if len(typed):
+        spelled = pd.Series(cells.astype(object)).map(label_of, "ignore")
+        text = pa.array(spelled, pa.large_string(), from_pandas=True).fill_null("")
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return pc.if_else(pa.array(is_gap(text)), "", text)

@@ -1,0 +1,72 @@
+"""What the marked pairs teach: which comparisons count, and the odds of a match."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+from sklearn.ensemble import GradientBoostingClassifier
+
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.trees import Forest, Tree
+from nearkin.runtime.threads import thread_map
+
+_PENALTY = 0.3
+_BOOSTING = {"n_estimators": 150, "max_depth": 4, "min_samples_leaf": 5, "max_features": "sqrt"}
+_TREES_SHARE = 2 / 3
+
+
+@dataclass(frozen=True)
+class PairJudge:
+    """The log odds of a match: a blend of a logistic regression and boosted trees.
+
+    The trees find what is not linear, such as two codes that differ in like titles. The regression
+    rises smoothly between easy matches and random pairs, where the trees have nothing to go by.
+    """
+
+    slopes: Array
+    intercept: float
+    forest: Forest
+
+    @classmethod
+    def fit(cls, compared: Array, same: Array, seed: int) -> "PairJudge":
+        slopes, intercept = logistic(compared, same)
+        boosted = GradientBoostingClassifier(random_state=seed, **_BOOSTING).fit(compared, same)
+        trees = [Tree.of(each.tree_) for each in boosted.estimators_[:, 0]]
+        forest = Forest.of(trees, _TREES_SHARE * boosted.learning_rate)
+        intercept = (1 - _TREES_SHARE) * intercept + _TREES_SHARE * special.logit(same.mean())
+        return cls((1 - _TREES_SHARE) * slopes, float(intercept), forest)
+
+    def __call__(self, compared: Array) -> Array:
+        return np.asarray(compared @ self.slopes + self.intercept + self.forest(compared))
+
+
+def judge_and_rehearse(
+    compared: Array, same: Array, folds: Array, seed: int
+) -> tuple[PairJudge, Array]:
+    """The judge of all pairs, and each pair's log odds from a judge that has not seen its fold."""
+    held = [folds == fold for fold in np.unique(folds)]
+    judge, *others = thread_map(
+        lambda out: PairJudge.fit(compared[~out], same[~out], seed),
+        [np.zeros(len(same), bool), *held],
+        "Learning to judge pairs",
+    )
+    scores = np.empty(len(same))
+    for out, other in zip(held, others, strict=True):
+        scores[out] = other(compared[out])
+    return judge, scores
+
+
+def logistic(X: Array, y: Array, least: float | None = None) -> tuple[Array, float]:
+    """The slopes, of at least `least`, and the intercept of a slightly penalised regression."""
+    centre = X.mean(axis=0, dtype=float)
+    X = X - centre
+
+    def loss(point: Array) -> tuple[float, Array]:
+        slopes, z = point[1:], X @ point[1:] + point[0]
+        errors = special.expit(z) - y
+        value = np.logaddexp(0, z).sum() - y @ z + _PENALTY / 2 * slopes @ slopes
+        return value, np.r_[errors.sum(), errors @ X + _PENALTY * slopes]
+
+    bounds = [(None, None), *[(least, None)] * X.shape[1]]
+    point = optimize.minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    return point[1:], float(point[0] - centre @ point[1:])

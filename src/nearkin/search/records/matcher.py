@@ -1,0 +1,193 @@
+"""Finding the records that stand for the same thing, from a few marked pairs."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin.base import Estimator
+from nearkin.inputs.validation import check_number, seeded
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.sampling import deal_folds, sample_rows
+from nearkin.search.records.candidates import (
+    groups_of,
+    near_pairs,
+    pairs_besides,
+    pairs_in_groups,
+    plain_importance,
+    random_pairs,
+)
+from nearkin.search.records.comparisons import Records
+from nearkin.search.records.judge import judge_and_rehearse, logistic
+from nearkin.search.records.marks import Marks, Tables
+from nearkin.search.records.odds import Odds
+from nearkin.search.records.reading import RecordReader
+
+_RANDOM_PAIRS = 1000
+_MOST_MARKS, _SURVEYED_RECORDS = 50_000, 20_000
+_N_FOLDS = 3
+_PLAIN_SHARE = 0.2  # of the distance, for the matches that are unlike all marked ones
+
+
+class RecordMatcher(Estimator):
+    """Finds the duplicates in a table, or the links between two, from a few marked pairs.
+
+    Records are compared column by column, by their n-grams, words, codes and amounts. The marks
+    teach a distance, under which an index finds candidates, and a classifier that judges those.
+    The probabilities hold for all pairs of the table, however many of the marked ones match.
+
+    Parameters
+    ----------
+    ids, drop : column names
+        Not compared. Nor is a column that only tells the rows apart, such as `id`.
+    text_model : str or path, optional
+        A sentence encoder as in `TableEncoder`, by which whole records are also compared.
+    random_state : int, generator or None
+        Seeds the folds, the random pairs and the trees.
+    n_jobs : int, optional
+        Threads. By default as many as BLAS has.
+    verbose : bool
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    column_weights_ : dict
+        Each compared column's share of the learned distance. The rest goes to the whole record.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> names = ["Ann Berg", "Bo Chen", "Cy Dahl", "Di Eng", "Ed Fry", "Flo Gunn", "Gus Hale"]
+    >>> table = pd.DataFrame({"name": [*names, "Berg, Ann", "BO CHEN", "Cy Dahl.", "Fry, Ed"]})
+    >>> matcher = RecordMatcher().fit(table, [(0, 7), (1, 8), (2, 9), (0, 1)], [1, 1, 1, 0])
+    >>> matcher.duplicates(table).sort_values("first")[["first", "second"]].values.tolist()
+    [[0, 7], [1, 8], [2, 9], [4, 10]]
+    """
+
+    def __init__(
+        self,
+        ids: Sequence[str] = (),
+        drop: Sequence[str] = (),
+        *,
+        text_model: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.ids = ids
+        self.drop = drop
+        self.text_model = text_model
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, table: Any, pairs: Any, same: Any = None, *, other: Any = None) -> Self:
+        """Learn from marked pairs, of which at least three must match.
+
+        Parameters
+        ----------
+        table : DataFrame (pandas, Polars or Arrow)
+            All records, and not only the marked ones, since the probabilities are fitted to it.
+        pairs : array of shape (m, 2)
+            Labels of the table's index. A table without one counts from 0.
+        same : array of shape (m,), optional
+            True or 1 for a match, and False, 0 or -1 for none. By default all match.
+        other : DataFrame, optional
+            A second table, to which the second of each pair belongs.
+        """
+        with self._fitting():
+            tables = Tables.of(table, other)
+            self._fit(tables, Marks.of(tables.numbers(pairs), same, tables))
+        return self
+
+    def predict_proba(self, table: Any, pairs: Any, *, other: Any = None) -> Array:
+        """(m, 2) chances that each pair is not a match, and that it is. The rest is as in `fit`."""
+        check_is_fitted(self)
+        with self._running():
+            tables = Tables.of(table, other)
+            used, numbers = np.unique(tables.numbers(pairs), return_inverse=True)
+            records = self.reader_(tables, used)
+            chances = self._chances(records, numbers.reshape(-1, 2), len(tables))
+        return np.column_stack([1 - chances, chances])
+
+    def predict(self, table: Any, pairs: Any, *, other: Any = None) -> Array:
+        """Whether each pair is more likely a match than not."""
+        return np.asarray(self.predict_proba(table, pairs, other=other)[:, 1] >= 0.5)
+
+    def duplicates(self, table: Any, min_probability: float = 0.5) -> Any:
+        """The pairs within a table that match, with the likeliest first.
+
+        Returns
+        -------
+        DataFrame
+            The `first` and `second` record's label, their `probability`, and their `group` from 1.
+            Records share a group if listed pairs join them, directly or through others.
+        """
+        return self._list(Tables.of(table), min_probability)
+
+    def link(self, left: Any, right: Any, min_probability: float = 0.5) -> Any:
+        """As `duplicates`, with each `first` in `left` and each `second` in `right`, and no group.
+
+        A record may have several links.
+        """
+        return self._list(Tables.of(left, right), min_probability)
+
+    @property
+    def column_weights_(self) -> dict[str, float]:
+        roles = self.reader_.roles
+        shares = self.importance_.reshape(len(roles) + 1, -1).sum(axis=1)
+        return dict(zip(roles, shares.tolist(), strict=False))
+
+    def _fit(self, tables: Tables, marks: Marks) -> Records:
+        """Random pairs are nearly all unlike, and show what the marked ones may not."""
+        marks.require_matches()
+        rng, n, n_left = seeded(self.random_state), len(tables), tables.n_left
+        self.reader_, records = RecordReader.fit(tables, self.ids, self.drop, self.text_model)
+        kept = sample_rows(len(marks.same), _MOST_MARKS, rng)
+        drawn = pairs_besides(random_pairs(n, n_left, min(n, _RANDOM_PAIRS), rng), marks.pairs)
+        compared = records.compare(np.vstack([marks.pairs[kept], drawn]))
+        same = np.r_[marks.same[kept], np.zeros(len(drawn), bool)]
+
+        learned = logistic(records.cosines(compared), same, least=0)[0]
+        plain = plain_importance(len(self.reader_.roles))
+        learned = learned / learned.sum() if learned.any() else plain
+        self.importance_ = _PLAIN_SHARE * plain + (1 - _PLAIN_SHARE) * learned
+        folds, seed = deal_folds(same, _N_FOLDS, rng), int(rng.integers(2**31))
+        self.judge_, rehearsed = judge_and_rehearse(compared, same, folds, seed)
+
+        asked = sample_rows(n, _SURVEYED_RECORDS, rng)
+        near = near_pairs(records.vectors(self.importance_), n_left, asked)
+        others = records.scores(pairs_besides(near, marks.pairs[kept]), self.judge_)
+        self.odds_ = Odds.fit(rehearsed[same], others, 1 / (1 - (1 - len(asked) / n) ** 2), n)
+        return records
+
+    def _chances(self, records: Records, pairs: Array, n_records: int) -> Array:
+        return self.odds_(records.scores(pairs, self.judge_), n_records)
+
+    def _candidates(self, records: Records, n_left: int | None) -> tuple[Array, Array]:
+        """The near pairs and the rest of each group that those find, with their chances."""
+        pairs = near_pairs(records.vectors(self.importance_), n_left)
+        chances = self._chances(records, pairs, len(records))
+        more = pairs_besides(pairs_in_groups(groups_of(pairs[chances >= 0.5], len(records))), pairs)
+        more = more if n_left is None else more[(more[:, 0] < n_left) & (more[:, 1] >= n_left)]
+        return np.vstack([pairs, more]), np.r_[chances, self._chances(records, more, len(records))]
+
+    def _list(self, tables: Tables, least: float) -> Any:
+        check_is_fitted(self)
+        check_number("min_probability", least, high=1)
+        with self._running():
+            return listed_matches(
+                tables, *self._candidates(self.reader_(tables), tables.n_left), least
+            )
+
+
+def listed_matches(tables: Tables, pairs: Array, chances: Array, least: float) -> Any:
+    """What `duplicates` and `link` return."""
+    kept = np.flatnonzero(chances >= least)
+    kept = kept[np.lexsort((*pairs[kept].T[::-1], -chances[kept]))]
+    table = tables.named(pairs[kept]).assign(probability=chances[kept])
+    if tables.n_left is None:
+        table["group"] = 1 + pd.factorize(groups_of(pairs[kept], len(tables))[pairs[kept, 0]])[0]
+    return table

@@ -1,0 +1,53 @@
+"""From the odds among marked pairs to the chance of a match among all pairs of a table.
+
+Marked pairs hold far more matches than the table does. But the marked matches are a sample of the
+table's own, and so spread over the scores as those do. Where the table has many more pairs than
+their share of the marked matches accounts for, the rest are no matches (Elkan and Noto, 2008).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from nearkin.numerics.arrays import Array
+
+_KNOTS = np.linspace(-20, 20, 401)
+_STEEPNESS = np.array([1.5, 3, 6])
+_STRAYS = 0.02  # of the marked matches may lie anywhere, as a wrong mark does
+_PULL = 0.6  # of a curve's middle towards that of the marks
+
+
+@dataclass(frozen=True)
+class Odds:
+    """The log odds at some `scores`, in a table of `n_records`."""
+
+    scores: Array
+    log_odds: Array
+    n_records: int
+
+    @classmethod
+    def fit(cls, matches: Array, candidates: Array, weight: float, n_records: int) -> "Odds":
+        """From the marked matches' scores, and those of other pairs that each stand for `weight`.
+
+        The chance is the posterior mean of logistic curves, by how well each explains where the
+        marked matches lie. It is never more than the marks alone would give.
+        """
+        step = _KNOTS[1] - _KNOTS[0]
+        edges = np.r_[-np.inf, _KNOTS[1:] - step / 2, np.inf]
+        marked = np.histogram(matches, edges)[0]
+        everything = marked + weight * np.histogram(candidates, edges)[0]
+        middles = _KNOTS[:, None, None]
+        logits = (_STEEPNESS[:, None] * (_KNOTS - middles)).reshape(-1, len(_KNOTS))
+        chances = special.expit(logits)
+        shares = chances * everything / (chances @ everything)[:, None]
+        fits = np.log(shares + _STRAYS / len(_KNOTS)) @ marked
+        mean = special.softmax(fits - _PULL * abs(_KNOTS).repeat(len(_STEEPNESS))) @ chances
+        return cls(
+            _KNOTS, np.minimum(special.logit(mean.clip(1e-13, 1 - 1e-13)), _KNOTS), n_records
+        )
+
+    def __call__(self, scores: Array, n_records: int) -> Array:
+        """Chance likeness grows with a larger table's pairs, and matches only with its rows."""
+        dilution = np.log(max(n_records / self.n_records, 1))
+        return np.asarray(special.expit(np.interp(scores, self.scores, self.log_odds) - dilution))

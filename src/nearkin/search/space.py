@@ -1,0 +1,101 @@
+"""The way from users' rows to the vectors among which kin are near."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nearkin.metric.learners.base import MetricLearner
+from nearkin.metric.predictors.base import KinPredictor, embed
+from nearkin.metric.predictors.places import Places
+from nearkin.numerics.arrays import Array, Rows, dense, same_format
+from nearkin.numerics.scaling import Scaler
+from nearkin.numerics.shares import shares_along_paths, shares_of_squares
+from nearkin.search.kept import KeptValues, readable
+from nearkin.tables.encode.column import Column
+from nearkin.tables.encode.encoder import TableEncoder, used_columns
+
+
+@dataclass(frozen=True)
+class KinSpace:
+    """A table's `encoder`, and then either fitted `steps` or the plain distance's `scaler`.
+
+    `places` are where a predictor keeps its training rows.
+    """
+
+    encoder: TableEncoder | None = None
+    steps: tuple[Any, ...] = ()
+    scaler: Scaler | None = None
+    places: Places | None = None
+
+    @classmethod
+    def of(cls, model: Any) -> "KinSpace":
+        """Of a fitted transformer or predictor, or a Pipeline of them."""
+        steps, encoder, places = steps_of(model), None, None
+        if isinstance(steps[0], TableEncoder):
+            encoder = steps.pop(0)
+        if steps and isinstance(steps[-1], KinPredictor):
+            steps[-1], places = steps[-1].metric_, steps[-1].places_
+        return cls(encoder, tuple(steps), None, places)
+
+    @property
+    def is_identity(self) -> bool:
+        return self.encoder is None and not self.steps
+
+    def vectors(self, features: Rows) -> Rows:
+        Z = self._mapped(features)
+        return Z if self.places is None else self.places.of_queries(Z)
+
+    def shares(self, first: KeptValues, second: KeptValues) -> Array:
+        """(m, columns): what each column adds to the squared distance within each of m pairs."""
+        (A, starts), (B, _) = self._features(first), self._features(second)
+        if not self.steps:
+            return shares_of_squares(dense(self._mapped(A) - self._mapped(B)).astype(float), starts)
+        return shares_along_paths(
+            lambda X: self._mapped(same_format(X, A)), dense(A), dense(B), starts
+        )
+
+    def cells(self, values: KeptValues) -> Sequence[Array]:
+        """Each column's values, to be read by people."""
+        if self.encoder is None:
+            return list(dense(values.numbers).T)
+        return list(map(readable, self.columns, values.as_table(self.columns).values))
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return used_columns(getattr(self.encoder, "columns_", ()))
+
+    def _features(self, values: KeptValues) -> tuple[Rows, Array]:
+        """With the first of each column's."""
+        if self.encoder is None:
+            return values.numbers, np.arange(values.numbers.shape[1])
+        table = values.as_table(self.columns)
+        return table.features(), np.array([span.start for span in table.spans])
+
+    def _mapped(self, X: Rows) -> Rows:
+        for step in self.steps:
+            if isinstance(step, MetricLearner):  # whose checks would take longer than a search
+                X = step.map_(X, "Mapping rows")
+                continue
+            names = getattr(step, "feature_names_in_", None)
+            X = embed(step, X if names is None else pd.DataFrame(dense(X), columns=names))
+        X = X if self.scaler is None else self.scaler(X)
+        if sparse.issparse(X):
+            return X
+        return np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else float)
+
+
+def steps_of(model: Any) -> list[Any]:
+    """The estimators of a Pipeline, or the model alone."""
+    if not hasattr(model, "steps"):
+        return [model]
+    return [
+        each
+        for _, step in model.steps
+        if step not in (None, "passthrough")
+        for each in steps_of(step)
+    ]
