@@ -21,6 +21,7 @@ from nearkin.inputs.validation import (
 )
 from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.learners.closed_form import ClosedFormLearner
+from nearkin.metric.learners.kgmml.choices import LEARNED
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.learners.kgmml.joined import MOST_OPEN_COLUMNS, JoinedMap
@@ -97,7 +98,7 @@ class KinPredictor(Estimator):
         if parameters.get("metric", self.metric) is None and any(
             "metric__" in p for p in parameters
         ):
-            parameters["metric"] = KGMML(open_scaling="learned")
+            parameters["metric"] = KGMML()
         super().set_params(**parameters)
         return self
 
@@ -135,7 +136,7 @@ class KinPredictor(Estimator):
     ) -> Learned:
         """Fit the metric on the counted rows, whose targets are `y`, and place all rows."""
         X = X_all if counted.is_all else _safe_indexing(X_all, counted.rows)
-        metric = for_stored_rows(*X.shape) if self.metric is None else clone(self.metric)
+        metric = self._unfitted_metric(X, supervision.natural_rank)
         metric.set_params(**dict.fromkeys(_target_parameters(metric), target))
         self.metric_, weights, groups = metric, counted.weights, counted.groups
         if isinstance(metric, KGMML):
@@ -159,6 +160,13 @@ class KinPredictor(Estimator):
         places = Places(learned.embeddings[-1]) if placed is None else placed.places
         self.places_ = places if counted.is_all else self._with_all_rows(places, X_all, counted)
         return learned
+
+    def _unfitted_metric(self, X: Any, rank: int) -> Any:
+        """Where no vote is taken, the distance only finds kin, and useless columns can fade."""
+        if self.metric is not None:
+            return clone(self.metric)
+        is_scored = is_auto(self.n_neighbors) and rank <= MOST_DISCRIMINANTS
+        return for_stored_rows(*X.shape).set_params(open_scaling=LEARNED if is_scored else "auto")
 
     def _with_all_rows(self, places: Places, X: Any, counted: Counted) -> Places:
         """A row of no weight lies where it maps to."""
@@ -264,13 +272,9 @@ class KinPredictor(Estimator):
 
 
 def for_stored_rows(n: int, d: int) -> KGMML:
-    """The `KGMML` for finding kin among n rows, in which useless columns count for little.
-
-    Its vectors are short if the rows' open parts would take over half a gigabyte.
-    """
+    """`KGMML()`, with short vectors if the open parts of n rows would take over half a gigabyte."""
     width = max(_MOST_STORED // n, _SHORTEST_STORED)
-    n_components = "auto" if min(d, MOST_OPEN_COLUMNS) <= width else width
-    return KGMML(n_components=n_components, open_scaling="learned")
+    return KGMML(n_components="auto" if min(d, MOST_OPEN_COLUMNS) <= width else width)
 
 
 def _target_parameters(metric: Any) -> Iterator[str]:

@@ -41,7 +41,8 @@ class Places:
         if self.marks is None:
             return Z
         rows, marks, reach = self._sorted_marks
-        found = _within(np.ascontiguousarray(marks_of(Z)), marks, reach)
+        own = np.ascontiguousarray(marks_of(Z))
+        found = _within(own, marks, marks[:, 0].searchsorted(own[:, 0] - reach), reach)
         return np.where(found[:, None] < 0, Z, self.rows[rows[found]])
 
     @cached_property
@@ -49,17 +50,20 @@ class Places:
         """The distinct rows by their first mark, their marks, and how near a copy must be."""
         assert self.marks is not None
         rows = np.unique(self.marks[:, 0], return_index=True)[1]
-        return rows, self.marks[rows], _SAME_ROW * rms_radius(self.marks)
+        return rows, np.asfortranarray(self.marks[rows]), _SAME_ROW * rms_radius(self.marks)
 
 
 @compiled
-def _within(X: Array, Y: Array, reach: float) -> Array:
+def _within(X: Array, Y: Array, starts: Array, reach: float) -> Array:
     """For each row of X, its nearest within reach or -1. Y is sorted by its first column."""
     found = np.full(len(X), -1)
     for i in range(len(X)):
-        best, j = reach**2, np.searchsorted(Y[:, 0], X[i, 0] - reach)
+        best, j = reach**2, starts[i]
         while j < len(Y) and Y[j, 0] <= X[i, 0] + reach:
-            if (square := ((X[i] - Y[j]) ** 2).sum()) < best:
+            square = 0.0
+            for c in range(min(X.shape[1], Y.shape[1])):
+                square += (X[i, c] - Y[j, c]) ** 2
+            if square < best:
                 best, found[i] = square, j
             j += 1
     return found

@@ -24,7 +24,7 @@ from nearkin.numerics.arrays import Rows
 from nearkin.numerics.kernels.features import kernel_values, nystroem
 from nearkin.numerics.kernels.functions import RADIAL, Kernel, has_gamma
 from nearkin.numerics.linalg.metrics import full_rank_maps, low_rank_maps
-from nearkin.numerics.scaling import Scaling, fit_scaler
+from nearkin.numerics.scaling import Scaling, Weighted, fit_scaler
 from nearkin.tables.units import has_unit_rows, shares_a_unit
 
 _DENSE_SCALINGS = ("soft", "range", "quantile")
@@ -47,6 +47,8 @@ class KernelParameters:
     coef0: float
     blend: Any = None
     beats_guessing: bool = True
+    weighted: Weighted | None = None
+    """The best scaling with learned weights for the columns, even if another was chosen."""
 
     def as_kernel(self) -> Kernel:
         gamma = self.gamma if has_gamma(self.kernel) else 1.0
@@ -116,9 +118,10 @@ def _choose_kernel(
     ridge = search.ridge(best) / growth if free_ridge else asked.ridge
     gamma = search.kernel(best).gamma
     chosen = replace(asked, scaling=best.scaling, kernel=best.kernel, gamma=gamma, ridge=ridge)
-    chosen = replace(
-        chosen, beats_guessing=search.loss(best) < _WORTH_LEARNING * objective.guessing
-    )
+    beats_guessing = search.loss(best) < _WORTH_LEARNING * objective.guessing
+    by_loss = (point.scaling for point in sorted(points, key=search.loss) if beats_guessing)
+    weighted = next((each for each in by_loss if isinstance(each, Weighted)), None)
+    chosen = replace(chosen, beats_guessing=beats_guessing, weighted=weighted)
     if not (may_blend and is_regression and search.loss(best) < np.inf):
         return chosen
     members, ridge = search.blend(points)

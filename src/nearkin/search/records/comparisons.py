@@ -89,7 +89,7 @@ class Records:
         return np.concatenate([np.empty(0), *found])
 
     def cosines(self, compared: Array) -> Array:
-        """Those among the comparisons: one for each column and kind, and then the whole record's."""
+        """Those among the comparisons: for each column and kind, and then the whole record's."""
         return compared[:, : (self.tokens.n_columns + 1) * N_KINDS * N_MEASURES : N_MEASURES]
 
     def vectors(self, importance: Array) -> Sparse:

@@ -7,9 +7,11 @@ from scipy import optimize, special
 from sklearn.ensemble import GradientBoostingClassifier
 
 from nearkin.numerics.arrays import Array
+from nearkin.numerics.sampling import deal_folds
 from nearkin.numerics.trees import Forest, Tree
 from nearkin.runtime.threads import thread_map
 
+_N_FOLDS = 3
 _PENALTY = 0.3
 _BOOSTING = {"n_estimators": 150, "max_depth": 4, "min_samples_leaf": 5, "max_features": "sqrt"}
 _TREES_SHARE = 2 / 3
@@ -41,9 +43,10 @@ class PairJudge:
 
 
 def judge_and_rehearse(
-    compared: Array, same: Array, folds: Array, seed: int
+    compared: Array, same: Array, rng: np.random.Generator
 ) -> tuple[PairJudge, Array]:
     """The judge of all pairs, and each pair's log odds from a judge that has not seen its fold."""
+    folds, seed = deal_folds(same, _N_FOLDS, rng), int(rng.integers(2**31))
     held = [folds == fold for fold in np.unique(folds)]
     judge, *others = thread_map(
         lambda out: PairJudge.fit(compared[~out], same[~out], seed),

@@ -10,25 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.base import Estimator
 from nearkin.inputs.validation import check_number, seeded
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.sampling import deal_folds, sample_rows
 from nearkin.search.records.candidates import (
     groups_of,
     near_pairs,
     pairs_besides,
     pairs_in_groups,
-    plain_importance,
-    random_pairs,
 )
 from nearkin.search.records.comparisons import Records
-from nearkin.search.records.judge import judge_and_rehearse, logistic
+from nearkin.search.records.learning import learn_from_marks
 from nearkin.search.records.marks import Marks, Tables
-from nearkin.search.records.odds import Odds
 from nearkin.search.records.reading import RecordReader
-
-_RANDOM_PAIRS = 1000
-_MOST_MARKS, _SURVEYED_RECORDS = 50_000, 20_000
-_N_FOLDS = 3
-_PLAIN_SHARE = 0.2  # of the distance, for the matches that are unlike all marked ones
 
 
 class RecordMatcher(Estimator):
@@ -141,26 +132,10 @@ class RecordMatcher(Estimator):
         return dict(zip(roles, shares.tolist(), strict=False))
 
     def _fit(self, tables: Tables, marks: Marks) -> Records:
-        """Random pairs are nearly all unlike, and show what the marked ones may not."""
         marks.require_matches()
-        rng, n, n_left = seeded(self.random_state), len(tables), tables.n_left
         self.reader_, records = RecordReader.fit(tables, self.ids, self.drop, self.text_model)
-        kept = sample_rows(len(marks.same), _MOST_MARKS, rng)
-        drawn = pairs_besides(random_pairs(n, n_left, min(n, _RANDOM_PAIRS), rng), marks.pairs)
-        compared = records.compare(np.vstack([marks.pairs[kept], drawn]))
-        same = np.r_[marks.same[kept], np.zeros(len(drawn), bool)]
-
-        learned = logistic(records.cosines(compared), same, least=0)[0]
-        plain = plain_importance(len(self.reader_.roles))
-        learned = learned / learned.sum() if learned.any() else plain
-        self.importance_ = _PLAIN_SHARE * plain + (1 - _PLAIN_SHARE) * learned
-        folds, seed = deal_folds(same, _N_FOLDS, rng), int(rng.integers(2**31))
-        self.judge_, rehearsed = judge_and_rehearse(compared, same, folds, seed)
-
-        asked = sample_rows(n, _SURVEYED_RECORDS, rng)
-        near = near_pairs(records.vectors(self.importance_), n_left, asked)
-        others = records.scores(pairs_besides(near, marks.pairs[kept]), self.judge_)
-        self.odds_ = Odds.fit(rehearsed[same], others, 1 / (1 - (1 - len(asked) / n) ** 2), n)
+        lesson = learn_from_marks(records, marks, tables.n_left, seeded(self.random_state))
+        self.importance_, self.judge_, self.odds_ = lesson
         return records
 
     def _chances(self, records: Records, pairs: Array, n_records: int) -> Array:

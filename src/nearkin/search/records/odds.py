@@ -13,6 +13,7 @@ from scipy import special
 from nearkin.numerics.arrays import Array
 
 _KNOTS = np.linspace(-20, 20, 401)
+_LIFTS = np.linspace(0, 3, 31)
 _STEEPNESS = np.array([1.5, 3, 6])
 _STRAYS = 0.02  # of the marked matches may lie anywhere, as a wrong mark does
 _PULL = 0.6  # of a curve's middle towards that of the marks
@@ -27,27 +28,33 @@ class Odds:
     n_records: int
 
     @classmethod
-    def fit(cls, matches: Array, candidates: Array, weight: float, n_records: int) -> "Odds":
-        """From the marked matches' scores, and those of other pairs that each stand for `weight`.
+    def fit(
+        cls, marked: Array, same: Array, others: Array, weight: float, n_records: int
+    ) -> "Odds":
+        """From the scores of the marked pairs, and of others that each stand for `weight` pairs.
 
         The chance is the posterior mean of logistic curves, by how well each explains where the
         marked matches lie. It is never more than the marks alone would give.
         """
-        step = _KNOTS[1] - _KNOTS[0]
-        edges = np.r_[-np.inf, _KNOTS[1:] - step / 2, np.inf]
-        marked = np.histogram(matches, edges)[0]
-        everything = marked + weight * np.histogram(candidates, edges)[0]
-        middles = _KNOTS[:, None, None]
-        logits = (_STEEPNESS[:, None] * (_KNOTS - middles)).reshape(-1, len(_KNOTS))
-        chances = special.expit(logits)
+        lift = _lift(marked, same)
+        edges = np.r_[-np.inf, (_KNOTS[1:] + _KNOTS[:-1]) / 2, np.inf] - lift
+        matches = np.histogram(marked[same], edges)[0]
+        everything = matches + weight * np.histogram(others, edges)[0]
+        logits = _STEEPNESS[:, None] * (_KNOTS - _KNOTS[:, None, None])
+        chances = special.expit(logits.reshape(-1, len(_KNOTS)))
         shares = chances * everything / (chances @ everything)[:, None]
-        fits = np.log(shares + _STRAYS / len(_KNOTS)) @ marked
+        fits = np.log(shares + _STRAYS / len(_KNOTS)) @ matches
         mean = special.softmax(fits - _PULL * abs(_KNOTS).repeat(len(_STEEPNESS))) @ chances
-        return cls(
-            _KNOTS, np.minimum(special.logit(mean.clip(1e-13, 1 - 1e-13)), _KNOTS), n_records
-        )
+        log_odds = np.minimum(special.logit(mean.clip(1e-13, 1 - 1e-13)), _KNOTS)
+        return cls(_KNOTS - lift, log_odds, n_records)
 
     def __call__(self, scores: Array, n_records: int) -> Array:
         """Chance likeness grows with a larger table's pairs, and matches only with its rows."""
         dilution = np.log(max(n_records / self.n_records, 1))
         return np.asarray(special.expit(np.interp(scores, self.scores, self.log_odds) - dilution))
+
+
+def _lift(scores: Array, same: Array) -> float:
+    """What the marks alone would add to the scores, which learned from more pairs that differ."""
+    fits = special.log_expit(np.where(same, 1, -1) * (scores + _LIFTS[:, None])).sum(axis=1)
+    return float(special.softmax(fits) @ _LIFTS)

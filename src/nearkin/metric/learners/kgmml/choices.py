@@ -168,6 +168,8 @@ class Choosing(ClosedFormLearner):
         trials = supervision.trials(rng) if self._has_open_part and self.landmarks is None else []
         fit_class_part = partial(small_class_part, values, geometry, n)
         joining = self._choose_joining(reference, trials, fit_class_part, chosen)
+        if self.open_scaling == LEARNED and isinstance(self.open_scaling_, Weighted):
+            geometry = replace(geometry, detail=0.0)  # in which useless columns would come back
         if self.blend_:  # the rehearsal above had only the best of its kernels
             kernel, d = BlendedKernel.fitted(self.blend_, reference), X.shape[1]
             as_given = Scaler(np.ones(d), None if sparse.issparse(reference) else np.zeros(d))
@@ -189,7 +191,7 @@ class Choosing(ClosedFormLearner):
         chosen, joining = OpenParameters(None, balance=1.0), None
         if self._has_open_part:
             scaling = self.scaling if self.open_scaling in ("auto", LEARNED) else self.open_scaling
-            weighted = _learned_weights(kernel) if self.open_scaling == LEARNED else None
+            weighted = kernel.weighted if self.open_scaling == LEARNED else None
             asked = OpenParameters(scaling, self.open_ridge, self.unit_length, self.balance)
             if trials and not kernel.beats_guessing and is_auto(self.balance):
                 # The trials would choose by chance.
@@ -222,10 +224,3 @@ class Choosing(ClosedFormLearner):
         return KernelParameters(
             scaling, kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0, blend
         )
-
-
-def _learned_weights(kernel: KernelParameters) -> Weighted | None:
-    """The columns' weights in the best kernel that has any, if the fit learned anything."""
-    scalings = kernel.scaling, *(member.scaling for member in kernel.blend or ())
-    weighted = (each for each in scalings if isinstance(each, Weighted))
-    return next(weighted, None) if kernel.beats_guessing else None

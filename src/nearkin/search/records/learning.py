@@ -1,0 +1,60 @@
+"""From marked pairs to a distance, a judge and the odds in the whole table."""
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.sampling import sample_rows
+from nearkin.search.records.candidates import (
+    near_pairs,
+    pairs_besides,
+    plain_importance,
+    random_pairs,
+)
+from nearkin.search.records.comparisons import Records
+from nearkin.search.records.judge import PairJudge, judge_and_rehearse, logistic
+from nearkin.search.records.marks import Marks
+from nearkin.search.records.odds import Odds
+
+_MOST_MARKS, _SURVEYED_RECORDS = 50_000, 20_000
+_RANDOM_PAIRS, _NEAR_MISSES = 1000, 300
+_SURE_MISS = 0.01
+_PLAIN_SHARE = 0.2  # of the distance, for the matches that are unlike all marked ones
+
+
+def learn_from_marks(
+    records: Records, marks: Marks, n_left: int | None, rng: np.random.Generator
+) -> tuple[Array, PairJudge, Odds]:
+    """The importance of each cosine in the distance, and the rest.
+
+    Marks seldom show the many ways of not matching. So random pairs join them, and then near pairs
+    that a first judge is sure of, such as two people at one address.
+    """
+    n, kept = len(records), sample_rows(len(marks.same), _MOST_MARKS, rng)
+    marks = Marks(marks.pairs[kept], marks.same[kept])
+    drawn = pairs_besides(random_pairs(n, n_left, min(n, _RANDOM_PAIRS), rng), marks.pairs)
+    compared = records.compare(np.vstack([marks.pairs, drawn]))
+    same = np.r_[marks.same, np.zeros(len(drawn), bool)]
+    importance = _importance(records.cosines(compared), same, records.tokens.n_columns)
+
+    asked = sample_rows(n, _SURVEYED_RECORDS, rng)
+    near = pairs_besides(near_pairs(records.vectors(importance), n_left, asked), marks.pairs)
+    surveyed = 1 - (1 - len(asked) / n) ** 2  # the chance that either end of a pair was asked
+
+    def learn(compared: Array, same: Array) -> tuple[PairJudge, Odds, Array]:
+        judge, rehearsed = judge_and_rehearse(compared, same, rng)
+        scores = records.scores(near, judge)
+        odds = Odds.fit(rehearsed[: len(kept)], marks.same, scores, 1 / surveyed, n)
+        return judge, odds, scores
+
+    _, odds, scores = learn(compared, same)
+    misses = near[odds(scores, n) < _SURE_MISS]
+    misses = misses[sample_rows(len(misses), _NEAR_MISSES, rng)]
+    compared = np.vstack([compared, records.compare(misses)])
+    return importance, *learn(compared, np.r_[same, np.zeros(len(misses), bool)])[:2]
+
+
+def _importance(cosines: Array, same: Array, n_columns: int) -> Array:
+    """No weight is negative, so that they make a true distance."""
+    learned, plain = logistic(cosines, same, least=0)[0], plain_importance(n_columns)
+    learned = learned / learned.sum() if learned.any() else plain
+    return np.asarray(_PLAIN_SHARE * plain + (1 - _PLAIN_SHARE) * learned)
