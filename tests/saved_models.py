@@ -42,6 +42,15 @@ KINDS = pd.DataFrame(
         "v": X.tolist(),
     }
 )
+RECORDS = pd.DataFrame(
+    {
+        "name": [f"{'Zoë' if i < 15 else 'ZOE'} {7919 * (i % 15):x}-{i % 15}" for i in range(30)],
+        "day": KINDS["day"][:15].tolist() * 2,
+        "price": X[:15, 0].round(1).tolist() * 2,
+    }
+).replace({"day": {"2/1/2024": "13/1/2024"}})
+TWINS = np.arange(30).reshape(2, 15).T
+MANY = np.sin(np.outer(np.arange(5000), [1.3, 2.9, 7.1, 11.7])).astype(np.float32)
 USED = pd.DataFrame({"user": [f"{i % 8:03d}" for i in range(40)], "item": np.arange(40) * 5 % 11})
 FEW = [*y[:6], *[None] * 24]
 GIVEN = {"kernel": "rbf", "gamma": 0.3, "ridge": 1e-3, "scaling": "range"}
@@ -75,6 +84,8 @@ DEFAULTS = {
     "SimilarityClustering": lambda: nk.SimilarityClustering(3).fit(X),
     "SimilarityPropagation": lambda: nk.SimilarityPropagation().fit(X, FEW),
     "SimilarityRecommender": lambda: nk.SimilarityRecommender().fit(USED),
+    "KinIndex": lambda: nk.KinIndex().fit(TABLE[:25], y[:25], "id").add(TABLE[25:], "id").remove(4),
+    "RecordMatcher": lambda: nk.RecordMatcher().fit(RECORDS, TWINS[:8]),
     "Pipeline": lambda: make_pipeline(nk.TableEncoder(), nk.MetricClassifier()).fit(TABLE, y),
 }
 OTHER_SETTINGS = {
@@ -136,6 +147,9 @@ OTHER_SETTINGS = {
     "TableEncoder-sentences": lambda: nk.TableEncoder(
         texts=["t"], text_model="Xenova/all-MiniLM-L6-v2"
     ).fit(KINDS[["t"]]),
+    "KinIndex-plain": lambda: nk.KinIndex().fit(KINDS, ids=[f"r{i}" for i in range(30)]),
+    "KinIndex-sparse": lambda: nk.KinIndex(nk.GMML().fit(SPARSE, y)).fit(SPARSE),
+    "KinIndex-approximate": lambda: nk.KinIndex(exact=False).fit(MANY).remove(range(99)),
     "StandardScaler": lambda: StandardScaler().fit(X),
     "Pipeline-mix": lambda: make_pipeline(
         nk.TableEncoder(), nk.SimilarityClustering(3, nk.MKLM())
@@ -152,7 +166,8 @@ def question_for(model):
     """Some new rows, and some that were in the fit, in the form that the model takes."""
     if "t" in getattr(model, "feature_names_in_", ()):
         return KINDS[:3]
-    if isinstance(model[0] if isinstance(model, Pipeline) else model, nk.TableEncoder):
+    first = model[0] if isinstance(model, Pipeline) else model
+    if isinstance(getattr(getattr(model, "space_", None), "encoder", first), nk.TableEncoder):
         return pd.concat([TABLE[:3], TABLE[:2].assign(a=0.5)])
     if isinstance(model, nk.PairClassifier):
         return X[PAIRS[:5]]
@@ -171,6 +186,15 @@ def answers(model):
             "similar_items": model.similar_items(5),
             "explain": model.explain("001", 0),
             "export_weights": model.export_weights()[:9],
+        }
+    elif isinstance(model, nk.KinIndex):
+        kin = model.query(question := question_for(model), 2)
+        shares = model.explain(question, kin["id"]).iloc[:, 2:5]
+        found = {"query": kin.to_numpy(object), "explain": shares}
+    elif isinstance(model, nk.RecordMatcher):
+        found = {
+            "predict_proba": model.predict_proba(RECORDS, PAIRS[1:]),
+            "duplicates": model.duplicates(RECORDS).sort_values(["first", "second"]).iloc[:, :3],
         }
     elif not getattr(model, "__sklearn_is_fitted__", lambda: True)():
         found = {}

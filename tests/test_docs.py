@@ -14,6 +14,8 @@ from nearkin.persistence.schema import SCHEMAS, parameters_of
 
 INNER_STATE = {"map_", "mix_", "checkpoint_", "references_", "evidence_weights_"}
 INNER_STATE |= {"places_", "space_", "voters_", "mixtures_", "intervals_"}
+INNER_STATE |= {"collection_", "reader_", "importance_", "judge_", "odds_"}
+DERIVED = {"components_", "ids_", "column_weights_"}
 PAGES = {path.name: path.read_text("utf-8") for path in DOCS.glob("*.md")}
 
 
@@ -31,7 +33,7 @@ def test_each_parameter_and_fitted_attribute_is_documented(name):
         return {word.strip() for head in heads for word in head.split(",")}
 
     assert listed("Parameters") == set(parameters_of(name))
-    assert listed("Attributes") - {"components_"} == set(SCHEMAS[name].state) - INNER_STATE
+    assert listed("Attributes") - DERIVED == set(SCHEMAS[name].state) - INNER_STATE
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -11,10 +11,12 @@ from nearkin import (
     LMNN,
     MKLM,
     SKLM,
+    KinIndex,
     LowRankGMML,
     MetricClassifier,
     MetricRegressor,
     PairClassifier,
+    RecordMatcher,
     SimilarityClustering,
     SimilarityPropagation,
     SimilarityRecommender,
@@ -59,7 +61,9 @@ def test_output_names(estimator, check):
     check(type(estimator).__name__, estimator)
 
 
-@pytest.mark.parametrize("estimator", [PairClassifier(), SimilarityRecommender()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [PairClassifier(), SimilarityRecommender(), KinIndex(), RecordMatcher()], ids=repr
+)
 @pytest.mark.parametrize(
     "check",
     [

@@ -97,7 +97,7 @@ def test_a_table_too_large_for_memory_is_read_in_parts(nearkin, cases, monkeypat
     monkeypatch.setattr("nearkin.tables.read.source.CELLS_IN_MEMORY", 200)
     monkeypatch.setattr("nearkin.tables.read.delimited.LONGEST_LINE", 512)
     assert nearkin(*FIT).code == 0
-    assert len(load("model").row_ids_) == 60
+    assert load("model").kin_index().ids_.tolist() == cases["id"].tolist()
     pd.testing.assert_frame_equal(nearkin("predict", "model", "cases.csv").table, whole)
 
 

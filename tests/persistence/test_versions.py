@@ -27,7 +27,7 @@ def assert_same_answers(actual, expected):
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_saved_file_gives_its_answers_and_goes_on_learning(path, tmp_path):
     expected, model = json.loads(path.with_suffix(".json").read_text()), load(path)
-    assert repr(model).startswith(expected["repr"].partition("(")[0])
+    assert expected["repr"].partition("(")[0] in [each.__name__ for each in type(model).__mro__]
     assert clone(model).get_params().keys() == model.get_params().keys()
     save(model, tmp_path / "again")
     for actual in (record(model), record(load(tmp_path / "again"))):

@@ -10,7 +10,15 @@ from helpers import blobs, interactions
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
-from nearkin import KGMML, MetricClassifier, SimilarityClustering, SimilarityRecommender
+from benchmarks.people import people, true_pairs
+from nearkin import (
+    KGMML,
+    KinIndex,
+    MetricClassifier,
+    RecordMatcher,
+    SimilarityClustering,
+    SimilarityRecommender,
+)
 from nearkin.runtime.threads import thread_budget, thread_count, thread_map
 
 X, y = blobs([200, 200, 200], gap=1)
@@ -28,6 +36,9 @@ def fit_one_of_each():
     MetricClassifier().fit(X, y)
     SimilarityClustering(3).fit(X)
     SimilarityRecommender().fit(interactions())
+    KinIndex(exact=False).fit(np.random.default_rng(0).normal(size=(6000, 8))).query()
+    table, person = people(200)
+    RecordMatcher().fit(table, true_pairs(person)).duplicates(table)
 
 
 def test_our_threads_and_blas_never_multiply():

@@ -45,7 +45,7 @@ def run(
     def answer(frame: Any, drift: DriftCounter) -> Any:
         known = id_columns(frame, model.encoder, ids)
         found = kin.query(model.rows(frame, known, drift), len(frame), k + skip_self, why)
-        if known.columns.empty or (kin.is_numbered and "row" not in known):
+        if known.columns.empty or (kin.has_vague_ids and "row" not in known):
             known = beside(known, frame.index.to_frame(name="row"))
         if skip_self and len(found):
             own = _name_one_row(known.iloc[found["row"]], kin.names(found["id"]))
@@ -76,8 +76,9 @@ class _Kin:
         return self._index(is_exact).query(rows, k, why=why)
 
     @property
-    def is_numbered(self) -> bool:
-        return bool(self.ids.columns[-1] == "row")
+    def has_vague_ids(self) -> bool:
+        """Whether its ids needed the rows' numbers beside them, as those of subjects do."""
+        return bool(self.ids.shape[1] > 1 and self.ids.columns[-1] == "row")
 
     def names(self, found: Any) -> Any:
         return self.ids.iloc[found]

@@ -10,7 +10,7 @@ from nearkin.tables.frames import as_frame, is_table
 from nearkin.tables.names import find_columns, listed
 
 
-def as_ids(ids: Any) -> Any:
+def flat_ids(ids: Any) -> Any:
     """One id, a sequence or a matrix of them, as a flat Index."""
     if isinstance(ids, pd.MultiIndex):
         raise ValueError("An id is one number or text. Give ids in place of an index of tuples.")
@@ -35,7 +35,7 @@ def ids_of_rows(X: Any, ids: Any) -> Any:
         frame = as_frame(X)
         if n > 1 or ids in frame.columns:
             ids = frame[find_columns([ids], frame.columns)[0]]
-    if len(ids := as_ids(ids)) != n:
+    if len(ids := flat_ids(ids)) != n:
         raise ValueError(f"There are {n:,} rows and {len(ids):,} ids.")
     return require_distinct(ids)
 

@@ -26,7 +26,7 @@ from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
 from nearkin.search.collection import Collection
-from nearkin.search.ids import as_ids, ids_of_rows, refuse_ids, require_distinct
+from nearkin.search.ids import flat_ids, ids_of_rows, refuse_ids, require_distinct
 from nearkin.search.kept import KeptValues
 from nearkin.search.reasons import Reasons
 from nearkin.search.space import KinSpace, steps_of
@@ -143,7 +143,7 @@ class KinIndex(Estimator):
     def remove(self, ids: Any) -> Self:
         """Drop the rows with these ids. A learned distance keeps what it learned from them."""
         check_is_fitted(self)
-        ids = require_distinct(as_ids(ids))
+        ids = require_distinct(flat_ids(ids))
         with _BY_ID:
             refuse_ids(ids[~self.collection_.holds(ids)], "not in the index")
             self.collection_ = self.collection_.without(ids)
@@ -168,7 +168,7 @@ class KinIndex(Estimator):
             "age of row" and "age of kin".
         """
         check_is_fitted(self)
-        held, ids = self.collection_, as_ids(ids)
+        held, ids = self.collection_, flat_ids(ids)
         with self._running():
             features, values = self._read(X, keeps=True)
             k, rest = divmod(len(ids), n := features.shape[0])

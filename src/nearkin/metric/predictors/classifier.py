@@ -54,7 +54,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     Parameters
     ----------
     metric : transformer, optional
-        Any scikit-learn transformer. By default ``KGMML()``.
+        Any scikit-learn transformer. By default a `KGMML`, in which useless columns fade.
     n_neighbors : "auto" or int
     class_weight : "balanced", dict or None
         A factor on each class's `sample_weight`. The probabilities are those of the weighted rows.

@@ -35,7 +35,7 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     Parameters
     ----------
     metric : transformer, optional
-        Any scikit-learn transformer. By default ``KGMML()``.
+        Any scikit-learn transformer. By default a `KGMML`, in which useless columns fade.
     n_neighbors : "auto" or int
     random_state : int, generator or None
         Seeds the folds.

@@ -99,7 +99,7 @@ def _read_tables(
         for each in ids
     ]
     for each in ids:
-        logger.info("Each record goes by %s.", row_names(each).meaning)
+        logger.info("Each record's name is %s.", row_names(each).meaning)
     return Tables(frames, names), ids
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import warn
-from nearkin.search.ids import as_ids, refuse_ids
+from nearkin.search.ids import flat_ids, refuse_ids
 from nearkin.search.records.candidates import pair_keys
 from nearkin.tables.frames import as_frame
 
@@ -27,7 +27,7 @@ class Tables:
         frames = [as_frame(each) for each in (table, other) if each is not None]
         for frame in frames:
             refuse_ids(frame.index[frame.index.duplicated()], "in the table's index twice")
-        return cls(frames, [as_ids(frame.index) for frame in frames])
+        return cls(frames, [flat_ids(frame.index) for frame in frames])
 
     def __len__(self) -> int:
         return sum(map(len, self.frames))
@@ -46,7 +46,7 @@ class Tables:
         for known, column in zip(
             (self.names[0], self.names[-1]), pairs.reshape(-1, 2).T, strict=True
         ):
-            sides.append(known.get_indexer(named := as_ids(column.tolist())))
+            sides.append(known.get_indexer(named := flat_ids(column.tolist())))
             refuse_ids(named[sides[-1] < 0], "in the pairs, and not in the table's index")
         return np.column_stack([sides[0], sides[1] + (self.n_left or 0)])
 

@@ -98,8 +98,8 @@ class KGMML(Choosing):
     open_scaling : "learned", or as `scaling`
         Of the open part's columns. "auto" is `scaling` if that is given, None for columns that
         share a unit, and otherwise the better of "standard" and None. "learned" first tries the
-        columns' weights in the class part, with no `detail`, so that a useless column hardly counts.
-        It suits the search for comparable cases, and may lose what only new classes differ in.
+        columns' weights in the class part, with no `detail`, so that a useless column hardly
+        counts. It suits the search for comparable cases, and may lose what new classes differ in.
     unit_length : "auto" or bool
         Whether each part of a row is scaled to length 1.
     landmarks : array of shape (m, d), optional
