@@ -151,3 +151,23 @@ def test_two_files_are_linked_by_their_own_ids(nearkin):
     assert len(set(zip(swapped["second"], swapped["first"], strict=True)) ^ truth) <= 0.05 * len(
         truth
     )
+
+
+def test_ids_that_lost_their_zeros_still_find_themselves(nearkin, cases):
+    save(KinIndex().fit(pd.read_csv("cases.csv"), ids="id"), "index")
+    kin = nearkin("neighbors", "index", "cases.csv", "--skip-self").table
+    assert (kin["id"].astype(int) != kin["neighbor_id"].astype(int)).all()
+
+
+def test_results_are_no_marks_and_ids_with_gaps_name_no_record(nearkin):
+    table, person = people(100)
+    table.assign(id=["", "", *(f"p{i}" for i in range(98))]).to_csv("people.csv", index=False)
+    pd.DataFrame(true_pairs(person) + 1).to_csv("marks.csv", index=False, header=False)
+    result = nearkin(
+        "match", "people.csv", "--pairs", "marks.csv", "-o", "found.csv", "--save", "model"
+    )
+    assert "Not compared: 'id'" in result.err
+    assert pairs_in(pd.read_csv("found.csv"), 1) >= set(map(tuple, true_pairs(person)))
+    assert "These are probabilities" in nearkin("match", "people.csv", "--pairs", "found.csv").err
+    assert "gaps or repeats" in nearkin("match", "people.csv", "--id", "id").err
+    assert "Use nearkin match" in nearkin("predict", "model", "people.csv").err

@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -220,3 +221,45 @@ def test_threads_query_while_another_changes_far_rows(large):
         assert list(found) == expected
         changing.result()
     assert len(index.ids_) == len(X) + 60
+
+
+def test_a_saved_index_holds_no_rows_of_the_index_that_lent_its_distance(tmp_path):
+    lender = KinIndex().fit([[0], [1]], ids=["secret", "other"])
+    save(KinIndex(lender).fit([[5]]), tmp_path / "index")
+    assert b"secret" not in zipfile.ZipFile(tmp_path / "index").read("manifest.json")
+    assert load(tmp_path / "index").query([[1]])["distance"].tolist() == [4]
+
+
+@pytest.mark.parametrize("way", ["name", "series", "own encoder", "fitted"])
+def test_the_id_column_is_no_feature_and_names_added_rows(way, rng):
+    table, y = (
+        pd.DataFrame({"listing": rng.permutation(9000)[:40], "x": rng.normal(size=40)}),
+        np.arange(30) % 2,
+    )
+    model = {
+        "own encoder": make_pipeline(TableEncoder(), GMML()),
+        "fitted": GMML().fit(table[["x"]][:30], y),
+    }.get(way)
+    ids = table["listing"][:30] if way == "series" else "Listing"
+    index = KinIndex(model).fit(table[:30], y if way == "own encoder" else None, ids)
+    assert (
+        index.add(table[30:39]).add(table[39:], "LISTING").ids_.tolist()
+        == table["listing"].tolist()
+    )
+    assert index.explain(table[:1], index.ids_[1]).columns.tolist() == [
+        "row",
+        "id",
+        "x",
+        "x of row",
+        "x of kin",
+    ]
+    with pytest.raises(ValueError, match="no column 'lsting'"):
+        index.add(table[:1], "lsting")
+    assert len(index.remove(dict.fromkeys(table["listing"][:5]).keys()).ids_) == 35
+
+
+def test_a_model_that_gives_no_distance_is_refused():
+    with pytest.raises(ValueError, match="gives no distance"):
+        KinIndex(Ridge()).fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="takes no y"):
+        KinIndex(KinIndex().fit([[0]])).fit([[0], [1]], [0, 1])

@@ -16,7 +16,7 @@ from nearkin import RecordMatcher, load, save
 from nearkin.numerics.neighbors.postings import largest_products
 from nearkin.numerics.trees import Forest, Tree
 from nearkin.search.records.comparisons import Rarities, Records
-from nearkin.search.records.fields import choose_fields, read_fields
+from nearkin.search.records.fields import Asked, choose_fields, read_fields
 from nearkin.search.records.odds import Odds
 from nearkin.search.records.tokens import GRAMS, Tokens
 
@@ -165,9 +165,15 @@ def test_ids_are_not_compared_but_a_repeated_or_second_key_is():
     table = pd.DataFrame(
         {"rec_id": [*"abcdef"], "n": range(6), "tax_id": [*"uuvwxy"], "x": [*"pqrstu"]}
     )
-    assert [*choose_fields([table], [], [])] == ["tax_id", "x"]
-    assert [*choose_fields([table], ["X"], [])] == ["tax_id"]
-    assert [*choose_fields([table[1:], table[1:].assign(y="z")], [], ["n"])] == ["tax_id", "x", "y"]
+
+    def compared(*frames, ids=(), drop=(), keep=()):
+        return [*choose_fields(frames, Asked(ids, drop, keep))]
+
+    assert compared(table) == compared(table.assign(rec_id=[*"abcd", "", None])) == ["tax_id", "x"]
+    assert compared(table, ids=["X"], keep=["n"]) == ["n", "tax_id"]
+    left = table[1:][["tax_id", "x"]]
+    assert compared(left, left) == ["x"]
+    assert compared(left.assign(id=[*"abcde"]), left.assign(y="z")) == ["tax_id", "x", "y"]
 
 
 def test_a_number_or_a_date_reads_the_same_from_text_as_with_its_type():
@@ -177,7 +183,7 @@ def test_a_number_or_a_date_reads_the_same_from_text_as_with_its_type():
     text = pd.DataFrame(
         {"zip": ["02119", "N/A"], "cost": ["$1.50", "1,200.00"], "day": ["Jan 31, 2020", ""]}
     )
-    fields = read_fields([typed, text], choose_fields([text], [], []))
+    fields = read_fields([typed, text], choose_fields([text], Asked([], [], [])))
     expected = [["2119", ""] * 2, ["1.5", "1200"] * 2, ["2020-01-31", ""] * 2]
     assert [each.to_pylist() for each in fields.texts] == expected
     np.testing.assert_array_equal(fields.amounts[:2], fields.amounts[2:])
@@ -203,6 +209,8 @@ def test_bad_tables_are_named(fitted):
     table, _, matcher = fitted
     with pytest.raises(ValueError, match="no column 'phone'"):
         matcher.duplicates(table.drop(columns="phone"))
+    with pytest.warns(UserWarning, match="Only one of the tables has 'phone'"):
+        matcher.link(table[:9], table[9:99].rename(columns={"phone": "tel"}))
     with pytest.raises(ValueError, match="id 0 is in the table's index twice"):
         matcher.duplicates(table.iloc[[0, 0]])
     with pytest.raises(ValueError, match="201 columns to compare"):

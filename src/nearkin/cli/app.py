@@ -192,7 +192,7 @@ def neighbors(
 def match(
     source: Source,
     other: Annotated[
-        Path | None, Argument(metavar="[OTHER]", help="A second table, to link FILE's records to.")
+        Path | None, Argument(metavar="OTHER", help="A second table, to link FILE's records to.")
     ] = None,
     pairs: Annotated[
         Path | None,
@@ -212,6 +212,9 @@ def match(
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Do not compare this column. May repeat.")
     ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Compare this one, though like an id.")
+    ] = None,
     text_model: TextModel = None,
     output: Output = None,
     save: Save = None,
@@ -219,10 +222,10 @@ def match(
 ) -> None:
     """Find the duplicates within FILE, or the links between FILE and OTHER."""
     check_outputs([model, source.file, other, pairs], [output, save])
-    _refuse_with_model(model, drop=drop, text_model=text_model, save=save)
+    _refuse_with_model(model, drop=drop, keep=keep, text_model=text_model, save=save)
     from nearkin.cli.match import run
 
-    choices = {"ids": ids or (), "drop": drop or (), "text_model": text_model}
+    choices = {"ids": ids or (), "drop": drop or (), "keep": keep or (), "text_model": text_model}
     run(source, other, pairs, suggest, min_probability, choices, output, save, model)
 
 

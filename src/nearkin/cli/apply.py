@@ -30,6 +30,7 @@ def predict(
     interval: float | None,
 ) -> None:
     model = SavedModel(path)
+    model.require(not hasattr(model.last, "duplicates"), "predict for rows. Use nearkin match")
     model.require(hasattr(model.last, "predict"), "predict. Fit with --target")
     model.require(not proba or hasattr(model.last, "predict_proba"), "give probabilities")
     model.require(interval is None or isinstance(model.last, MetricRegressor), "give intervals")

@@ -20,7 +20,7 @@ from nearkin.tables.encode.encoder import id_columns
 from nearkin.tables.encode.notes import DriftCounter
 from nearkin.tables.frames import beside
 from nearkin.tables.names import loose
-from nearkin.tables.parse.labels import label_of
+from nearkin.tables.parse.labels import label_of, whole_number
 from nearkin.tables.read.source import read_beside
 
 _DECIMALS = 9
@@ -156,10 +156,14 @@ def _name_one_row(own: Any, kin: Any) -> Any:
             f"other {kin.columns[0]!r}."
         )
     agree = [
-        np.array(own[a].map(label_of), object) == np.array(kin[b].map(label_of), object)
-        for a, b in shared or [(own.columns[0], kin.columns[0])]
+        _plain(own[a]) == _plain(kin[b]) for a, b in shared or [(own.columns[0], kin.columns[0])]
     ]
     return np.logical_and.reduce(agree)
+
+
+def _plain(ids: Any) -> Any:
+    """pandas reads 007 as 7."""
+    return np.array([whole_number(text) or text for text in map(label_of, ids.tolist())], object)
 
 
 def _as_neighbor(name: str) -> str:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from nearkin.persistence.schema import SCHEMAS, class_named, parameters_of
 
@@ -32,6 +32,9 @@ def taken_apart(value: Any) -> Parts:
     state = {field: vars(value).get(field, UNSET) for field in SCHEMAS[name].state}
     if fitted := _without_unset(state):
         _require_whole(name, fitted)
+        parameters |= {
+            field: clone(parameters[field], safe=False) for field in SCHEMAS[name].cloned
+        }
     if isinstance(value, BaseEstimator):
         for field in sorted(vars(value).keys() - {*parameters, *state}):
             if not field.startswith("_"):

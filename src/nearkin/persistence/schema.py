@@ -16,7 +16,8 @@ class Schema:
     """A type is saved as its constructor's parameters and, once it is fitted, as its state.
 
     Some fits do not set the `optional` state, and the `solved` state waits until `partial_fit`
-    has seen two classes. Another library's parameters are listed, as it may add more.
+    has seen two classes. Another library's parameters are listed, as it may add more. Once it
+    is fitted, its `cloned` parameters are saved unfitted, since they may hold rows that it dropped.
     """
 
     module: str
@@ -24,6 +25,7 @@ class Schema:
     optional: tuple[str, ...] = ()
     solved: tuple[str, ...] = ()
     listed_parameters: tuple[str, ...] = ()
+    cloned: tuple[str, ...] = ()
 
     @property
     def state(self) -> tuple[str, ...]:
@@ -105,7 +107,9 @@ SCHEMAS = {
         "nearkin.tables.encode.encoder",
         ("n_features_in_", "feature_names_in_", "columns_", "decimal_"),
     ),
-    "KinIndex": _on_rows("nearkin.search.index", "space_", "collection_"),
+    "KinIndex": _on_rows(
+        "nearkin.search.index", "space_", "collection_", "id_column_", cloned=("model",)
+    ),
     "RecordMatcher": Schema(
         "nearkin.search.records.matcher", ("reader_", "importance_", "judge_", "odds_")
     ),

@@ -15,8 +15,8 @@ def flat_ids(ids: Any) -> Any:
     if isinstance(ids, pd.MultiIndex):
         raise ValueError("An id is one number or text. Give ids in place of an index of tuples.")
     if not isinstance(ids, pd.Index | pd.Series | range):
-        ids = list(ids) if isinstance(ids, set | frozenset) else ids
         is_typed = hasattr(ids, "__array__")  # of a list, NumPy would make 1 and "a" both text
+        ids = list(ids) if np.iterable(ids) and not (is_typed or isinstance(ids, str)) else ids
         ids = np.ravel(ids) if is_typed else np.array(ids, object).ravel().tolist()
     index = pd.Index(ids, copy=True, tupleize_cols=False).rename(None)
     if isinstance(index, pd.CategoricalIndex):
@@ -26,15 +26,24 @@ def flat_ids(ids: Any) -> Any:
     return index
 
 
+def id_column_in(X: Any, ids: Any) -> str | None:
+    """The column of a table that `ids` names, or that it is."""
+    if not is_table(X) or ids is None:
+        return None
+    frame = as_frame(X)
+    if isinstance(ids, str) or (np.isscalar(ids) and len(frame) > 1):
+        return find_columns([str(ids)], frame.columns)[0]
+    name = str(getattr(ids, "name", None))
+    return name if name in frame and list(frame[name]) == list(ids) else None
+
+
 def ids_of_rows(X: Any, ids: Any) -> Any:
     """A different id for each row: as given, from a column, from the index, or its position."""
     n = count_rows(X)
     if ids is None:
         ids = X.index if isinstance(X, pd.DataFrame) else range(n)
-    elif isinstance(ids, str) and is_table(X):
-        frame = as_frame(X)
-        if n > 1 or ids in frame.columns:
-            ids = frame[find_columns([ids], frame.columns)[0]]
+    elif (column := id_column_in(X, ids)) is not None:
+        ids = as_frame(X)[column]
     if len(ids := flat_ids(ids)) != n:
         raise ValueError(f"There are {n:,} rows and {len(ids):,} ids.")
     return require_distinct(ids)

@@ -2,38 +2,30 @@
 
 import threading
 from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import make_pipeline
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
+from nearkin.inputs.arrow import as_pandas
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_number, check_rows, check_switch, count_rows
-from nearkin.metric.predictors.classifier import MetricClassifier
-from nearkin.metric.predictors.regressor import MetricRegressor
-from nearkin.metric.supervision.targets import holds_numbers
 from nearkin.numerics.arrays import Rows
 from nearkin.numerics.neighbors.exact import all_but_own
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
 from nearkin.search.collection import Collection
-from nearkin.search.ids import flat_ids, ids_of_rows, refuse_ids, require_distinct
+from nearkin.search.ids import flat_ids, id_column_in, ids_of_rows, refuse_ids, require_distinct
 from nearkin.search.kept import KeptValues
+from nearkin.search.learning import learn_space
 from nearkin.search.reasons import Reasons
-from nearkin.search.space import KinSpace, steps_of
-from nearkin.tables.encode.encoder import TableEncoder
+from nearkin.search.space import KinSpace
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.frames import beside, is_table
-from nearkin.tables.units import plain_scaler
 
 _BY_ID = threading.RLock()  # for changes, and for pandas, which builds a table of ids on first use
 
@@ -42,13 +34,14 @@ class KinIndex(Estimator):
     """Keeps rows with ids, finds the nearest to new rows, and says why.
 
     Rows come and go with no refit. Any number of threads may query it, also while one changes it.
-    `nearkin.save` and `nearkin.load` keep it whole.
+    `nearkin.save` and `nearkin.load` keep it, if they can its model.
 
     Parameters
     ----------
     model : transformer, predictor, Pipeline or KinIndex, optional
         The distance. A fitted one is used as it is, unless `fit` is given `y`. By default it is
         that of a `MetricClassifier` or a `MetricRegressor` on `y`, and else the plain distance.
+        It takes numbers, or starts with a `TableEncoder`.
     exact : "auto" or bool
         Whether every row is compared. "auto" does so up to 100,000 rows. Sparse rows always are.
     n_jobs : int, optional
@@ -60,6 +53,8 @@ class KinIndex(Estimator):
     ----------
     ids_ : pandas.Index
         Those of the rows that it holds now, from the oldest.
+    id_column_ : str or None
+        The column that held the ids at `fit`. It is no feature.
     n_features_in_, feature_names_in_
         The columns at `fit`, as in scikit-learn.
 
@@ -104,8 +99,11 @@ class KinIndex(Estimator):
         with self._fitting():
             check_switch("exact", self.exact)
             X = gathered(X)[0]
-            named = ids_of_rows(X, ids)
-            self.space_ = self._learn(X, y, [ids] if isinstance(ids, str) else [])
+            named, self.id_column_ = ids_of_rows(X, ids), id_column_in(X, ids)
+            if isinstance(self.model, KinIndex):
+                self._share(self.model, y)
+            else:
+                self._adopt(learn_space(self.model, X, y, self.id_column_), X)
             self.collection_ = self._with_rows(Collection(), X, named)
         return self
 
@@ -133,8 +131,9 @@ class KinIndex(Estimator):
             return self._with_reasons(table, held, values, why)
 
     def add(self, X: Any, ids: Any = None) -> Self:
-        """Keep more rows, with new `ids` as in `fit`."""
+        """Keep more rows, with new `ids` as in `fit`. By default those are in its `id_column_`."""
         check_is_fitted(self)
+        ids = self.id_column_ if ids is None and is_table(X) else ids
         if count_rows(X):
             with _BY_ID, self._running():
                 self.collection_ = self._with_rows(self.collection_, X, ids_of_rows(X, ids))
@@ -182,44 +181,35 @@ class KinIndex(Estimator):
     def ids_(self) -> Any:
         return self.collection_.ids()
 
-    def _learn(self, X: Any, y: Any, id_columns: list[str]) -> KinSpace:
-        if self.model is not None and y is None and _is_fitted(self.model):
-            if isinstance(self.model, KinIndex):
-                return self._adopt(self.model.space_, self.model)
-            space = KinSpace.of(self.model)  # whose parts the user may go on to fit again
-            return self._adopt(
-                replace(space, encoder=deepcopy(space.encoder), steps=deepcopy(space.steps)), X
-            )
-        steps = [] if self.model is None else steps_of(clone(self.model))
-        if y is not None and not steps:
-            steps = [MetricRegressor() if holds_numbers(y) else MetricClassifier()]
-        encoder = TableEncoder(id_columns) if is_table(X) else None
-        if steps and isinstance(steps[0], TableEncoder):
-            encoder = steps.pop(0)
-        features = X if encoder is None else encoder.fit_parse(X, y).features()
-        if not steps:
-            return self._adopt(KinSpace(encoder, scaler=encoder and plain_scaler(features)), X)
-        model, subjects = make_pipeline(*steps), encoder and encoder.subjects(X)
-        takes_groups = subjects is not None and has_fit_parameter(steps[-1], "groups")
-        model.fit(
-            features, y, **({f"{model.steps[-1][0]}__groups": subjects} if takes_groups else {})
-        )
-        return self._adopt(replace(KinSpace.of(model), encoder=encoder), X)
-
-    def _adopt(self, space: KinSpace, X: Any) -> KinSpace:
+    def _adopt(self, space: KinSpace, X: Any) -> None:
         """Expect the columns that the model knows, or else those of X."""
-        first = X if isinstance(X, KinIndex) else space.encoder or next(iter(space.steps), None)
-        if not hasattr(first, "n_features_in_"):
-            check_rows(self, X, reset=True)
-        for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(first, name):
-                setattr(self, name, getattr(first, name))
-        return space
+        self.space_, first = space, space.encoder or next(iter(space.steps), None)
+        if hasattr(first, "n_features_in_"):
+            self._expect_columns_of(first)
+        else:
+            check_rows(self, self._without_ids(X), reset=True)
+
+    def _share(self, other: "KinIndex", y: Any) -> None:
+        if y is not None or not hasattr(other, "space_"):
+            raise ValueError("As a model, an index must be fitted, and takes no y.")
+        self.space_ = other.space_
+        self._expect_columns_of(other)
+
+    def _expect_columns_of(self, model: Any) -> None:
+        self.n_features_in_: int = model.n_features_in_
+        if hasattr(model, "feature_names_in_"):
+            self.feature_names_in_ = model.feature_names_in_
+
+    def _without_ids(self, X: Any) -> Any:
+        if self.id_column_ is None or not is_table(X):
+            return X
+        X = as_pandas(X)
+        return X.drop(columns=[name for name in X.columns if str(name).strip() == self.id_column_])
 
     def _read(self, X: Any, keeps: bool) -> tuple[Rows, Any]:
         """The features of X and, if it `keeps` them, its values."""
         if (encoder := self.space_.encoder) is None:
-            rows = X if self._is_checked(X) else check_rows(self, X, reset=False)
+            rows = X if self._is_checked(X) else check_rows(self, self._without_ids(X), reset=False)
             return rows, KeptValues(rows)
         table = X if isinstance(X, ParsedTable) else encoder.parse_new(X)
         return table.features(), KeptValues.of(table) if keeps else None
@@ -299,11 +289,3 @@ def _listed(held: Collection, Z: Rows, k: int) -> Any:
     rows, ranks = np.divmod(np.arange(n * k), max(k, 1))
     columns = {"row": rows, "rank": ranks + 1, "id": ids, "distance": distances.ravel()}
     return pd.DataFrame(columns, copy=False)
-
-
-def _is_fitted(model: Any) -> bool:
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True

@@ -34,7 +34,7 @@ class TableModel(Pipeline):  # type: ignore[misc]
         if not hasattr(self, "rows_"):
             raise ValueError("This model no longer has its file's rows. Use KinIndex(model).fit.")
         names = telling_column(self.rows_.ids)
-        return training_index(self, exact, None if names is None else pd.Index(names.array))
+        return training_index(self, exact, None if names is None else pd.Index(names))
 
     def fit(self, X: Any, y: Any = None, **parameters: Any) -> Self:
         """As in any Pipeline. The rows of the file are forgotten."""
@@ -67,10 +67,11 @@ def training_vectors(model: Any) -> Array | None:
 
 def training_index(model: Any, exact: bool | str, ids: Any = None) -> KinIndex:
     """An index of the `training_vectors`, by default by their positions."""
-    index, vectors = KinIndex(exact=exact), training_vectors(model)
+    index, vectors = KinIndex(model, exact=exact), training_vectors(model)
     assert vectors is not None
-    index.space_ = index._adopt(KinSpace.of(model), None)
-    ids = pd.RangeIndex(len(vectors)) if ids is None else ids
+    index.id_column_ = None if ids is None or ids.name == "row" else ids.name
+    index._adopt(KinSpace.of(model), None)
+    ids = pd.RangeIndex(len(vectors)) if ids is None else ids.rename(None)
     values = getattr(model, "rows_", TrainingRows(None)).values
     index.collection_ = Collection().with_rows(ids, vectors, values, exact)
     return index

@@ -19,6 +19,11 @@ def column_names(labels: Iterable[Any]) -> list[str]:
     return names
 
 
+def name_list(given: Any) -> list[str]:
+    """One column's name, or several."""
+    return [given] if isinstance(given, str) else list(map(str, given))
+
+
 def loose(name: str) -> str:
     """A name without its case, and with all gaps between words alike."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.numerics.arrays import Array
-from nearkin.runtime.messages import InputError, Parameter, logger
+from nearkin.runtime.messages import InputError, Parameter, logger, warn
 from nearkin.tables.encode.column import DATE, NUMBER, TEXT, VECTOR
-from nearkin.tables.encode.ids import counted_id, named_id
+from nearkin.tables.encode.ids import counted_id, is_named_as_index, named_id
 from nearkin.tables.encode.roles import is_whole, role_of_type
 from nearkin.tables.limits import MOST_FIELDS, require_within
 from nearkin.tables.names import find_columns, listed, loose
@@ -31,54 +31,64 @@ class Fields(NamedTuple):
     amounts: Array
 
 
-def naming_columns(frame: Any, asked: Sequence[str]) -> list[str]:
-    """Those of the `asked` that the table has, and then those that only tell its rows apart.
+class Asked(NamedTuple):
+    """`RecordMatcher`'s parameters of these names."""
+
+    ids: list[str]
+    drop: list[str]
+    keep: list[str]
+
+
+def naming_columns(frame: Any, ids: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The columns that only tell the rows apart: the `ids` and any numbering; and other keys.
 
     Ids often follow the order in which duplicates were gathered, and would give them away. A column
     such as a tax id, in which values repeat, is evidence.
     """
-    given = [name for name in frame.columns if loose(name) in map(loose, asked)]
-    return given + [
-        name for name in frame.columns if name not in given and _only_names(frame, name)
-    ]
+    numberings = [name for name in frame.columns if loose(name) in map(loose, ids)]
+    keys: list[str] = []
+    for name in frame.columns.difference(numberings, sort=False):
+        if role_of_type(frame[name]) == VECTOR:
+            continue
+        is_filled = ~is_empty(text := _as_text(frame[name]))
+        if not (n := int(is_filled.sum())) or len(text.filter(pa.array(is_filled)).unique()) < n:
+            continue
+        values = NumberReader(frame, usual_mark=".").read([name])[name].values[is_filled]
+        is_count = bool(np.isfinite(values).all()) and is_whole(values)
+        is_named, counts = named_id(name, n, n, is_count), is_count and counted_id(name, values, n)
+        if counts or is_named:
+            (numberings if counts or is_named_as_index(name) else keys).append(name)
+    return numberings, keys
 
 
-def _only_names(frame: Any, name: str) -> bool:
-    if role_of_type(frame[name]) == VECTOR or not frame[name].is_unique:
-        return False
-    values, n = NumberReader(frame, usual_mark=".").read([name])[name].values, len(frame)
-    is_count = bool(np.isfinite(values).all()) and is_whole(values)
-    return bool(named_id(name, n, n, is_count) or (is_count and counted_id(name, values, n)))
-
-
-def choose_fields(frames: Sequence[Any], ids: Sequence[str], drop: Sequence[str]) -> dict[str, str]:
-    """The role of each column that is compared, in one table or in either of two.
-
-    Of two tables, only each one's first id is left out. A tax id is unique in both, and links them.
-    """
-    by_name = _first_owners(frames, [*ids, *drop])
-    for name in drop:
+def choose_fields(frames: Sequence[Any], asked: Asked) -> dict[str, str]:
+    """The role of each column that is compared, in one table or in either of two."""
+    by_name = _first_owners(frames, list(chain(*asked)))
+    for name in asked.drop:
         by_name.pop(loose(name), None)
     require_within(len(by_name), MOST_FIELDS, "columns to compare")
-    naming = [naming_columns(frame, ids)[: None if len(frames) == 1 else 1] for frame in frames]
-    idle, roles, skipped = {loose(name) for name in chain(ids, *naming)}, {}, []
+    idle, roles, skipped = _idle(frames, asked), {}, []
     for key, (frame, name) in by_name.items():
         if key in idle or (role := _role(frame, name)) == VECTOR:
             skipped.append(name)
         else:
             roles[name] = role
     if not roles:
-        raise InputError(
-            "No column is left to compare. Check ",
-            Parameter("ids"),
-            " and ",
-            Parameter("drop"),
-            ".",
-        )
-    logger.info(
-        "Compared: %s.%s", listed(list(roles)), f" Not compared: {listed(skipped)}." * bool(skipped)
-    )
+        raise InputError("No column is left to compare. Name one with ", Parameter("keep"), ".")
+    logger.info("Compared: %s.", listed(list(roles)))
+    if skipped:
+        logger.info("Not compared: %s. %s adds one.", listed(skipped), Parameter("keep"))
     return roles
+
+
+def _idle(frames: Sequence[Any], asked: Asked) -> set[str]:
+    """A key is unique within each of two tables, and links them if either has another id."""
+    naming = [naming_columns(frame, asked.ids) for frame in frames]
+    idle = {loose(name) for numberings, keys in naming for name in numberings + keys}
+    if len(frames) == 2:
+        spare = {loose(name) for numberings, keys in naming for name in keys[not numberings :]}
+        idle -= spare.intersection(*(map(loose, frame.columns) for frame in frames))
+    return idle - set(map(loose, asked.keep))
 
 
 def _first_owners(frames: Sequence[Any], needed: list[str]) -> dict[str, tuple[Any, str]]:
@@ -106,6 +116,10 @@ def _role(frame: Any, name: str) -> str:
 def read_fields(frames: Sequence[Any], roles: dict[str, str]) -> Fields:
     """The records of all tables, one under another. A column is empty in a table that lacks it."""
     _first_owners(frames, list(roles))
+    if lone := [n for n in roles if any(loose(n) not in map(loose, f.columns) for f in frames)]:
+        warn(
+            f"Only one of the tables has {listed(lone)}. If the other has it too, name both alike."
+        )
     texts, amounts = [], [np.empty(sum(map(len, frames)))]
     for name, role in roles.items():
         parts = [_read(frame, name, role) for frame in frames]

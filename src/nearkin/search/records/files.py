@@ -15,13 +15,15 @@ from nearkin.search.records.candidates import near_pairs, pair_keys, pairs_besid
 from nearkin.search.records.fields import naming_columns
 from nearkin.search.records.marks import Marks, Tables
 from nearkin.search.records.matcher import RecordMatcher, listed_matches
-from nearkin.search.records.reading import RecordReader, as_names
+from nearkin.search.records.reading import RecordReader
 from nearkin.search.records.suggestions import sheet_to_mark, spread_over
+from nearkin.search.table_model import telling_column
+from nearkin.tables.names import loose
 from nearkin.tables.read.pairs import read_links, row_names, row_names_in
 from nearkin.tables.read.source import TableFile, given_table, in_file
 
 _FIRST_SUGGESTIONS = 100
-_DOUBTFUL = 0.02
+_DOUBTFUL = 0.1
 
 
 def match(
@@ -62,7 +64,7 @@ def match(
     check_number("suggest", suggest, None, low=1, whole=True)
     check_number("min_probability", min_probability, high=1)
     matcher = RecordMatcher() if matcher is None else matcher
-    tables, ids = _read_tables(table, other, as_names(matcher.ids), options)
+    tables, ids = _read_tables(table, other, matcher._asked.ids, options)
     marks = Marks(np.empty((0, 2), np.intp), np.empty(0, bool))
     if pairs is not None:
         ends, same = read_links(pairs, *ids, encoding=options.get("encoding"))
@@ -93,7 +95,7 @@ def _read_tables(
     if other is not None:
         with in_file(other if isinstance(other, str | os.PathLike) else "the second table"):
             frames.append(given_table(other, TableFile.whole, **options))
-    ids = [row_names_in(frame[naming_columns(frame, asked)]) for frame in frames]
+    ids = [_names_in(frame, asked) for frame in frames]
     names = [
         pd.RangeIndex(1, each + 1) if isinstance(each, int) else pd.Index(each.array)
         for each in ids
@@ -103,9 +105,20 @@ def _read_tables(
     return Tables(frames, names), ids
 
 
+def _names_in(frame: Any, asked: list[str]) -> Any:
+    """The first id column that is whole, or else the number of rows."""
+    names = [name for part in naming_columns(frame, asked) for name in part]
+    whole = [name for name in names if telling_column(frame[[name]]) is not None]
+    for name in (
+        name for name in names[:1] if name not in whole and loose(name) in map(loose, asked)
+    ):
+        raise ValueError(f"Column {name!r} cannot name the records, as it has gaps or repeats.")
+    return row_names_in(frame[whole])
+
+
 def _first_suggestions(tables: Tables, marks: Marks, matcher: RecordMatcher, count: int) -> Any:
     """Near pairs under the plain distance, from the plainly alike to the hardly alike."""
-    reader, records = RecordReader.fit(tables, matcher.ids, matcher.drop, None)
+    reader, records = RecordReader.fit(tables, matcher._asked, None)
     importance = plain_importance(len(reader.roles))
     near = pairs_besides(near_pairs(records.vectors(importance), tables.n_left), marks.pairs)
     likeness = records.scores(near, lambda compared: records.cosines(compared) @ importance)

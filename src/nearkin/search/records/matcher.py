@@ -17,9 +17,11 @@ from nearkin.search.records.candidates import (
     pairs_in_groups,
 )
 from nearkin.search.records.comparisons import Records
+from nearkin.search.records.fields import Asked
 from nearkin.search.records.learning import learn_from_marks
 from nearkin.search.records.marks import Marks, Tables
 from nearkin.search.records.reading import RecordReader
+from nearkin.tables.names import name_list
 
 
 class RecordMatcher(Estimator):
@@ -33,6 +35,8 @@ class RecordMatcher(Estimator):
     ----------
     ids, drop : column names
         Not compared. Nor is a column that only tells the rows apart, such as `id`.
+    keep : column names
+        Compared even if they look like ids.
     text_model : str or path, optional
         A sentence encoder as in `TableEncoder`, by which whole records are also compared.
     random_state : int, generator or None
@@ -61,6 +65,7 @@ class RecordMatcher(Estimator):
         self,
         ids: Sequence[str] = (),
         drop: Sequence[str] = (),
+        keep: Sequence[str] = (),
         *,
         text_model: Any = None,
         random_state: Any = 0,
@@ -69,6 +74,7 @@ class RecordMatcher(Estimator):
     ) -> None:
         self.ids = ids
         self.drop = drop
+        self.keep = keep
         self.text_model = text_model
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -131,9 +137,13 @@ class RecordMatcher(Estimator):
         shares = self.importance_.reshape(len(roles) + 1, -1).sum(axis=1)
         return dict(zip(roles, shares.tolist(), strict=False))
 
+    @property
+    def _asked(self) -> Asked:
+        return Asked(*map(name_list, (self.ids, self.drop, self.keep)))
+
     def _fit(self, tables: Tables, marks: Marks) -> Records:
         marks.require_matches()
-        self.reader_, records = RecordReader.fit(tables, self.ids, self.drop, self.text_model)
+        self.reader_, records = RecordReader.fit(tables, self._asked, self.text_model)
         lesson = learn_from_marks(records, marks, tables.n_left, seeded(self.random_state))
         self.importance_, self.judge_, self.odds_ = lesson
         return records

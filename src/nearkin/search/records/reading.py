@@ -1,7 +1,6 @@
 """From tables to records that can be compared."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from nearkin.numerics.arrays import Array
 from nearkin.search.records.comparisons import Rarities, Records
-from nearkin.search.records.fields import Fields, choose_fields, read_fields
+from nearkin.search.records.fields import Asked, Fields, choose_fields, read_fields
 from nearkin.search.records.marks import Tables
 from nearkin.search.records.tokens import Tokens
 from nearkin.tables.encode.sentences import SentenceEncoder
@@ -27,10 +26,8 @@ class RecordReader:
     sentences: SentenceEncoder | None
 
     @classmethod
-    def fit(
-        cls, tables: Tables, ids: Sequence[str], drop: Sequence[str], text_model: Any
-    ) -> tuple["RecordReader", Records]:
-        roles = choose_fields(tables.frames, as_names(ids), as_names(drop))
+    def fit(cls, tables: Tables, asked: Asked, text_model: Any) -> tuple["RecordReader", Records]:
+        roles = choose_fields(tables.frames, asked)
         fields = read_fields(tables.frames, roles)
         tokens, sentences = Tokens.of(fields.texts), None
         if text_model is not None:
@@ -52,11 +49,6 @@ class RecordReader:
             else self.sentences.encode(_whole(fields)).astype(np.float32)
         )
         return Records(tokens, self.rarities.weights(), fields.amounts, meanings)
-
-
-def as_names(given: Sequence[str]) -> list[str]:
-    """One column's name, or several."""
-    return [given] if isinstance(given, str) else list(given)
 
 
 def _whole(fields: Fields) -> Labels:

@@ -21,7 +21,7 @@ from nearkin.tables.encode.roles import examine, role_of_type
 from nearkin.tables.encode.subjects import find_subjects, subject_numbers
 from nearkin.tables.frames import as_frame, each_column
 from nearkin.tables.limits import MOST_CATEGORIES, MOST_COLUMNS, require_within
-from nearkin.tables.names import find_columns, listed, loose
+from nearkin.tables.names import find_columns, listed, loose, name_list
 from nearkin.tables.parse.dates import DATE_ORDERS
 
 _AS_ASKED = {
@@ -190,8 +190,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The option that names each column."""
         asked: dict[str, str] = {}
         for option in (*_AS_ASKED, "keep"):
-            given = getattr(self, option)
-            for name in find_columns([given] if isinstance(given, str) else given, names):
+            for name in find_columns(name_list(getattr(self, option)), names):
                 if asked.setdefault(name, option) != option:
                     both = Parameter(asked[name]), " and ", Parameter(option)
                     raise InputError(f"Column {name!r} is in both ", *both, ".")

@@ -26,10 +26,15 @@ def is_named_as_code(name: str) -> bool:
     return bool(_POSTAL_NAME.fullmatch(_words(name)) or _ID_WORD.search(_words(name)))
 
 
+def is_named_as_index(name: str) -> bool:
+    """Whether the name is that of a table's own numbering, and not of a key such as a tax id."""
+    return bool(_INDEX_NAME.fullmatch(loose(name)))
+
+
 def named_id(name: str, distinct: int, n: int, is_whole: bool) -> Column | None:
     """The id that a column of n whole numbers or texts is by its name, if it has values enough."""
     words = _words(name)
-    is_id, is_index = bool(_ID_WORD.search(words)), _INDEX_NAME.fullmatch(loose(name))
+    is_id, is_index = bool(_ID_WORD.search(words)), is_named_as_index(name)
     if (
         (is_index and (is_whole or distinct > n / 2))
         or (is_id and (distinct > n / 2 or distinct >= MANY_IDS))

@@ -145,6 +145,8 @@ def _roles(table: Any, rows: Vocabulary) -> tuple[list[str], str | None]:
     by_name = {loose(name): name for name in names}
     if all(name in by_name for name in _OWN_COLUMNS):
         return [by_name["first"], by_name["second"]], by_name["same"]
+    if "probability" in by_name and not by_name.keys() & _MARK_COLUMNS:
+        raise ValueError("These are probabilities. Add a column 'same' with yes or no.")
     if len(names) == 2:
         return names, None
     ends = [n for n in names if rows.fill_most_of(table[n]) and _MARKS.find(table[n]).min() < 0]
