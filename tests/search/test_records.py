@@ -234,3 +234,10 @@ def test_a_sentence_encoder_adds_a_comparison(tmp_path):
     assert pairs_in(load(tmp_path / "matcher").duplicates(table)) == {
         *map(tuple, true_pairs(person))
     }
+
+
+def test_the_order_of_the_columns_and_an_empty_one_do_not_count():
+    table, person = people(200)
+    other = table[table.columns[::-1]].assign(blank=None)
+    found = [RecordMatcher().fit(t, true_pairs(person)[:9]).duplicates(t) for t in (table, other)]
+    pd.testing.assert_frame_equal(*found)

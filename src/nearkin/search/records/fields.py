@@ -71,7 +71,7 @@ def choose_fields(frames: Sequence[Any], asked: Asked) -> dict[str, str]:
     for key, (frame, name) in by_name.items():
         if key in idle or (role := _role(frame, name)) == VECTOR:
             skipped.append(name)
-        else:
+        elif not all(is_empty(_as_text(f[n])).all() for f in frames for n in f if loose(n) == key):
             roles[name] = role
     if not roles:
         raise InputError("No column is left to compare. Name one with ", Parameter("keep"), ".")

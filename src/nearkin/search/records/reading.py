@@ -14,6 +14,7 @@ from nearkin.search.records.fields import Asked, Fields, choose_fields, read_fie
 from nearkin.search.records.marks import Tables
 from nearkin.search.records.tokens import Tokens
 from nearkin.tables.encode.sentences import SentenceEncoder
+from nearkin.tables.names import loose
 from nearkin.tables.parse.labels import Labels, distinct_text
 
 
@@ -28,6 +29,7 @@ class RecordReader:
     @classmethod
     def fit(cls, tables: Tables, asked: Asked, text_model: Any) -> tuple["RecordReader", Records]:
         roles = choose_fields(tables.frames, asked)
+        roles = {name: roles[name] for name in sorted(roles, key=loose)}  # whatever a file's order
         fields = read_fields(tables.frames, roles)
         tokens, sentences = Tokens.of(fields.texts), None
         if text_model is not None:

@@ -32,7 +32,8 @@ def sheet_to_mark(tables: Tables, new: Array, marks: Marks, columns: list[str]) 
     """New pairs with an empty `same`, and then the marked ones, each with both records' cells."""
     pairs, cells = np.vstack([new, marks.pairs]), {}
     sides = list(zip((tables.frames[0], tables.frames[-1]), tables.rows(pairs), strict=True))
-    for column in columns:
+    order = [loose(name) for frame in tables.frames for name in frame.columns]
+    for column in sorted(columns, key=lambda name: order.index(loose(name))):
         for number, (frame, rows) in enumerate(sides, 1):
             for name in (name for name in frame.columns if loose(name) == loose(column)):
                 cells[f"{column}_{number}"] = frame[name].array.take(rows)
