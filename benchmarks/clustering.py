@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.datasets import load_wine
+from sklearn.decomposition import PCA
 from sklearn.linear_model import enet_path
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
@@ -54,7 +55,7 @@ def methods(c: int) -> dict[str, Any]:
 
 
 def real_sets(folder: Path, publish: Publisher) -> None:
-    rows, counts = [], {}
+    rows = []
     for name in SETS:
         X, y = load(folder, name)
         for method, model in methods(y.max() + 1).items():
@@ -62,13 +63,11 @@ def real_sets(folder: Path, publish: Publisher) -> None:
             nmi = 100 * normalized_mutual_info_score(y, labels, average_method="max")
             purity = 100 * contingency_matrix(y, labels).max(axis=0).sum() / len(y)
             rows.append((method, name, accuracy(y, labels), nmi, purity, seconds))
-        counts[name] = {"true": y.max() + 1, "auto": SimilarityClustering().fit(X).n_clusters_}
     table = pd.DataFrame(rows, columns=["method", "set", "accuracy", "NMI", "purity", "seconds"])
     for measure in ("accuracy", "NMI", "purity"):
         wide = table.pivot_table(measure, "set", "method", sort=False)
         publish(f"clustering-{measure}", with_mean(wide).T.rename_axis(f"{measure}, %"), 1)
     publish("clustering-times", table.groupby("method", sort=False)[["seconds"]].mean().T, 1)
-    publish("clustering-counts", pd.DataFrame(counts).rename_axis("clusters"))
 
 
 def synthetic_sets(_: Path, publish: Publisher) -> None:
@@ -103,6 +102,56 @@ def views(folder: Path, publish: Publisher) -> None:
     for name, measure in zip(("views-accuracy", "views-weight"), table.columns[2:], strict=True):
         wide = table.pivot_table(measure, "weighting", "case", sort=False)
         publish(name, wide.rename_axis(measure), 1)
+
+
+def digit_views(folder: Path, publish: Publisher) -> None:
+    """Six views of 2,000 digits, as in the UCI set of multiple features."""
+    rows = {}
+    for name in ("usps", "mnist"):
+        X, y = common.labelled_set(folder.parent / "classification", name)
+        for half, some in enumerate(
+            np.random.default_rng(0).permutation(len(y))[:4000].reshape(2, -1), 1
+        ):
+            parts = [scale(view) for view in views_of_images(X[some])]
+            joined, ends = np.hstack(parts), np.cumsum([part.shape[1] for part in parts])
+            graphs = {
+                "MKLM on the views": MKLM(views=np.split(np.arange(ends[-1]), ends[:-1])),
+                "SKLM on all columns": None,
+            }
+            rows[f"{name} {half}"] = {
+                way: np.mean(
+                    [
+                        accuracy(
+                            y[some],
+                            SimilarityClustering(10, graph, random_state=s).fit_predict(joined),
+                        )
+                        for s in range(2)
+                    ]
+                )
+                for way, graph in graphs.items()
+            }
+    publish("digit-views", with_mean(pd.DataFrame(rows).T).T, 1)
+
+
+def views_of_images(X: np.ndarray) -> list[np.ndarray]:
+    """Coarse pixels, principal components, Fourier sizes, profiles, edges and a few moments."""
+    side = round(X.shape[1] ** 0.5)
+    images = (X - X.min()).reshape(-1, side, side)
+
+    def pooled(A: np.ndarray, size: int) -> np.ndarray:
+        return A.reshape(len(A), size, side // size, size, -1).mean(axis=(2, 4)).reshape(len(A), -1)
+
+    slopes = np.gradient(images, axis=1) + 1j * np.gradient(images, axis=2)
+    edges = [pooled((slopes * 1j ** (turn / 2)).real.clip(0), 4) for turn in range(8)]
+    v, h = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    return [
+        pooled(images, side // 2),
+        PCA(40, random_state=0).fit_transform(X),
+        abs(np.fft.rfft2(images))[:, np.r_[:4, -3:0], :4].reshape(len(X), -1),
+        np.hstack([images.sum(axis=1), images.sum(axis=2)]),
+        np.hstack(edges),
+        np.einsum("nij,mij->nm", images, np.array([h**0, h, v, h * h, v * v, h * v])),
+    ]
 
 
 def propagation(folder: Path, publish: Publisher) -> None:
@@ -162,14 +211,11 @@ def main() -> None:
         "real": real_sets,
         "shapes": synthetic_sets,
         "views": views,
+        "digits": digit_views,
         "propagation": propagation,
         "solver": solver,
     }
-    parser = common.arguments(__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    args = parser.parse_args()
-    for part in args.parts:
-        parts[part](args.data, Publisher(args.write))
+    common.run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

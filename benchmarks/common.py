@@ -18,6 +18,7 @@ from sklearn.svm import SVC
 
 import nearkin
 from benchmarks.literal import REPORTED_ERRORS
+from benchmarks.tables import Publisher
 
 warnings.filterwarnings("ignore", "The least populated class")
 
@@ -28,6 +29,15 @@ def arguments(description: str | None, data: bool = True) -> argparse.ArgumentPa
         parser.add_argument("data", type=Path, help="the folder of data sets")
     parser.add_argument("--write", action="store_true", help="put the tables into docs/")
     return parser
+
+
+def run_parts(description: str | None, parts: dict[str, Callable[[Path, Publisher], None]]) -> None:
+    """Run those parts of a benchmark that the command line names, or else all."""
+    parser = arguments(description)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
+    for part in args.parts:
+        parts[part](args.data, Publisher(args.write))
 
 
 def labelled_set(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -119,14 +119,7 @@ def growth(folder: Path, publish: Publisher) -> None:
 
 
 def main() -> None:
-    parser, parts = (
-        common.arguments(__doc__),
-        {"lists": marked_lists, "few": few_marks, "growth": growth},
-    )
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    args = parser.parse_args()
-    for part in args.parts:
-        parts[part](args.data, Publisher(args.write))
+    common.run_parts(__doc__, {"lists": marked_lists, "few": few_marks, "growth": growth})
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ _MODULES = {
     "SimilarityRecommender": "nearkin.recommend.recommender",
     "TableEncoder": "nearkin.tables.encode.encoder",
     "audit": "nearkin.evaluation.audit",
+    "describe_clusters": "nearkin.similarity.clusters.description",
     "evaluate": "nearkin.evaluation.comparison",
     "find_drift": "nearkin.tables.drift",
     "fit_file": "nearkin.search.from_file",
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from nearkin.search.records.files import match as match
     from nearkin.search.records.matcher import RecordMatcher as RecordMatcher
     from nearkin.similarity.clustering import SimilarityClustering as SimilarityClustering
+    from nearkin.similarity.clusters.description import describe_clusters as describe_clusters
     from nearkin.similarity.mklm import MKLM as MKLM
     from nearkin.similarity.sklm import SKLM as SKLM
     from nearkin.tables.drift import find_drift as find_drift

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -67,3 +68,22 @@ def test_plots_draw_on_the_given_axes_and_keep_text_as_text():
     assert [text.get_text() for text in rows.get_legend().get_texts()] == labels[:2].tolist()
     np.testing.assert_array_equal(confusion.images[0].get_array(), [[0, 1], [0.5, 0.5]])
     np.testing.assert_array_equal(similarity.images[0].get_array(), np.eye(3)[[0, 2, 1]])
+
+
+def test_cluster_describes_its_clusters_and_names_a_gap(nearkin, cases):
+    cases.assign(b=cases["b"].where(cases["kind"] != "NA")).to_csv("cases.csv", index=False)
+    result = nearkin("cluster", "cases.csv", "--drop", "kind", "--levels", "--report", "page.html")
+    assert result.table["cluster"].tolist() == result.table["of_3"].tolist()
+    assert result.table["strength"].astype(float).between(0.5, 1).all()
+    page = Path("page.html").read_text("utf-8")
+    for text in (result.err, page):
+        assert "b missing (100% against 33%)" in text
+    assert "(empty)" in page
+
+
+def test_cluster_says_when_there_are_no_groups(nearkin, rng):
+    pd.DataFrame(rng.random((300, 4))).add_prefix("x").to_csv("noise.csv", index=False)
+    result = nearkin("cluster", "noise.csv", "--report", "page.html")
+    assert "no clear groups" in result.err
+    assert "pass --clusters" in result.err
+    assert set(result.table["cluster"]) == {"0"}

@@ -10,7 +10,9 @@ from sklearn.pipeline import make_pipeline
 import nearkin as nk
 
 pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "ignore::sklearn.exceptions.ConvergenceWarning"
+    "error::UserWarning",
+    "ignore:The rows have no clear groups",
+    "ignore::sklearn.exceptions.ConvergenceWarning",
 )
 
 

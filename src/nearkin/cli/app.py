@@ -240,6 +240,9 @@ def cluster(
         Option(metavar="COLUMNS", help="A group of columns, as a,b or 'colour_*'. May repeat."),
     ] = None,
     mix: Annotated[bool, Option("--mix", help="Learn a mix of kernels.")] = False,
+    levels: Annotated[
+        bool, Option("--levels", help="Add the clusters at coarser and finer levels.")
+    ] = False,
     output: Output = None,
     save: Save = None,
     model: Saved = None,
@@ -249,11 +252,11 @@ def cluster(
     check_outputs([model, source.file], [output, save, report])
     _refuse_with_model(model, clusters=clusters, view=view, mix=mix, save=save, report=report)
     _refuse_with_model(model, drop=roles.drop, keep=roles.keep, category=roles.categories)
-    _refuse_with_model(model, text=roles.texts, text_model=roles.text_model)
+    _refuse_with_model(model, text=roles.texts, text_model=roles.text_model, levels=levels)
     from nearkin.cli.cluster import assign, run
 
     if model is None:
-        run(source, roles, clusters, view, mix, output, save, report)
+        run(source, roles, clusters, view, mix, levels, output, save, report)
     else:
         assign(model, source, roles, output)
 

@@ -4,7 +4,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from nearkin.cli.apply import each_block
@@ -13,19 +12,26 @@ from nearkin.cli.notes import note
 from nearkin.cli.options import Roles, Source
 from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
+from nearkin.search.table_model import telling_column
 from nearkin.similarity.clustering import SimilarityClustering
+from nearkin.similarity.clusters.description import descriptions
 from nearkin.similarity.mklm import MKLM
 from nearkin.tables.encode.encoder import TableEncoder, id_columns, table_model
 from nearkin.tables.frames import beside
-from nearkin.tables.names import find_columns
+from nearkin.tables.names import find_columns, listed
 from nearkin.tables.read.table import read_table
 from nearkin.tables.write import write_csv
+
+_MOST_TOLD = 20
 
 
 def assign(path: Path, source: Source, roles: Roles, output: Path | None) -> None:
     model = SavedModel(path)
     model.require(isinstance(model.last, SimilarityClustering), "assign clusters")
-    each_block(model, source, roles.ids, output, lambda X: _table(model.last.predict(X)))
+    last = model.last
+    each_block(
+        model, source, roles.ids, output, lambda X: _table(last.predict(X), last.strengths(X))
+    )
 
 
 def run(
@@ -34,6 +40,7 @@ def run(
     clusters: int | None,
     views: list[str] | None,
     mix: bool,
+    levels: bool,
     output: Path | None,
     model_file: Path | None,
     report: Path | None,
@@ -45,9 +52,12 @@ def run(
     graph = MKLM(views=list(groups.values()) or None) if views or mix else None
     with show_progress():
         model = SimilarityClustering(clusters or "auto", graph).fit(parsed.features())
-    sizes = ", ".join(f"{size:,}" for size in np.bincount(model.labels_)[:20])
-    summary = f"{len(frame):,} rows in {model.n_clusters_} clusters, of {sizes} rows."
-    note(summary + ("" if clusters else " The number is a guess: --clusters sets it."))
+    known = id_columns(frame, encoder)
+    names = frame.index if (own := telling_column(known)) is None else pd.Index(own)
+    described = descriptions(parsed, model.labels_, names)
+    summary = _summary(model, clusters is None)
+    note(summary)
+    _tell(described)
     if model_file is not None:
         save(table_model(encoder, model), model_file)
     if report is not None:
@@ -55,15 +65,34 @@ def run(
         from nearkin.report.page import write_page
         from nearkin.report.sections import Described
 
-        sections = cluster_sections(
-            Described(frame, encoder, parsed, model.labels_, "cluster"), model, list(groups)
-        )
+        data = Described(frame, encoder, parsed, model.labels_, "cluster")
+        sections = cluster_sections(data, model, described, list(groups))
         write_page(report, f"Clusters in {source.name}", summary, sections)
-    write_csv([beside(id_columns(frame, encoder), _table(model.labels_))], output)
+    table = _table(model.labels_, model.strengths())
+    others = {f"of_{k}": labels for k, labels in model.levels_.items() if levels}
+    write_csv([beside(known, table.assign(**others))], output)
 
 
-def _table(labels: Any) -> Any:
-    return pd.DataFrame({"cluster": labels})
+def _table(labels: Any, strengths: Any) -> Any:
+    return pd.DataFrame({"cluster": labels, "strength": strengths.round(3)})
+
+
+def _summary(model: SimilarityClustering, is_guess: bool) -> str:
+    n, k = len(model.labels_), model.n_clusters_
+    if is_guess and k == 1:
+        return f"The {n:,} rows have no clear groups."
+    others = ", ".join(str(count) for count in model.levels_ if count != k)
+    more = f" Other levels have {others}, and --levels writes them too." * bool(others)
+    return f"{n:,} rows in {k} clusters.{more}" + " --clusters sets the number." * is_guess
+
+
+def _tell(described: Any) -> None:
+    for row in described[: _MOST_TOLD * (len(described) > 1)].itertuples():
+        words = f" Words: {', '.join(row.words)}." if getattr(row, "words", None) else ""
+        members = f"{row.rows:,} rows, such as {listed(row.typical)}"
+        note(f"{row.Index}: {members}: {row.description}.{words}")
+    if len(described) > _MOST_TOLD:
+        note(f"--report describes all {len(described)} clusters.")
 
 
 def _views(asked: list[str], encoder: TableEncoder) -> dict[str, list[int]]:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from nearkin.runtime.messages import MemoryShortage, Parameter, logger, parts_of
 from nearkin.runtime.text import printable
 
-_FLAGS = {"ids": "id", "categories": "category", "texts": "text"}
+_FLAGS = {"ids": "id", "categories": "category", "texts": "text", "n_clusters": "clusters"}
 
 
 def note(message: str) -> None:

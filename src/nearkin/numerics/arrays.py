@@ -110,3 +110,9 @@ def capped(weights: Array) -> Array:
 def rms_radius(F: Array) -> float:
     """The root mean square distance of the rows from their mean, or 1 if that is 0."""
     return float(np.sqrt(F.var(axis=0).sum())) or 1.0
+
+
+def content_order(X: Rows) -> Array:
+    """An order of the rows that follows from their values alone, in whatever units."""
+    sizes = dense(abs(X).max(axis=0)).ravel().astype(float)
+    return np.argsort(X @ (np.sin(np.arange(1, X.shape[1] + 1) ** 2) * reciprocal(sizes)))

@@ -91,7 +91,7 @@ SCHEMAS = {
         "view_weights_", "objective_history_",
     ),
     "SimilarityClustering": _on_rows(
-        "nearkin.similarity.clustering", *_ON_GRAPH, "n_clusters_", "labels_"
+        "nearkin.similarity.clustering", *_ON_GRAPH, "n_clusters_", "labels_", "levels_"
     ),
     "SimilarityPropagation": _on_rows(
         "nearkin.metric.propagation", *_ON_GRAPH, "classes_", "label_distributions_",

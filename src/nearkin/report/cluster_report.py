@@ -16,17 +16,14 @@ from nearkin.report.page import Section
 from nearkin.report.plots import plot_similarity
 from nearkin.report.sections import KIN, SAMPLE_ROWS, Described
 from nearkin.similarity.clustering import SimilarityClustering
-from nearkin.tables.encode.column import DATE, VECTOR
-from nearkin.tables.parse.dates import day_text
-from nearkin.tables.parse.labels import Labels
 
 
 def cluster_sections(
-    data: Described, model: SimilarityClustering, views: list[str]
+    data: Described, model: SimilarityClustering, described: Any, views: list[str]
 ) -> list[Section]:
     """The sections for the rows on which `model` was fitted, with the names of its views if any.
 
-    Copies of a row count once.
+    `described` is from `describe_clusters`. Elsewhere, copies of a row count once.
     """
     graph, first, c = model.graph_, model.distinct_rows_, model.n_clusters_
     X, labels = data.parsed.features()[first], model.labels_[first]
@@ -42,7 +39,7 @@ def cluster_sections(
     names = views or getattr(graph, "kernel_names_", None) or [graph.kernel_]
     shares = getattr(graph, "kernel_weights_", np.ones(1))
     return [
-        _profiles(data, importance),
+        _profiles(described),
         Section(
             "Scores",
             "Without labels there is no right answer. The first score favours the learned graph, "
@@ -76,32 +73,18 @@ def cluster_sections(
     ]
 
 
-def _profiles(data: Described, importance: Array) -> Section:
-    parsed, n = data.parsed, data.parsed.n_rows
-    shown = [data.names.index(name) for name in data.leading(importance)]
-    shown = [index for index in shown if parsed.columns[index].role != VECTOR]
-    rows = []
-    for k in np.unique(data.labels):
-        members = np.flatnonzero(data.labels == k)
-        typical = (_typical(parsed.values[i].take(members), parsed.columns[i].role) for i in shown)
-        rows.append([k, f"{len(members):,}", f"{len(members) / n:.1%}", *typical])
+def _profiles(described: Any) -> Section:
     text = (
-        "Numbered from the largest. The columns that matter most show their median, or their "
-        "commonest value and its share."
+        "Numbered from the largest, and each set against the whole table. Amounts are medians. "
+        "Typical rows go by their id, or as they are numbered in the file."
     )
-    header = ["cluster", "rows", "share", *(data.names[index] for index in shown)]
-    return Section("Clusters", text, None, header, rows)
-
-
-def _typical(values: Any, role: str) -> float | str:
-    if isinstance(values, Labels):
-        counts = values.counts()
-        commonest = values.texts[counts.argmax()][:50] or "(empty)"
-        return f"{commonest} ({counts.max() / counts.sum():.0%})"
-    if np.isnan(values).all():
-        return "(empty)"
-    median = float(np.nanmedian(values))
-    return day_text(median) if role == DATE else median
+    table = described.assign(
+        rows=described["rows"].map("{:,}".format), share=described["share"].map("{:.1%}".format)
+    )
+    for name in table.columns.intersection(["typical", "words"]):
+        table[name] = [", ".join(map(str, each)) for each in table[name]]
+    table = table.reset_index()
+    return Section("Clusters", text, None, table.columns.tolist(), table.to_numpy().tolist())
 
 
 def _scores(W: Sparse, X: Array, labels: Array) -> list[str]:

@@ -94,4 +94,4 @@ def shortened(cell: Any) -> Any:
     """A cell as a table on the page can hold it."""
     if isinstance(cell, list | tuple | np.ndarray):
         return f"{len(cell):,} numbers"
-    return "" if pd.isna(cell) else cell
+    return "(empty)" if pd.isna(cell) or cell == "" else cell

@@ -1,5 +1,6 @@
 """What clustering and propagation share: a graph of the distinct rows, and reaching new rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, check_rows, check_square
+from nearkin.inputs.validation import check_number, check_rows, check_square, count_rows
 from nearkin.numerics.arrays import (
     Array,
     Rows,
     Sparse,
+    content_order,
     distinct_rows,
     indicators,
     scale_rows,
+    squared_norms,
     stack_rows,
 )
 from nearkin.numerics.graph.spectral import affinity, strongest_links
@@ -36,9 +39,16 @@ class OnGraph(Estimator):
     similarity: Any
     n_links: int
 
-    def _fit_graph(self, X: Any, cluster: BlockMap | None, n_clusters: int | None) -> None:
+    def _fit_graph(
+        self, X: Any, cluster: BlockMap | None, n_clusters: int | None, by_content: bool = False
+    ) -> None:
+        """With `by_content`, the nodes have the same order however the rows are shuffled."""
         check_number("n_links", self.n_links, low=1, whole=True)
-        graph = SKLM() if self.similarity is None else clone(self.similarity)
+        graph = (
+            self._default_graph(count_rows(X))
+            if self.similarity is None
+            else clone(self.similarity)
+        )
         if not isinstance(graph, GraphLearner):
             raise ValueError(f"similarity must be an SKLM or an MKLM; got {graph!r}.")
         rows = check_rows(self, X, reset=True, min_rows=2)
@@ -46,10 +56,36 @@ class OnGraph(Estimator):
         self._check_distinct(len(self.distinct_rows_))
         if get_tags(graph).input_tags.pairwise:
             check_square(rows)
+        if by_content:
+            distinct = rows[self.distinct_rows_]
+            is_square = get_tags(graph).input_tags.pairwise
+            order = content_order(squared_norms(distinct)[:, None] if is_square else distinct)
+            self.distinct_rows_, self.node_of_row_ = (
+                self.distinct_rows_[order],
+                order.argsort()[self.node_of_row_],
+            )
         if isinstance(graph, SKLM) and graph.n_clusters is None:
             graph.set_params(n_clusters=n_clusters)
         self.graph_ = graph
         graph._fit_rows(_safe_indexing(self._for_graph(X, rows), self.distinct_rows_), cluster)
+
+    def _default_graph(self, n: int) -> GraphLearner:
+        return SKLM()
+
+    def _nodes_in_row_order(self) -> Array:
+        """Renumber the nodes by their first rows. Returns each one's old number."""
+        order, graph = self.distinct_rows_.argsort(), self.graph_
+        self.distinct_rows_, self.node_of_row_ = (
+            self.distinct_rows_[order],
+            order.argsort()[self.node_of_row_],
+        )
+        is_square = get_tags(graph).input_tags.pairwise
+        rows = tuple(X[order][:, order] if is_square else X[order] for X in graph.mix_.rows)
+        graph.mix_, graph.similarity_ = (
+            replace(graph.mix_, rows=rows),
+            graph.similarity_[order][:, order],
+        )
+        return order
 
     def _affinity(self) -> Sparse:
         return affinity(self.graph_.similarity_, self.n_links)

@@ -1,4 +1,4 @@
-"""In format 5, a file's ids and vectors were set on a plain Pipeline."""
+"""In format 5, ids and vectors were set on a plain Pipeline, and clusters had no levels."""
 
 from typing import Any
 
@@ -6,7 +6,15 @@ from nearkin.persistence.migrations.stored import NOT_SET, Fields, each_object, 
 
 
 def from_5(model: Any) -> Any:
-    return each_object(model, _with_rows)
+    return each_object(each_object(model, _with_rows), _with_levels)
+
+
+def _with_levels(old: Fields) -> Fields:
+    if old["type"] != "SimilarityClustering" or (state := old["state"]) is None:
+        return old
+    return old | {
+        "state": state | {"levels_": {"dict": [[state["n_clusters_"], state["labels_"]]]}}
+    }
 
 
 def _with_rows(old: Fields) -> Fields:

@@ -13,7 +13,7 @@ from nearkin.similarity.selection.links import LINKS, mutual_share
 from nearkin.similarity.selection.penalties import matrix_penalties
 from nearkin.similarity.views import GRAPH_KERNELS, ViewBuilder
 
-_SHAPE_ROWS, _CANDIDATES, _COSINE_LINKS = 2000, 32, 10
+_SHAPE_ROWS, _CANDIDATES, _COSINE_LINKS = 1000, 32, 10
 _DUEL_ROWS = 700
 _COLUMNS_FOR_COSINE = 8  # with fewer, the distance from the centre is too much to lose
 _WIDER_GAP = 1.5
@@ -26,7 +26,7 @@ def choose_kernel(columns: ViewBuilder, gamma: Any, n_clusters: int | None) -> s
         K = _matrix(sample, name, gamma)
         mix = KernelMix.of([sample.view("precomputed")], K)
         listed = list_candidates(mix, None, _CANDIDATES)
-        weights = rebuild_listed(mix, *listed, Penalty(*matrix_penalties(K))).weights
+        weights = rebuild_listed(mix, *listed, Penalty(*matrix_penalties(K), tol=1e-3)).weights
         split = best_eigengap(
             affinity(weights, LINKS if name == "rbf" else _COSINE_LINKS), n_clusters
         )

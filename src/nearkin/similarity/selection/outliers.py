@@ -36,8 +36,11 @@ def core_rows(W: Sparse, n_clusters: int | None) -> Array:
     component = component_labels(W)
     sizes = np.bincount(component)
     usual = len(component) / n_clusters if n_clusters else np.median(sizes[component])
-    least = max(np.clip(usual / 10, 3, 20), usual / 100)
-    return np.flatnonzero(sizes[component] >= least)
+    return np.flatnonzero(sizes[component] >= _large_enough(usual))
+
+
+def _large_enough(usual: float) -> float:
+    return float(max(np.clip(usual / 10, 3, 20), usual / 100))
 
 
 def remote_groups(X: Rows, core: Array, counts: Array) -> list[RemoteGroup]:

@@ -17,7 +17,6 @@ from nearkin.numerics.graph.spectral import Spectrum, affinity, component_labels
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.similarity.selection.eigengap import (
     CLEAR_GAP,
-    best_eigengap,
     broad_spectrum,
     jumps_after,
 )
@@ -25,7 +24,7 @@ from nearkin.similarity.selection.outliers import core_rows, remote_groups
 
 _JUDGE_LINKS = 50
 _INERTIA_POWER = 0.15
-_PROPOSED_LABELS = 1_000_000  # rows times clusters times starts; small graphs get more starts
+_STARTS = 10
 
 
 def partition(
@@ -46,18 +45,16 @@ def partition(
     if n_components >= n_clusters:
         members = indicators(component, n_components).T.tocsr()
         centres = scale_rows(members @ X[core], 1 / members.sum(axis=1))
-        return _extended(
-            k_means(centres, n_clusters, seed, members.sum(axis=1))[component], core, X
-        )
+        return extended(k_means(centres, n_clusters, seed, members.sum(axis=1))[component], core, X)
 
     judge = affinity(weights, max(n_links, _JUDGE_LINKS))[core][:, core]
     found = broad_spectrum(W, 2 * n_clusters)
-    labels = _extended(_cut(found, judge, n_clusters, seed), core, X)
+    labels = extended(_cut(found, judge, n_clusters, seed), core, X)
     groups = [] if jumps_after(found, n_clusters) else remote_groups(X, core, counts)
     if not (groups := groups[: n_clusters - n_components]):
         return labels
     k = n_clusters - len(groups)
-    other = _extended(component if k == n_components else _cut(found, judge, k, seed), core, X)
+    other = extended(component if k == n_components else _cut(found, judge, k, seed), core, X)
     for number, group in enumerate(groups):
         other[group.rows] = k + number
     if all(group.is_certain and len(group.rows) > 1 for group in groups):
@@ -66,14 +63,13 @@ def partition(
     return max(labels, other, key=lambda choice: explained_squares(X, counts, choice))
 
 
-def count_clusters(W: Sparse, X: Rows, counts: Array) -> int:
-    """The clusters that the eigengaps show, and one for each remote group that is certain."""
-    groups = remote_groups(X, core_rows(W, None), counts)
-    certain = sum(group.is_certain for group in groups)
-    return int(min(best_eigengap(W, None).n_clusters + certain, X.shape[0]))
+def count_remote(W: Sparse, X: Rows, counts: Array) -> int:
+    """The remote groups that are certain, which the graph's spectrum does not show."""
+    return sum(group.is_certain for group in remote_groups(X, core_rows(W, None), counts))
 
 
-def _extended(core_labels: Array, core: Array, X: Rows) -> Array:
+def extended(core_labels: Array, core: Array, X: Rows) -> Array:
+    """The rows outside the core join their nearest row in it."""
     labels = np.full(X.shape[0], -1)
     labels[core] = core_labels
     if len(outliers := np.flatnonzero(labels < 0)):
@@ -97,6 +93,5 @@ def _cut(found: Spectrum, judge: Sparse, k: int, seed: int) -> Array:
         inertia = abs(len(labels) - explained_squares(embeddings[0], np.ones(len(labels)), labels))
         return float(normalised_cut(judge, labels) * inertia**_INERTIA_POWER)
 
-    n_starts = int(np.clip(_PROPOSED_LABELS // (k * len(found.vectors)), 10, 60))
-    starts = islice(cycle(embeddings), n_starts)
+    starts = islice(cycle(embeddings), _STARTS)
     return min((k_means(E, k, seed + i, n_starts=1) for i, E in enumerate(starts)), key=badness)

@@ -1,0 +1,1 @@
+"""From a graph to clusters: one measure of a partition, its candidates, and their average."""

@@ -1,0 +1,56 @@
+"""Clusters of unknown number: a few levels from coarse to fine, and the best of them."""
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array
+from nearkin.numerics.graph.spectral import affinity
+from nearkin.similarity.clusters.problem import Core, Problem
+from nearkin.similarity.selection.eigengap import best_eigengap
+from nearkin.similarity.selection.partition import count_remote
+
+APART = 0.1
+"""The evidence that groups get for lying quite apart. Thin ones have little of their own."""
+
+_MOST_CLUSTERS = 63
+_ENOUGH_ROWS = 1000  # beyond which the baseline is less sure than the cut
+_MOST_LEVELS, _SPACING = 5, 1.5
+_WORTH_KEEPING = 0.3  # of the best level's evidence
+
+
+def find_levels(problem: Problem) -> list[Array]:
+    """The partition with the most evidence, and then the most stable others, or none."""
+    core = Core.of(problem, problem.W, None)
+    tree, baseline, n = core.dendrogram(), problem.baseline, min(len(core.rows), _ENOUGH_ROWS)
+    evidence = baseline.evidence(tree.cuts, tree.chances)[:_MOST_CLUSTERS]
+    worthy = np.flatnonzero(evidence >= _WORTH_KEEPING * evidence.max())
+    worthy = worthy[np.lexsort((-tree.stabilities()[worthy], worthy != evidence.argmax()))]
+    counts = [int(i) + 1 for i in worthy if baseline.shows_groups(tree.cuts[i], tree.chances[i], n)]
+    levels = {k: core.for_all_rows(tree.at(k)) for k in _spaced(counts)}
+    if (apart := _groups_apart(problem)) is None:
+        return list(levels.values())
+    is_best = (
+        not counts
+        or counts[0] == apart.max() + 1
+        or problem.evidence(apart) + APART > evidence[counts[0] - 1]
+    )
+    others = [labels for k, labels in levels.items() if k != apart.max() + 1]
+    return [apart, *others] if is_best else [*others[:1], apart, *others[1:]]
+
+
+def _spaced(counts: list[int]) -> list[int]:
+    """The first few numbers of clusters, of which no two are close."""
+    kept: list[int] = []
+    for k in counts:
+        if all(max(k / other, other / k) >= _SPACING for other in kept):
+            kept.append(k)
+    return kept[:_MOST_LEVELS]
+
+
+def _groups_apart(problem: Problem) -> Array | None:
+    """Those that a clear gap in the graph's spectrum shows."""
+    W = affinity(problem.weights, problem.n_links)
+    if not (gap := best_eigengap(W, None)).is_clear:
+        return None
+    remote = count_remote(W, problem.mix.coordinates(problem.mix.training), problem.counts)
+    labels = problem.spectral(min(gap.n_clusters + remote, W.shape[0]))
+    return labels if problem.shows_groups(labels) else None

@@ -1,0 +1,130 @@
+"""What every way of clustering starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import PCA
+
+from nearkin.numerics.arrays import (
+    Array,
+    Rows,
+    Sparse,
+    dense,
+    evenly_spaced,
+    indicators,
+    rms_radius,
+    scale_rows,
+)
+from nearkin.numerics.distances import euclidean_matrix
+from nearkin.numerics.graph.communities import (
+    Dendrogram,
+    cut_and_chance,
+    leiden,
+    renumbered,
+    settled,
+)
+from nearkin.numerics.graph.cuts import k_means
+from nearkin.numerics.graph.spectral import affinity
+from nearkin.numerics.neighbors.approximate import search
+from nearkin.similarity.clusters.evidence import JUDGED_LINKS, RESOLUTION, Baseline
+from nearkin.similarity.kernel_mix import KernelMix
+from nearkin.similarity.selection.links import LINKS
+from nearkin.similarity.selection.outliers import core_rows
+from nearkin.similarity.selection.partition import extended, partition
+
+_COMPONENTS, _FITTED_ROWS = 100, 5000
+_MOST_PIECES = 2000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The `weights` that rebuild each distinct row under the `mix`, and its number of copies."""
+
+    weights: Sparse
+    mix: KernelMix
+    counts: Array
+    n_links: int
+    seed: int
+
+    @cached_property
+    def W(self) -> Sparse:
+        """The graph on which partitions are judged."""
+        return affinity(self.weights, self.n_links + JUDGED_LINKS - LINKS)
+
+    @cached_property
+    def rows(self) -> Array:
+        """The leading principal components of all views, each as wide as its weight."""
+        shares = np.bincount(self.mix.sources, self.mix.weights)
+        parts = map(_principal, self.mix.rows)
+        return _principal(
+            np.hstack([np.sqrt(w) * P / rms_radius(P) for w, P in zip(shares, parts, strict=True)])
+        )
+
+    @cached_property
+    def neighbours(self) -> Sparse:
+        """The plain graph of each row's nearest."""
+        n, k = len(self.rows), min(JUDGED_LINKS, len(self.rows) - 1)
+        found = np.sort(search(self.rows, None, k)[1]).ravel()
+        return affinity(sparse.csr_array((np.ones(n * k), found, k * np.arange(n + 1)), (n, n)), k)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline.of(self.rows, self.mix.coordinates(self.mix.training), self.seed)
+
+    def evidence(self, labels: Array) -> float:
+        return float(self.baseline.evidence(*cut_and_chance(self.W, labels)))
+
+    def shows_groups(self, labels: Array) -> bool:
+        return self.baseline.shows_groups(*cut_and_chance(self.W, labels), len(labels))
+
+    def spectral(self, k: int) -> Array:
+        coordinates = self.mix.coordinates(self.mix.training)
+        return partition(self.weights, self.n_links, coordinates, self.counts, k, self.seed)
+
+
+@dataclass(frozen=True)
+class Core:
+    """The rows of a graph that are no strays, and the graph among them."""
+
+    problem: Problem
+    rows: Array
+    W: Sparse
+    seed: int
+
+    @classmethod
+    def of(cls, problem: Problem, W: Sparse, k: int | None) -> "Core":
+        rows = core_rows(W, k)
+        rows = rows if 2 * len(rows) > W.shape[0] else np.arange(W.shape[0])
+        return cls(problem, rows, W[rows][:, rows], problem.seed)
+
+    def communities(self, resolution: float) -> Array:
+        """If there are too many to merge one by one, the nearest are joined first."""
+        labels = leiden(self.W, resolution, self.seed)
+        if labels.max() < _MOST_PIECES:
+            return labels
+        return k_means(self._centres(labels), _MOST_PIECES, self.seed, n_starts=1)[labels]
+
+    def dendrogram(self) -> Dendrogram:
+        pieces = self.communities(RESOLUTION)
+        gaps = euclidean_matrix(centres := self._centres(pieces), centres)
+        return Dendrogram.of(self.W, pieces, gaps / (gaps.max() or 1))
+
+    def for_all_rows(self, labels: Array) -> Array:
+        return settled(self.problem.W, extended(renumbered(labels), self.rows, self.problem.rows))
+
+    def _centres(self, labels: Array) -> Array:
+        sums = indicators(labels, labels.max() + 1).T @ self.problem.rows[self.rows]
+        return np.asarray(scale_rows(sums, 1 / np.bincount(labels)))
+
+
+def _principal(X: Rows) -> Array:
+    """Centred, and on their principal axes."""
+    if min(X.shape) <= _COMPONENTS:
+        X = dense(X) - dense(X[:1])  # a far origin would drown the differences
+        X -= X.mean(axis=0)
+        return np.asarray(X @ np.linalg.svd(evenly_spaced(X, _FITTED_ROWS), False)[2].T)
+    solver = "arpack" if sparse.issparse(X) else "randomized"
+    axes = PCA(_COMPONENTS, svd_solver=solver, iterated_power=2, random_state=0)
+    return np.asarray(axes.fit(evenly_spaced(X, _FITTED_ROWS)).transform(X))
