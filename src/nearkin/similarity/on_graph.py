@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.base import Estimator
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, check_rows, check_square, count_rows
+from nearkin.inputs.validation import check_number, check_rows, check_square
 from nearkin.numerics.arrays import (
     Array,
     Rows,
@@ -44,14 +44,14 @@ class OnGraph(Estimator):
     ) -> None:
         """With `by_content`, the nodes have the same order however the rows are shuffled."""
         check_number("n_links", self.n_links, low=1, whole=True)
+        rows = check_rows(self, X, reset=True, min_rows=2)
         graph = (
-            self._default_graph(count_rows(X))
+            self._default_graph(rows.shape[0])
             if self.similarity is None
             else clone(self.similarity)
         )
         if not isinstance(graph, GraphLearner):
             raise ValueError(f"similarity must be an SKLM or an MKLM; got {graph!r}.")
-        rows = check_rows(self, X, reset=True, min_rows=2)
         self.distinct_rows_, self.node_of_row_ = distinct_rows(rows)
         self._check_distinct(len(self.distinct_rows_))
         if get_tags(graph).input_tags.pairwise:

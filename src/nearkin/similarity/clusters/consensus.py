@@ -26,9 +26,8 @@ _DENSE_CELLS = 1 << 24
 
 def agreed_clusters(problem: Problem, k: int) -> Array:
     """Exactly k. Where no candidate shows groups, they are those of k-means."""
-    spectral, view = problem.spectral(k), problem.mix.views[problem.mix.weights.argmax()]
-    are_lines = view.power == 2  # whose rows cross, so that their positions would mislead
-    if k in (1, len(spectral)) or are_lines or _is_beyond_doubt(problem, spectral, k):
+    spectral, view = problem.spectral(k), problem.main_view
+    if k in (1, len(spectral)) or problem.has_lines or _is_beyond_doubt(problem, spectral, k):
         return spectral
     is_cosine = view.normalise and view.kernel.name == "linear"
     rows = unit_rows(problem.rows) if is_cosine else problem.rows

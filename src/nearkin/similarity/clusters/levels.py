@@ -49,8 +49,10 @@ def _spaced(counts: list[int]) -> list[int]:
 def _groups_apart(problem: Problem) -> Array | None:
     """Those that a clear gap in the graph's spectrum shows."""
     W = affinity(problem.weights, problem.n_links)
-    if not (gap := best_eigengap(W, None)).is_clear:
+    gap = best_eigengap(W, None)
+    are_lines = problem.has_lines and gap.margin > 0  # which no cloud of points is a baseline for
+    if not (gap.is_clear or are_lines):
         return None
     remote = count_remote(W, problem.mix.coordinates(problem.mix.training), problem.counts)
     labels = problem.spectral(min(gap.n_clusters + remote, W.shape[0]))
-    return labels if problem.shows_groups(labels) else None
+    return labels if are_lines or problem.shows_groups(labels) else None

@@ -29,7 +29,7 @@ from nearkin.numerics.graph.cuts import k_means
 from nearkin.numerics.graph.spectral import affinity
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.similarity.clusters.evidence import JUDGED_LINKS, RESOLUTION, Baseline
-from nearkin.similarity.kernel_mix import KernelMix
+from nearkin.similarity.kernel_mix import KernelMix, View
 from nearkin.similarity.selection.links import LINKS
 from nearkin.similarity.selection.outliers import core_rows
 from nearkin.similarity.selection.partition import extended, partition
@@ -61,6 +61,15 @@ class Problem:
         return _principal(
             np.hstack([np.sqrt(w) * P / rms_radius(P) for w, P in zip(shares, parts, strict=True)])
         )
+
+    @property
+    def main_view(self) -> View:
+        return self.mix.views[int(self.mix.weights.argmax())]
+
+    @property
+    def has_lines(self) -> bool:
+        """Whether the kernel stands for lines that cross, so that positions would mislead."""
+        return self.main_view.power == 2
 
     @cached_property
     def neighbours(self) -> Sparse:
