@@ -135,3 +135,9 @@ def test_clusters_are_described_against_the_whole_table(rng):
     assert found["words"]["b"][:2] == ["broken", "came"]
     assert set(found["typical"]["a"]) <= set(table.index[:30])
     assert found["rows"].tolist() == [30] * 3
+
+
+@pytest.mark.parametrize("k", ["auto", 25])
+def test_the_threads_play_no_part(k, digits):
+    one, two = (SimilarityClustering(k, n_jobs=n).fit_predict(digits[0][:500]) for n in (1, 2))
+    np.testing.assert_array_equal(one, two)

@@ -84,7 +84,9 @@ def _profiles(described: Any) -> Section:
     for name in table.columns.intersection(["typical", "words"]):
         table[name] = [", ".join(map(str, each)) for each in table[name]]
     table = table.reset_index()
-    return Section("Clusters", text, None, table.columns.tolist(), table.to_numpy().tolist())
+    return Section(
+        "Clusters", text, None, table.columns.tolist(), table.to_numpy().tolist(), is_prose=True
+    )
 
 
 def _scores(W: Sparse, X: Array, labels: Array) -> list[str]:

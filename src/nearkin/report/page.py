@@ -16,7 +16,10 @@ from nearkin.runtime.text import printable
 
 @dataclass(frozen=True)
 class Section:
-    """A heading and a sentence above a figure or a table. Every `group`-th row is stressed."""
+    """A heading and a sentence above a figure or a table. Every `group`-th row is stressed.
+
+    Long cells are cut short, unless the table `is_prose`.
+    """
 
     title: str
     text: str
@@ -24,6 +27,7 @@ class Section:
     header: Sequence[str] = ()
     rows: Sequence[Sequence[Any]] = ()
     group: int = 0
+    is_prose: bool = False
 
 
 def write_page(path: FilePath, title: str, summary: str, sections: Sequence[Section]) -> None:
@@ -40,8 +44,8 @@ def _image(figure: Figure) -> dict[str, Any]:
     return {"src": source, "width": round(90 * figure.get_figwidth())}
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, is_whole: bool) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
     text = printable(value)
-    return text if len(text) <= 60 else text[:59] + "…"
+    return text if is_whole or len(text) <= 60 else text[:59] + "…"

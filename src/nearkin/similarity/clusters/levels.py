@@ -1,9 +1,14 @@
 """Clusters of unknown number: a few levels from coarse to fine, and the best of them."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.graph.spectral import affinity
+from nearkin.runtime.threads import thread_map
 from nearkin.similarity.clusters.problem import Core, Problem
 from nearkin.similarity.selection.eigengap import best_eigengap
 from nearkin.similarity.selection.partition import count_remote
@@ -20,13 +25,15 @@ _WORTH_KEEPING = 0.3  # of the best level's evidence
 def find_levels(problem: Problem) -> list[Array]:
     """The partition with the most evidence, and then the most stable others, or none."""
     core = Core.of(problem, problem.W, None)
-    tree, baseline, n = core.dendrogram(), problem.baseline, min(len(core.rows), _ENOUGH_ROWS)
+    baseline, n = problem.baseline, min(len(core.rows), _ENOUGH_ROWS)
+    jobs: list[Callable[[], Any]] = [core.dendrogram, partial(_groups_apart, problem)]
+    tree, apart = thread_map(lambda job: job(), jobs, "Finding communities")
     evidence = baseline.evidence(tree.cuts, tree.chances)[:_MOST_CLUSTERS]
     worthy = np.flatnonzero(evidence >= _WORTH_KEEPING * evidence.max())
     worthy = worthy[np.lexsort((-tree.stabilities()[worthy], worthy != evidence.argmax()))]
     counts = [int(i) + 1 for i in worthy if baseline.shows_groups(tree.cuts[i], tree.chances[i], n)]
     levels = {k: core.for_all_rows(tree.at(k)) for k in _spaced(counts)}
-    if (apart := _groups_apart(problem)) is None:
+    if apart is None:
         return list(levels.values())
     is_best = (
         not counts

@@ -51,7 +51,7 @@ class Problem:
     @cached_property
     def W(self) -> Sparse:
         """The graph on which partitions are judged."""
-        return affinity(self.weights, self.n_links + JUDGED_LINKS - LINKS)
+        return affinity(self.weights, self.n_links + JUDGED_LINKS - LINKS).sorted_indices()
 
     @cached_property
     def rows(self) -> Array:
@@ -106,7 +106,8 @@ class Core:
     def of(cls, problem: Problem, W: Sparse, k: int | None) -> "Core":
         rows = core_rows(W, k)
         rows = rows if 2 * len(rows) > W.shape[0] else np.arange(W.shape[0])
-        return cls(problem, rows, W[rows][:, rows], problem.seed)
+        # SciPy would sort the indices in place on first need, while other threads read them.
+        return cls(problem, rows, W[rows][:, rows].sorted_indices(), problem.seed)
 
     def communities(self, resolution: float) -> Array:
         """If there are too many to merge one by one, the nearest are joined first."""
