@@ -26,6 +26,15 @@ def test_a_cloud_without_groups_is_said_to_have_none(draw, shape, rng):
     assert not model.labels_.any()
 
 
+@pytest.mark.parametrize("n", [8, 20, 40, 600])
+@pytest.mark.parametrize(
+    "centres", [[[0, 0], [19, 19]], [[0, 0], [500, 400]], [[0], [19]]], ids=str
+)
+def test_distant_groups_are_found_among_few_rows_and_along_a_line(n, centres):
+    X, y = make_blobs(n, centers=centres, random_state=0)
+    assert adjusted_rand_score(y, SimilarityClustering().fit_predict(X)) == 1
+
+
 def test_a_category_that_goes_with_nothing_makes_no_groups(rng):
     table = pd.DataFrame(rng.normal(size=(600, 3))).assign(shop=rng.choice([*"abc"], 600))
     with pytest.warns(UserWarning, match="no clear groups"):

@@ -44,7 +44,7 @@ def _image(figure: Figure) -> dict[str, Any]:
     return {"src": source, "width": round(90 * figure.get_figwidth())}
 
 
-def _cell(value: Any, is_whole: bool) -> str:
+def _cell(value: Any, is_whole: bool = False) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
     text = printable(value)

@@ -5,8 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import silhouette_samples
 
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, evenly_spaced
+from nearkin.numerics.graph.communities import renumbered
+from nearkin.numerics.graph.cuts import k_means
 from nearkin.numerics.graph.spectral import affinity
 from nearkin.runtime.threads import thread_map
 from nearkin.similarity.clusters.problem import Core, Problem
@@ -18,6 +21,8 @@ APART = 0.1
 
 _MOST_CLUSTERS = 63
 _ENOUGH_ROWS = 1000  # beyond which the baseline is less sure than the cut
+_DISTANT = 0.75  # a silhouette; the halves of a line have 0.63
+_MOST_ROUND, _FEWEST_ROWS = 6, 3
 _MOST_LEVELS, _SPACING = 5, 1.5
 _WORTH_KEEPING = 0.3  # of the best level's evidence
 
@@ -34,7 +39,7 @@ def find_levels(problem: Problem) -> list[Array]:
     counts = [int(i) + 1 for i in worthy if baseline.shows_groups(tree.cuts[i], tree.chances[i], n)]
     levels = {k: core.for_all_rows(tree.at(k)) for k in _spaced(counts)}
     if apart is None:
-        return list(levels.values())
+        return list(levels.values()) or _round_and_distant(problem)
     is_best = (
         not counts
         or counts[0] == apart.max() + 1
@@ -62,4 +67,22 @@ def _groups_apart(problem: Problem) -> Array | None:
         return None
     remote = count_remote(W, problem.mix.coordinates(problem.mix.training), problem.counts)
     labels = problem.spectral(min(gap.n_clusters + remote, W.shape[0]))
-    return labels if are_lines or problem.shows_groups(labels) else None
+    is_real = are_lines or problem.shows_groups(labels) or _silhouette(problem, labels) > _DISTANT
+    return labels if is_real else None
+
+
+def _round_and_distant(problem: Problem) -> list[Array]:
+    """Among a few rows, or along one line, any cut is cheap, and only distances can show groups."""
+    counts = range(2, min(_MOST_ROUND, len(problem.rows) // _FEWEST_ROWS) + 1)
+    tried = [k_means(problem.rows, k, problem.seed, n_starts=3) for k in counts]
+    scores = [_silhouette(problem, labels) for labels in tried]
+    return [tried[np.argmax(scores)]] if max(scores, default=0) > _DISTANT else []
+
+
+def _silhouette(problem: Problem, labels: Array) -> float:
+    """That of the loosest cluster, or 0 if one has next to no rows."""
+    rows, labels = (evenly_spaced(each, _ENOUGH_ROWS) for each in (problem.rows, labels))
+    labels = renumbered(labels)
+    if (sizes := np.bincount(labels)).min() < max(_FEWEST_ROWS, len(labels) / 50) or len(sizes) < 2:
+        return 0.0
+    return float((np.bincount(labels, silhouette_samples(rows, labels)) / sizes).min())
