@@ -28,9 +28,8 @@ _MOST_TOLD = 20
 def assign(path: Path, source: Source, roles: Roles, output: Path | None) -> None:
     model = SavedModel(path)
     model.require(isinstance(model.last, SimilarityClustering), "assign clusters")
-    last = model.last
     each_block(
-        model, source, roles.ids, output, lambda X: _table(last.predict(X), last.strengths(X))
+        model, source, roles.ids, output, lambda X: _table(*model.last._labels_and_strengths(X))
     )
 
 

@@ -130,6 +130,10 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
         It is the share of walks of two links from the row that end in its cluster: 1 deep inside,
         about a half on a border, and 0 for a training row that no link reaches.
         """
+        return self._labels_and_strengths(X)[1]
+
+    def _labels_and_strengths(self, X: Any) -> tuple[Array, Array]:
+        """From one rebuilding of the rows."""
         check_is_fitted(self)
         with self._running():
             W = self._affinity()
@@ -137,8 +141,9 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
         ends = scale_rows(W, reciprocal(W.sum(axis=1))) @ support(
             W, self.labels_[self.distinct_rows_]
         )
-        own = indicators(self._vote(links), self.n_clusters_)
-        return np.asarray(((links @ ends) * own).sum(axis=1).clip(0, 1))
+        labels = self._vote(links)
+        own = indicators(labels, self.n_clusters_)
+        return labels, np.asarray(((links @ ends) * own).sum(axis=1).clip(0, 1))
 
     def _vote(self, links: Sparse) -> Array:
         votes = links @ indicators(self.labels_[self.distinct_rows_], self.n_clusters_)

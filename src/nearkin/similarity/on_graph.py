@@ -60,10 +60,7 @@ class OnGraph(Estimator):
             distinct = rows[self.distinct_rows_]
             is_square = get_tags(graph).input_tags.pairwise
             order = content_order(squared_norms(distinct)[:, None] if is_square else distinct)
-            self.distinct_rows_, self.node_of_row_ = (
-                self.distinct_rows_[order],
-                order.argsort()[self.node_of_row_],
-            )
+            self._reorder_nodes(order)
         if isinstance(graph, SKLM) and graph.n_clusters is None:
             graph.set_params(n_clusters=n_clusters)
         self.graph_ = graph
@@ -72,20 +69,20 @@ class OnGraph(Estimator):
     def _default_graph(self, n: int) -> GraphLearner:
         return SKLM()
 
-    def _nodes_in_row_order(self) -> Array:
-        """Renumber the nodes by their first rows. Returns each one's old number."""
+    def _reorder_nodes(self, order: Array) -> None:
+        self.distinct_rows_ = self.distinct_rows_[order]
+        self.node_of_row_ = order.argsort()[self.node_of_row_]
+
+    def _nodes_in_row_order(self) -> None:
+        """Renumber the fitted graph's nodes by their first rows."""
         order, graph = self.distinct_rows_.argsort(), self.graph_
-        self.distinct_rows_, self.node_of_row_ = (
-            self.distinct_rows_[order],
-            order.argsort()[self.node_of_row_],
-        )
+        self._reorder_nodes(order)
         is_square = get_tags(graph).input_tags.pairwise
         rows = tuple(X[order][:, order] if is_square else X[order] for X in graph.mix_.rows)
         graph.mix_, graph.similarity_ = (
             replace(graph.mix_, rows=rows),
             graph.similarity_[order][:, order],
         )
-        return order
 
     def _affinity(self) -> Sparse:
         return affinity(self.graph_.similarity_, self.n_links)

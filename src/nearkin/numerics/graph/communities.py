@@ -1,4 +1,4 @@
-"""Communities of a graph by modularity, and the flows of links between them."""
+"""Communities of a graph by modularity, and their merging into fewer."""
 
 from dataclasses import dataclass
 
@@ -7,16 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.numerics.arrays import Array, Sparse, indicators
+from nearkin.numerics.graph.cuts import flows
 from nearkin.numerics.neighbors.top_k import largest_in_rows
 
 _SETTLING_STEPS = 5
 _LOYALTY = 0.05  # the lead in the share of its links for which a row moves
-
-
-def flows(W: Sparse, labels: Array) -> Sparse:
-    """The weight of the links between each two clusters, as a graph of the clusters."""
-    members = indicators(labels, labels.max() + 1)
-    return sparse.csr_array(members.T @ W @ members)
 
 
 def cut_and_chance(W: Sparse, labels: Array) -> tuple[float, float]:

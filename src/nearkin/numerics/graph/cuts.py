@@ -81,8 +81,13 @@ def _sizes_and_sums(X: Rows, labels: Array) -> tuple[Array, Array]:
     return np.bincount(labels), dense(indicators(labels, labels.max() + 1).T @ X)
 
 
+def flows(W: Sparse, labels: Array) -> Sparse:
+    """The weight of the links between each two clusters, as a graph of the clusters."""
+    members = indicators(labels, labels.max() + 1)
+    return (members.T @ W @ members).tocsr()
+
+
 def normalised_cut(W: Sparse, labels: Array) -> float:
     """The sum over the clusters of the share of their links' weight that leaves them."""
-    members = indicators(labels, labels.max() + 1)
-    flows = (members.T @ W @ members).tocsr()
-    return float((1 - flows.diagonal() * reciprocal(flows.sum(axis=1))).sum())
+    F = flows(W, labels)
+    return float((1 - F.diagonal() * reciprocal(F.sum(axis=1))).sum())

@@ -109,10 +109,8 @@ def _names_in(frame: Any, asked: list[str]) -> Any:
     """The first id column that is whole, or else the number of rows."""
     names = [name for part in naming_columns(frame, asked) for name in part]
     whole = [name for name in names if telling_column(frame[[name]]) is not None]
-    for name in (
-        name for name in names[:1] if name not in whole and loose(name) in map(loose, asked)
-    ):
-        raise ValueError(f"Column {name!r} cannot name the records, as it has gaps or repeats.")
+    if names and names[0] not in whole and loose(names[0]) in map(loose, asked):
+        raise ValueError(f"Column {names[0]!r} cannot name the records, as it has gaps or repeats.")
     return row_names_in(frame[whole])
 
 
