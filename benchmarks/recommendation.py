@@ -15,8 +15,8 @@ from nearkin.base import with_chosen_parameters
 from nearkin.numerics.arrays import compact, unit_rows
 from nearkin.numerics.neighbors.top_k import largest_in_rows
 from nearkin.recommend import evaluate, leave_one_out, random_split
-from nearkin.recommend.interactions import Interactions
 from nearkin.recommend.lists import ItemLists
+from nearkin.recommend.usage.interactions import Interactions
 
 EASE_ITEMS = 20_000  # a dense matrix of 1.6 GB
 

@@ -10,9 +10,9 @@ from nearkin.cli.models import SavedModel
 from nearkin.cli.notes import note
 from nearkin.cli.options import Source
 from nearkin.persistence.model_file import save
-from nearkin.recommend.interactions import indices_of, number_ids
-from nearkin.recommend.orders import net_orders
 from nearkin.recommend.recommender import SimilarityRecommender
+from nearkin.recommend.usage.ids import indices_of, number_ids
+from nearkin.recommend.usage.orders import net_orders
 from nearkin.runtime.messages import InputError
 from nearkin.runtime.progress import show_progress
 from nearkin.tables.names import find_columns, listed, loose

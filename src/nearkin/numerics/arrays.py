@@ -75,6 +75,11 @@ def compact(X: Sparse) -> Sparse:
     return sparse.csr_array((X.data.astype(np.float32, copy=False), indices, indptr), X.shape)
 
 
+def with_values(X: Sparse, values: Array) -> Sparse:
+    """Other values in the places that X stores, sharing its index arrays."""
+    return sparse.csr_array((values, X.indices, X.indptr), X.shape)
+
+
 def indicators(codes: Array, n_classes: int) -> Sparse:
     """The (n, n_classes) matrix with a 1 at each row's class."""
     n = len(codes)

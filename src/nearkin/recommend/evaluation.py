@@ -1,5 +1,6 @@
 """Splitting interactions, and scoring a recommender's lists on those held out."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from nearkin.inputs.validation import check_number, seeded
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, Sparse
 from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores
-from nearkin.recommend.interactions import Interactions, column_of, indices_of, number_ids
+from nearkin.recommend.usage.ids import column_of, indices_of, number_ids
+from nearkin.recommend.usage.interactions import Interactions, keys_of, positions_in
+from nearkin.recommend.usage.times import read_times
 
 
 def leave_one_out(
@@ -50,10 +53,10 @@ def time_split(frame: Any, time: Any, test_size: float = 0.2) -> tuple[Any, Any]
 
 
 def evaluate(model: Any, test: Any, n: int = 10) -> dict[str, float]:
-    """Score a fitted recommender's top n among all unseen items, for each user in `test`.
+    """Score a fitted recommender's top n among all items, for each user in `test`.
 
-    `test` is a table or a matrix like the training data. Its pairs that were also in the training
-    data cannot be recommended, and are left out. Its unknown items count as misses.
+    `test` is a table or a matrix like the training data. Its dislikes are left out, and so are its
+    pairs from the training data, unless the model has `repeats`. Its unknown items count as misses.
 
     Returns
     -------
@@ -66,30 +69,47 @@ def evaluate(model: Any, test: Any, n: int = 10) -> dict[str, float]:
         - ndcg: the gain 1 / log2(rank + 1) of the test items listed, over the most possible
         - coverage: the share of the catalogue that is in any list
     """
-    if sparse.issparse(test):
-        held = Interactions.from_matrix(test, weighted=False)
-    else:
-        held = Interactions.from_table(test, model.user, model.item, None)
-    entries = held.matrix.tocoo()
-    users = indices_of(held.users, model.users_)[entries.row]
-    items = indices_of(held.items, model.items_)[entries.col]
-    is_new, known = np.ones(entries.nnz, bool), (users >= 0) & (items >= 0)
-    if known.any():
-        is_new[known] = model.histories_[users[known], items[known]] == 0
-    tested, owner, n_relevant = np.unique(
-        entries.row[is_new], return_inverse=True, return_counts=True
-    )
-    if not len(tested):
+    held = HeldOut.of(model, test, model.repeats)
+    if not len(held.users):
         raise ValueError("The test data holds no interaction that is new to the model.")
+    return held.scores(held.listed_by(model, n), n)
 
-    shape, items = (len(tested), len(model.items_)), items[is_new]
-    relevant = sparse.csr_array((items >= 0, (owner, np.maximum(items, 0))), shape)
-    lists = model.recommend(held.users[tested], n)
-    listed = np.full((len(tested), min(n, shape[1])), -1)
-    index = indices_of(pd.Index(lists["user"]), held.users[tested]), lists["rank"] - 1
-    listed[index] = indices_of(pd.Index(lists["item"]), model.items_)
-    scores = ranking_scores(hits_in(listed, relevant), n_relevant, n)
-    return scores | {"coverage": lists["item"].nunique() / shape[1]}
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The tested users, the known items that each went on to use, and how many in all."""
+
+    users: Any
+    relevant: Sparse
+    n_relevant: Array
+
+    @classmethod
+    def of(cls, model: Any, test: Any, with_repeats: bool) -> "HeldOut":
+        has_ratings = model.dislike_ is not None and (sparse.issparse(test) or model.weight in test)
+        rows = Interactions.of(test, model.user, model.item, model.weight if has_ratings else None)
+        entries, n_items = rows.totals(model.dislike_).tocoo(), len(model.items_)
+        users = indices_of(rows.users, model.users_)[entries.row]
+        items = indices_of(rows.items, model.items_)[entries.col]
+        is_seen = positions_in(keys_of(model.histories_, n_items), users * n_items + items) >= 0
+        counts = (entries.data > 0) & (with_repeats | ~is_seen | (items < 0))
+        tested, owners, n_relevant = np.unique(
+            entries.row[counts], return_inverse=True, return_counts=True
+        )
+        places = owners, np.maximum(items[counts], 0)
+        relevant = sparse.csr_array((items[counts] >= 0, places), (len(tested), n_items))
+        return cls(rows.users[tested], relevant, n_relevant)
+
+    def listed_by(self, model: Any, n: int) -> Array:
+        """The (users, n) numbers of the model's items, padded with -1."""
+        lists = model.recommend(self.users, n)
+        listed = np.full((len(self.users), min(n, len(model.items_))), -1)
+        index = indices_of(pd.Index(lists["user"]), self.users), lists["rank"] - 1
+        listed[index] = indices_of(pd.Index(lists["item"]), model.items_)
+        return listed
+
+    def scores(self, listed: Array, n: int) -> dict[str, float]:
+        scores = ranking_scores(hits_in(listed, self.relevant), self.n_relevant, n)
+        return scores | {"coverage": len(np.unique(listed[listed >= 0])) / self.relevant.shape[1]}
 
 
 class _Pairs:
@@ -123,9 +143,4 @@ class _Pairs:
 
 def _times(frame: Any, name: Any) -> Array:
     """Each row's rank in time."""
-    column = column_of(frame, name, "time")
-    if column.dtype.kind not in "iufmM":
-        raise ValueError(f"Column {name!r} must hold numbers or datetimes; use pandas.to_datetime.")
-    if (missing := column.isna()).any():
-        raise ValueError(f"Row {missing.idxmax()} has no time in column {name!r}.")
-    return np.asarray(pd.factorize(column, sort=True)[0])
+    return np.asarray(np.unique(read_times(frame, name)[0], return_inverse=True)[1])

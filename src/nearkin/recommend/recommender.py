@@ -1,28 +1,37 @@
 """Fitting the recommender."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, check_option, check_plain_rows, is_auto, seeded
+from nearkin.inputs.validation import check_number, check_option, is_auto, seeded
 from nearkin.numerics.arrays import Sparse
-from nearkin.numerics.scaling import fit_scaler
-from nearkin.recommend.interactions import Interactions, indices_of, number_ids
-from nearkin.recommend.item_model import (
+from nearkin.recommend.lists import ItemLists
+from nearkin.recommend.scores.blend import Blend
+from nearkin.recommend.scores.item_features import with_features
+from nearkin.recommend.scores.item_model import (
     KERNELS,
     ItemModel,
     ItemParameters,
+    ItemWeights,
     capped_histories,
-    feature_kernel,
+    padded,
 )
-from nearkin.recommend.lists import ItemLists
-from nearkin.recommend.tuning import tune_recommender
+from nearkin.recommend.tuning.blend_search import HALF_LIVES, tune_blend
+from nearkin.recommend.tuning.held_out import Earlier, random_parts
+from nearkin.recommend.tuning.item_search import tune_recommender
+from nearkin.recommend.usage.histories import Habits, Occasions, by_popularity
+from nearkin.recommend.usage.interactions import Interactions
+from nearkin.recommend.usage.ratings import highest_dislike
+from nearkin.recommend.usage.times import Clock, horizon_of, read_times
 from nearkin.runtime.memory import require_memory
-from nearkin.tables.units import has_mixed_units
+from nearkin.tables.parse.dates import DATE_ORDERS
+
+_ONWARD = 1.5
 
 
 class SimilarityRecommender(ItemLists):
@@ -33,8 +42,11 @@ class SimilarityRecommender(ItemLists):
 
         K = Di^-a X' Du^-b X Di^-a,    scores = X Di^-a A Di^p.
 
-    Every "auto" is chosen on interactions held out of the training data, and kept in the attribute
-    of the same name with a trailing underscore.
+    A user's best unseen items then join the history for a second step. With `time` or `repeats`,
+    the result is blended with recent popularity and the user's own habits.
+
+    Every "auto" is settled on the training data, and kept in the attribute of the same name with a
+    trailing underscore.
 
     Parameters
     ----------
@@ -45,6 +57,8 @@ class SimilarityRecommender(ItemLists):
         As in `SKLM`, in the kernel's units.
     item_power, user_power, popularity_power : "auto" or float
         a, b and p above. The first two belong to the "degree" kernel.
+    onward : "auto" or float
+        The weight of the second step. "auto" is 1.5 for the "degree" kernel, and 0 for the others.
     feature_weight : "auto" or float
         The size of the item features' kernel, relative to that of the interactions.
     n_candidates : int
@@ -53,6 +67,17 @@ class SimilarityRecommender(ItemLists):
     weight : column name, True or None
         Ratings or counts: a table's column, or True for a matrix's values. By default every
         interaction counts the same.
+    dislike : "auto", float or None
+        Weights are ratings, and one of at most this is a dislike. With None they are counts. "auto"
+        is half of the top rating, if the weights look like ratings.
+    time : column name, optional
+        Dates, text that spells them, or numbers. Recent rows then count for more.
+    half_life : "auto" or float
+        Of the items in a history: in days, or in the unit of a column of numbers.
+    date_order : "dmy" or "mdy", optional
+        For text such as 01/02/2024.
+    repeats : bool
+        Rank the items that a user has used, too.
     damping : "log" or None
         "log" turns a weight w into log2(1 + w), so that large counts do not drown the rest.
     max_history : int
@@ -64,15 +89,15 @@ class SimilarityRecommender(ItemLists):
     ----------
     users_, items_ : pandas.Index
     histories_ : sparse array of shape (n_users, n_items)
-        The interactions, after damping.
+        The interactions, after damping. A dislike is a stored 0.
     similarity_ : sparse array of shape (n_items, n_items)
         A transposed: row j holds the weights that rebuild item j.
     weights_ : sparse array of shape (n_items, n_items)
-        Entry (i, j) is what having used item i adds to the score of item j.
+        Entry (i, j) is what having used item i adds to the score of item j in one step.
     popular_order_ : array of shape (n_items,)
         The items' numbers, from the most used.
     kernel_weights_ : array
-    l2_, item_power_, user_power_, popularity_power_, feature_weight_
+    l2_, item_power_, user_power_, popularity_power_, onward_, feature_weight_, dislike_, half_life_
         The values used.
 
     Examples
@@ -92,11 +117,17 @@ class SimilarityRecommender(ItemLists):
         item_power: float | str = "auto",
         user_power: float | str = "auto",
         popularity_power: float | str = "auto",
+        onward: float | str = "auto",
         feature_weight: float | str = "auto",
         n_candidates: int = 200,
         user: Any = "user",
         item: Any = "item",
         weight: Any = None,
+        dislike: float | str | None = "auto",
+        time: Any = None,
+        half_life: float | str = "auto",
+        date_order: str | None = None,
+        repeats: bool = False,
         damping: str | None = "log",
         max_history: int = 2500,
         tol: float = 1e-4,
@@ -111,11 +142,17 @@ class SimilarityRecommender(ItemLists):
         self.item_power = item_power
         self.user_power = user_power
         self.popularity_power = popularity_power
+        self.onward = onward
         self.feature_weight = feature_weight
         self.n_candidates = n_candidates
         self.user = user
         self.item = item
         self.weight = weight
+        self.dislike = dislike
+        self.time = time
+        self.half_life = half_life
+        self.date_order = date_order
+        self.repeats = repeats
         self.damping = damping
         self.max_history = max_history
         self.tol = tol
@@ -139,29 +176,76 @@ class SimilarityRecommender(ItemLists):
         with self._fitting():
             start = self._check_parameters()
             X, cluster = gathered(X)
-            data = self._interactions(X)
-            features = None
+            rows, clock = self._rows(X)
+            self.feature_kernel_ = None
             if item_features is not None:
-                data, features = _with_features(data, item_features, sparse.issparse(X))
-            job = f"{self.n_candidates:,} candidates for each of {len(data.items):,} items"
-            count = min(self.n_candidates, len(data.items))
-            require_memory(5 * len(data.items) * count + count**2, job, "Lower n_candidates.")
-            self.users_, self.items_, self.histories_ = data.users, data.items, data.matrix
-            self.histories_.data = self._damped(self.histories_.data).astype(np.float32)
-            counts = np.bincount(self.histories_.indices, minlength=len(self.items_))
-            self.popular_order_ = np.argsort(-counts, kind="stable")
+                rows, self.feature_kernel_ = with_features(rows, item_features, sparse.issparse(X))
+            self.dislike_ = self._dislike(rows)
+            self._store(rows, self._weighing(rows))
+            self.occasions_, earlier, horizon = None, None, 1.0
+            if self.repeats or clock is not None:
+                self.occasions_ = Occasions.of(rows, clock)
+                earlier = Earlier.of(rows, self._weighing, clock, seeded(self.random_state))
+                horizon = horizon_of(self.occasions_.times)
+            del rows
 
-            training = capped_histories(self.histories_, self.max_history)
-            parameters = self._choose(training, features, start)
-            model = ItemModel(training, features)
+            training = self._training(self.histories_, self.occasions_, horizon)
+            parameters = self._choose(training, earlier if clock else None, horizon, start)
+            model = ItemModel(training, self.feature_kernel_)
             fit = model.fit(parameters, cluster=cluster)
             power = parameters.popularity_power
             self.popularity_power_ = 0.75 * fit.item_power if power is None else power
-            self.weights_ = model.scoring_weights(fit, self.popularity_power_).copy()
-            self.similarity_, self.kernel_weights_, self.l2_ = fit.A.T, fit.kernel_weights, fit.l2
+            self.kernel_weights_, self.l2_ = fit.kernel_weights, fit.l2
             self.item_power_, self.user_power_ = parameters.item_power, parameters.user_power
             self.feature_weight_ = parameters.feature_weight
+            self._store_weights(model, fit)
+            del model
+            self.blend_ = self._blend(earlier, horizon, parameters) if self.occasions_ else None
+            self._store_habits()
         return self
+
+    def partial_fit(self, X: Any, y: None = None) -> Self:
+        """Add interactions, which may have new users and items. They count at once.
+
+        Only the weights that rebuild the items in X are solved again, and every choice stays as
+        `fit` made it. If the update fails or is interrupted, the model stays as it was.
+
+        Parameters
+        ----------
+        X : the new rows alone, as a DataFrame or a sparse matrix like that of `fit`
+        y : ignored
+        """
+        if not hasattr(self, "weights_"):
+            return self.fit(X)
+        with self._fitting(afresh=False):
+            parameters = replace(
+                self._check_parameters(), l2=self.l2_, feature_weight=self.feature_weight_,
+                item_power=self.item_power_, user_power=self.user_power_,
+            )  # fmt: skip
+            before = self.occasions_
+            rows, clock = self._rows(gathered(X)[0], before.clock if before else None)
+            if (clock is None) != (before is None or before.clock is None):
+                raise ValueError("time= has changed since the fit. Call fit on all the rows.")
+            if not len(rows.user_of_row):
+                return self
+            rows = rows.among(self.users_, self.items_)
+            self.occasions_ = before and Occasions.of(rows, before.clock, before)
+            self._store(rows, self._weighing.updated(self.histories_, rows))
+            if self.feature_kernel_ is not None:
+                self.feature_kernel_ = padded(self.feature_kernel_, len(self.items_))
+            horizon = 1.0 if self.blend_ is None else self.blend_.horizon
+            training = self._training(self.histories_, self.occasions_, horizon)
+            model, weights = ItemModel(training, self.feature_kernel_), self.kernel_weights_
+            fit = ItemWeights(self.similarity_.T, parameters.mean_power(weights), self.l2_, weights)
+            self._store_weights(model, model.refit(fit, parameters, np.unique(rows.item_of_row)))
+            self._store_habits()
+        return self
+
+    @property
+    def half_life_(self) -> float:
+        if self.blend_ is None or self.time is None:
+            raise AttributeError("Only a model that was fitted with time= has half_life_.")
+        return self.blend_.half_life
 
     def _check_parameters(self) -> ItemParameters:
         """The parameters that were given, and first guesses for the rest."""
@@ -176,8 +260,13 @@ class SimilarityRecommender(ItemLists):
         check_number("tol", self.tol, above=True)
         for name in ("n_candidates", "max_history", "max_iter"):
             check_number(name, getattr(self, name), low=1, whole=True)
-        for name in ("l2", "feature_weight"):
+        for name in ("l2", "feature_weight", "onward"):
             check_number(name, getattr(self, name), "auto")
+        check_number("dislike", self.dislike, "auto", None)
+        check_number("half_life", self.half_life, "auto", above=True)
+        check_option("date_order", self.date_order, *DATE_ORDERS, None)
+        if not isinstance(self.repeats, bool | np.bool_):
+            raise ValueError(f"repeats must be True or False; got {self.repeats!r}.")
         for name in ("item_power", "user_power", "popularity_power"):
             check_number(name, getattr(self, name), "auto", low=-2, high=2)
         given = {
@@ -187,50 +276,75 @@ class SimilarityRecommender(ItemLists):
         }
         return ItemParameters(tuple(kernels), **given)
 
-    def _interactions(self, X: Any) -> Interactions:
+    def _rows(self, X: Any, before: Clock | None = None) -> tuple[Interactions, Clock | None]:
+        rows = Interactions.of(X, self.user, self.item, self.weight)
+        if self.time is None:
+            return rows, None
         if sparse.issparse(X):
-            data = Interactions.from_matrix(X, bool(self.weight))
-        elif isinstance(X, pd.DataFrame):
-            data = Interactions.from_table(X, self.user, self.item, self.weight)
-        else:
-            raise ValueError(f"X must be a DataFrame or a sparse matrix; got {type(X).__name__}.")
-        if not data.matrix.data.any():
-            raise ValueError("There are no interactions to learn from.")
-        return data
+            raise ValueError("A matrix holds no times. With time=, pass a DataFrame.")
+        times, clock = read_times(X, self.time, self.date_order, before)
+        return replace(rows, times=times), clock
 
-    def _choose(self, X: Sparse, features: Sparse | None, start: ItemParameters) -> ItemParameters:
+    def _dislike(self, rows: Interactions) -> float | None:
+        if rows.weights is None or self.dislike is None:
+            return None
+        if is_auto(self.dislike):
+            return highest_dislike(rows.weights, self.weight)
+        return float(self.dislike)
+
+    def _store(self, rows: Interactions, histories: Sparse) -> None:
+        if not histories.data.any():
+            raise ValueError("There are no interactions to learn from.")
+        job = f"{self.n_candidates:,} candidates for each of {len(rows.items):,} items"
+        count = min(self.n_candidates, len(rows.items))
+        require_memory(5 * len(rows.items) * count + count**2, job, "Lower n_candidates.")
+        self.users_, self.items_, self.histories_ = rows.users, rows.items, histories
+        self.popular_order_ = by_popularity(histories)
+
+    def _store_weights(self, model: ItemModel, fit: ItemWeights) -> None:
+        self.weights_ = model.scoring_weights(fit, self.popularity_power_).copy()
+        self.similarity_ = fit.A.T
+
+    def _store_habits(self) -> None:
+        blend, self.habits_ = self.blend_, None
+        if blend is not None and self.occasions_ is not None:
+            lives = blend.horizon, blend.half_life
+            self.habits_ = Habits.of(self.occasions_, self.histories_, *lives)
+
+    def _training(self, histories: Sparse, occasions: Occasions | None, horizon: float) -> Sparse:
+        aged = histories if occasions is None else occasions.for_learning(histories, horizon)
+        return capped_histories(aged, self.max_history)
+
+    def _choose(
+        self, X: Sparse, earlier: Earlier | None, horizon: float, start: ItemParameters
+    ) -> ItemParameters:
+        """Also sets `onward_`. The search takes one step, and a second wants half its ridge."""
+        has_degrees, features = start.kernels == ("degree",), self.feature_kernel_
+        self.onward_ = _ONWARD * has_degrees if is_auto(self.onward) else float(self.onward)
         applies = {
             "ridge": is_auto(self.l2),
-            "item_power": is_auto(self.item_power) and start.kernels == ("degree",),
-            "user_power": is_auto(self.user_power) and start.kernels == ("degree",),
+            "item_power": is_auto(self.item_power) and has_degrees,
+            "user_power": is_auto(self.user_power) and has_degrees,
             "feature_weight": is_auto(self.feature_weight) and features is not None,
         }
         free = [name for name, is_free in applies.items() if is_free]
         has_power = not {"degree", "cosine"}.isdisjoint(start.kernels)
         if free or (has_power and start.popularity_power is None):
-            return tune_recommender(X, features, start, free, seeded(self.random_state))
-        return start
+            if earlier is None:
+                train, held = random_parts(X, seeded(self.random_state))
+            else:
+                train = self._training(earlier.histories, earlier.occasions, horizon)
+                held = earlier.wanted(with_repeats=False)
+            start = tune_recommender(train, held, features, start, free)
+        return replace(start, ridge=start.ridge / 2) if self.onward_ else start
 
-
-def _with_features(
-    data: Interactions, features: Any, by_position: bool
-) -> tuple[Interactions, Sparse]:
-    if isinstance(features, pd.DataFrame):
-        number_ids(features.index.to_series(name="item_features.index"))
-        if features.index.has_duplicates:
-            repeated = features.index[features.index.duplicated()].tolist()[0]
-            raise ValueError(f"item_features describes item {repeated!r} twice.")
-        if (indices_of(features.index, data.items) < 0).all():
-            raise ValueError("The index of item_features holds none of the items' ids.")
-        data = data.with_items(features.index)
-        indices = indices_of(features.index, data.items)
-    elif by_position and np.shape(features)[:1] == data.items.shape:
-        indices = np.arange(len(data.items))
-    else:
-        raise ValueError(
-            "item_features must be a DataFrame indexed by item or, if X is a matrix, have a row "
-            "for each of its columns."
-        )
-    rows = check_plain_rows(features)
-    rows = fit_scaler(rows, "range" if has_mixed_units(rows) else None)(rows)
-    return data, feature_kernel(rows, indices, len(data.items))
+    def _blend(self, earlier: Earlier | None, horizon: float, parameters: ItemParameters) -> Blend:
+        lives = [horizon * life for life in HALF_LIVES[: 1 if self.time is None else None]]
+        lives = lives if is_auto(self.half_life) else [float(self.half_life)]
+        guesses = [Blend.first_guess(horizon, life) for life in lives]
+        if earlier is None:
+            return guesses[0]
+        training = self._training(earlier.histories, earlier.occasions, horizon)
+        model = ItemModel(training, self.feature_kernel_)
+        weights = model.scoring_weights(model.fit(parameters), self.popularity_power_)
+        return tune_blend(guesses, earlier, weights, self.onward_, self.repeats)

@@ -11,16 +11,20 @@ _BLOCK_WORK = 1 << 22
 _SAMPLE = 400
 
 
-def cooccurrence(X: Sparse, row_weights: Array, most_entries: int) -> Sparse:
-    """X' diag(row_weights) X in float32.
+def cooccurrence(
+    X: Sparse, row_weights: Array, most_entries: int, wanted: Array | None = None
+) -> Sparse:
+    """X' diag(row_weights) X in float32. Rows that are not `wanted` hold only their diagonal.
 
-    If that has more than about `most_entries`, those of least cosine are dropped.
+    If the whole has more than about `most_entries`, those of least cosine are dropped.
     """
     X = compact(scale_rows(X, np.sqrt(row_weights)))
     columns = X.T.tocsr()
-    inverse_norms = reciprocal(np.sqrt((columns * columns).sum(axis=1))).astype(np.float32)
+    squares = np.bincount(X.indices, X.data**2, X.shape[1])
+    inverse_norms = reciprocal(np.sqrt(squares)).astype(np.float32)
     # The products that each row of the result takes, which bound its entries.
-    work = (columns > 0) @ np.diff(X.indptr).astype(np.float64)
+    lengths = np.diff(X.indptr)
+    work = np.bincount(X.indices, lengths.repeat(lengths), X.shape[1])
 
     least = 0.0
     if np.minimum(work, len(work)).sum() > most_entries:
@@ -28,19 +32,21 @@ def cooccurrence(X: Sparse, row_weights: Array, most_entries: int) -> Sparse:
         sample = rescaled(columns[rows] @ X, inverse_norms[rows], inverse_norms).data
         kept_share = most_entries * len(rows) / (max(len(sample), 1) * len(work))
         least = min(np.quantile(sample, 1 - kept_share), 0.5) if kept_share < 1 else 0.0
+    floors = least * reciprocal(inverse_norms)
+    wanted = np.ones(len(work), bool) if wanted is None else wanted
+    work = np.where(wanted, work, 1)
 
     def product(rows: slice) -> Sparse:
-        block = columns[rows] @ X
-        if least:
-            floors = least * reciprocal(inverse_norms[rows])
-            _drop_below(block.indptr, block.indices, block.data, floors, inverse_norms)
-            kept = slice(block.indptr[-1])
-            entries = block.data[kept].copy(), block.indices[kept].copy(), block.indptr
-            return sparse.csr_array(entries, block.shape)
-        return block
+        room = int(np.minimum(work[rows], len(work)).sum()) + 1
+        data, indices = np.empty(room, np.float32), np.empty(room, np.int32)
+        ends = np.zeros(rows.stop - rows.start + 1, np.int32)
+        _products(
+            columns.indptr, columns.indices, columns.data, X.indptr, X.indices, X.data,
+            rows.start, wanted, floors, inverse_norms, ends, indices, data,
+        )  # fmt: skip
+        return sparse.csr_array((data, indices, ends), (len(ends) - 1, len(work)))
 
-    parts = thread_map(product, even_work(work, _BLOCK_WORK), "Counting pairs")
-    return _stacked(parts)
+    return _stacked(thread_map(product, even_work(work, _BLOCK_WORK), "Counting pairs"))
 
 
 def _stacked(parts: list[Sparse]) -> Sparse:
@@ -85,14 +91,44 @@ def tanimoto(C: Sparse) -> Sparse:
 
 
 @compiled
-def _drop_below(indptr: Array, indices: Array, data: Array, floors: Array, scales: Array) -> None:
-    """Keep, at the front of the arrays, the entries with data * scales[column] > floors[row]."""
-    kept, start = 0, 0
-    for i in range(len(floors)):
-        for p in range(start, indptr[i + 1]):
-            indices[kept], data[kept] = indices[p], data[p]
-            kept += data[p] * scales[indices[p]] > floors[i]
-        start, indptr[i + 1] = indptr[i + 1], kept
+def _products(
+    c_ptr: Array,
+    c_row: Array,
+    c_value: Array,
+    x_ptr: Array,
+    x_column: Array,
+    x_value: Array,
+    first: int,
+    wanted: Array,
+    floors: Array,
+    scales: Array,
+    ends: Array,
+    indices: Array,
+    data: Array,
+) -> None:
+    """The rows of X'X from `first` on, with the entries whose value * scales[j] > floors[i]."""
+    totals, touched = np.zeros(len(scales), np.float32), np.empty(len(scales) + 1, np.uint32)
+    kept, least = 0, np.finfo(np.float32).tiny  # so that a touched total is never 0
+    for i in range(first, first + len(ends) - 1):
+        count = 0
+        if wanted[i]:
+            for p in range(c_ptr[i], c_ptr[i + 1]):
+                row = slice(x_ptr[c_row[p]], x_ptr[c_row[p] + 1])
+                columns, values, factor = x_column[row], x_value[row], c_value[p]
+                for q in range(len(columns)):
+                    j = np.uint32(columns[q])
+                    touched[count] = j
+                    count += totals[j] == 0
+                    totals[j] += max(factor * values[q], least)
+        else:
+            touched[0], count = i, 1
+            for p in range(c_ptr[i], c_ptr[i + 1]):
+                totals[i] += c_value[p] * c_value[p]
+        for j in touched[:count]:
+            indices[kept], data[kept] = j, totals[j]
+            kept += totals[j] * scales[j] > floors[i]
+            totals[j] = 0
+        ends[i - first + 1] = kept
 
 
 @compiled

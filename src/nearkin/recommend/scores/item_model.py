@@ -1,23 +1,20 @@
 """From interactions and parameters to item-to-item weights."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nearkin.numerics.arrays import (
     Array,
-    Rows,
     Sparse,
     compact,
     evenly_spaced,
-    squared_norms,
-    unit_rows,
+    with_values,
 )
 from nearkin.numerics.kernels.cooccurrence import cooccurrence, rescaled, tanimoto
 from nearkin.numerics.kernels.mixing import on_constraint, published_weights
-from nearkin.numerics.neighbors.approximate import search
+from nearkin.numerics.neighbors.ranking import best_unseen
 from nearkin.numerics.neighbors.top_k import largest_in_rows
 from nearkin.numerics.solvers.self_expression import Penalty, SparseGrams, solve_listed
 from nearkin.runtime.threads import BlockMap, blocks
@@ -27,9 +24,9 @@ KERNELS = ("degree", "linear", "cosine", "tanimoto")
 _ENTRIES_AN_ITEM = 500
 _ENTRIES_RANGE = (16_000_000, 100_000_000)
 _GATHERED_NUMBERS = 16_000_000
-_FEATURE_NEIGHBOURS = 50
 _MIX_ITEMS = 1000
 _MIX_ROUNDS = 4
+_ONWARD_ITEMS = 60
 
 
 @dataclass(frozen=True)
@@ -54,6 +51,10 @@ class ItemParameters:
     def power_of(self, kernel: str) -> float:
         """The exponent by which a kernel divides out the items' degrees."""
         return {"degree": self.item_power, "cosine": 0.5}.get(kernel, 0)
+
+    def mean_power(self, kernel_weights: Array) -> float:
+        powers = [self.power_of(name) for name in self.kernels]
+        return float(kernel_weights @ powers / kernel_weights.sum())
 
 
 @dataclass(frozen=True)
@@ -83,29 +84,62 @@ class ItemModel:
         cluster: BlockMap | None = None,
     ) -> ItemWeights:
         """Solve for the columns `items`, which ascend, or for all. The others stay empty."""
-        kernels = [self._kernel(name, parameters) for name in parameters.kernels]
-        powers = [parameters.power_of(name) for name in parameters.kernels]
-        K, weights = kernels[0], np.ones(1)
-        if len(kernels) > 1:
-            kernels = [kernel * np.float32(1 / self._size(kernel)) for kernel in kernels]
-            weights = self._mixing_weights(kernels, parameters)
-            K = _mix(kernels, weights)
-        if self._feature_kernel is not None:
-            K = K + self._feature_kernel * np.float32(parameters.feature_weight * self._size(K))
-        A, l2 = self._solve(K, parameters, items, cluster)
-        return ItemWeights(A, float(weights @ powers / weights.sum()), l2, weights)
+        kernels = self._kernels(parameters)
+        weights = self._mixing_weights(kernels, parameters) if len(kernels) > 1 else np.ones(1)
+        A, l2 = self._solve(self._joined(kernels, weights, parameters), parameters, items, cluster)
+        return ItemWeights(A, parameters.mean_power(weights), l2, weights)
+
+    def refit(self, before: ItemWeights, parameters: ItemParameters, items: Array) -> ItemWeights:
+        """Solve again for the columns `items`, and for those of the new items' neighbours.
+
+        Only the rows of the kernel that these need are computed.
+        """
+        n, n_before = self._X.shape[1], before.A.shape[0]
+
+        def kernel(rows: Array) -> Sparse:
+            self._products, wanted = {}, np.zeros(n, bool)
+            wanted[rows] = True
+            return self._joined(
+                self._kernels(parameters, wanted), before.kernel_weights, parameters
+            )
+
+        def with_neighbours(rows: Array) -> Array:
+            lists = largest_in_rows(kernel(rows)[rows], min(parameters.n_candidates + 1, n))[0]
+            return np.flatnonzero(np.bincount(np.r_[rows, lists.ravel()]))
+
+        if n > n_before:
+            items = np.union1d(items, with_neighbours(np.arange(n_before, n)))
+        are_few = len(items) * parameters.n_candidates < n
+        K = kernel(with_neighbours(items) if are_few else np.arange(n))
+        solved = self._solve(K, parameters, items)[0]
+        is_kept = np.ones(n, bool)
+        is_kept[items] = False
+        kept = with_values(before.A, before.A.data * is_kept[before.A.indices])
+        return replace(before, A=padded(kept, n) + solved)
 
     def scoring_weights(self, fit: ItemWeights, popularity_power: float) -> Sparse:
         """Di^-a A Di^p, so that a history times this gives the scores."""
         return rescaled(fit.A, self._degrees**-fit.item_power, self._degrees**popularity_power)
 
-    def _kernel(self, name: str, parameters: ItemParameters) -> Sparse:
+    def _kernels(self, parameters: ItemParameters, wanted: Array | None = None) -> list[Sparse]:
+        kernels = [self._kernel(name, parameters, wanted) for name in parameters.kernels]
+        if len(kernels) == 1:
+            return kernels
+        return [kernel * np.float32(1 / self._size(kernel)) for kernel in kernels]
+
+    def _joined(self, kernels: list[Sparse], weights: Array, parameters: ItemParameters) -> Sparse:
+        K = kernels[0] if len(kernels) == 1 else _mix(kernels, weights)
+        if self._feature_kernel is None:
+            return K
+        return K + self._feature_kernel * np.float32(parameters.feature_weight * self._size(K))
+
+    def _kernel(self, name: str, parameters: ItemParameters, wanted: Array | None) -> Sparse:
         user_power = parameters.user_power if name == "degree" else 0
         if user_power not in self._products:
             self._products = {0: self._products[0]} if 0 in self._products else {}
             lengths = np.maximum(np.diff(self._X.indptr), 1).astype(float)
             most = int(np.clip(_ENTRIES_AN_ITEM * self._X.shape[1], *_ENTRIES_RANGE))
-            self._products[user_power] = cooccurrence(self._X, lengths**-user_power, most)
+            self._products[user_power] = cooccurrence(self._X, lengths**-user_power, most, wanted)
         C = self._products[user_power]
         if name in ("linear", "tanimoto"):
             return C if name == "linear" else tanimoto(C)
@@ -154,6 +188,19 @@ class ItemModel:
         return weights
 
 
+def stepped(histories: Sparse, weights: Sparse, onward: float) -> Sparse:
+    """The histories with their best unseen items, each at `onward` times its score."""
+    if not onward:
+        return histories
+    return histories + best_unseen(histories, weights, _ONWARD_ITEMS) * np.float32(onward)
+
+
+def padded(K: Sparse, n: int) -> Sparse:
+    """A square matrix with empty rows and columns up to n."""
+    ends = np.pad(K.indptr, (0, n - K.shape[0]), "edge")
+    return sparse.csr_array((K.data, K.indices, ends), (n, n))
+
+
 def _by_neighbourhood(targets: Array, lists: Array, values: Array, counts: Array) -> Array:
     """An order in which near targets share candidates, so that a block reads few rows of K.
 
@@ -180,27 +227,13 @@ def _error_share(K: Sparse, rows: Sparse, items: Array) -> float:
     return float((trace - 2 * (rows * K[items]).sum() + rebuilt) / (trace or 1))
 
 
-def feature_kernel(features: Rows, indices: Array, n_items: int) -> Sparse:
-    """The cosines of each item with its most similar ones. Row i describes item `indices[i]`."""
-    described = np.flatnonzero(squared_norms(features))
-    described = described[np.argsort(indices[described])]
-    indices, k = indices[described], min(_FEATURE_NEIGHBOURS, len(described) - 1)
-    if k < 1:
-        raise ValueError("item_features must describe at least two items by more than zeros.")
-    distances, found = search(unit_rows(features[described]), None, k, "Comparing features")
-    cosines: Any = (1 - distances.ravel() ** 2 / 2).round(6).clip(0)
-    K = sparse.csr_array((cosines, (indices.repeat(k), indices[found.ravel()])), (n_items, n_items))
-    own = sparse.csr_array((np.ones(len(indices)), (indices, indices)), K.shape)
-    return compact(K.maximum(K.T) + own)
-
-
 def capped_histories(X: Sparse, longest: int) -> Sparse:
-    """Thin out the rows that hold more than `longest` items, whose pairs would fill the memory."""
-    lengths = np.diff(X.indptr)
-    if lengths.max(initial=0) <= longest:
+    """Without dislikes, and with at most `longest` items a row, whose pairs must fit in memory."""
+    if np.diff(X.indptr).max(initial=0) <= longest and X.data.all():
         return X
     X = X.copy()
-    for user in np.flatnonzero(lengths > longest):
+    X.eliminate_zeros()
+    for user in np.flatnonzero(np.diff(X.indptr) > longest):
         history = X.data[X.indptr[user] : X.indptr[user + 1]]
         history[
             np.delete(np.arange(len(history)), evenly_spaced(np.arange(len(history)), longest))

@@ -4,15 +4,14 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from nearkin.numerics.arrays import Sparse, evenly_spaced
-from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores, top_items
-from nearkin.recommend.item_model import ItemModel, ItemParameters
+from nearkin.numerics.neighbors.ranking import Scoring, hits_in, ranking_scores, top_items
+from nearkin.recommend.scores.item_model import ItemModel, ItemParameters
+from nearkin.recommend.tuning.held_out import FEWEST_HELD
+from nearkin.recommend.usage.histories import by_popularity
 from nearkin.runtime.progress import track
 
-_HELD_SHARE = 0.15
-_FEWEST_HELD = 200
 _MOST_WORK = 200_000  # items in the scored histories, times the share of all items that is ranked
 _MOST_ITEMS = 4000
 _LIST_LENGTH = 20
@@ -27,30 +26,28 @@ _POPULARITY_SHARES = (0.75, 0.5, 1.0)  # of the item power
 
 
 def tune_recommender(
-    X: Sparse,
+    train: Sparse,
+    held: Sparse,
     features: Sparse | None,
     start: ItemParameters,
     free: Collection[str],
-    rng: np.random.Generator,
 ) -> ItemParameters:
     """Walk each free setting along its ladder while NDCG on the held-out interactions rises.
 
     With many items, only an even sample of them is solved for and ranked.
     """
-    train, held = _split(X, rng)
-    counts = np.bincount(train.indices, minlength=X.shape[1])
-    popular = np.argsort(-counts, kind="stable")
+    popular = by_popularity(train)
     items = np.sort(evenly_spaced(popular, _MOST_ITEMS))
-    allowed = np.isin(np.arange(X.shape[1]), items)
+    allowed = np.isin(np.arange(train.shape[1]), items)
     held.data *= allowed[held.indices]
     held.eliminate_zeros()
-    if held.nnz < _FEWEST_HELD:
+    if held.nnz < FEWEST_HELD:
         return start
     users = np.flatnonzero(np.diff(held.indptr))
-    work = np.diff(train.indptr)[users].sum() * len(items) / X.shape[1]
-    users = evenly_spaced(users, max(int(len(users) * _MOST_WORK / max(work, 1)), _FEWEST_HELD))
-    histories, held = train[users], held[users]
-    n = max(round(_LIST_LENGTH * len(items) / X.shape[1]), 3)
+    work = np.diff(train.indptr)[users].sum() * len(items) / train.shape[1]
+    users = evenly_spaced(users, max(int(len(users) * _MOST_WORK / max(work, 1)), FEWEST_HELD))
+    scoring, held = Scoring.of_unseen(train[users]), held[users]
+    n = max(round(_LIST_LENGTH * len(items) / train.shape[1]), 3)
     model = ItemModel(train, features)
 
     def score(parameters: ItemParameters) -> tuple[float, float]:
@@ -61,7 +58,7 @@ def tune_recommender(
         for power in (
             powers if parameters.popularity_power is None else [parameters.popularity_power]
         ):
-            listed = top_items(histories, model.scoring_weights(fit, power), n, allowed, popular)[0]
+            listed = top_items(scoring, model.scoring_weights(fit, power), n, allowed, popular)[0]
             results.append(
                 (ranking_scores(hits_in(listed, held), np.diff(held.indptr), n)["ndcg"], power)
             )
@@ -81,12 +78,3 @@ def tune_recommender(
             if best is not before:
                 break
     return replace(best, popularity_power=power)
-
-
-def _split(X: Sparse, rng: np.random.Generator) -> tuple[Sparse, Sparse]:
-    is_held = (rng.random(X.nnz) < _HELD_SHARE) & (np.diff(X.indptr) > 1).repeat(np.diff(X.indptr))
-    parts = []
-    for keep in (~is_held, is_held):
-        parts.append(sparse.csr_array((X.data * keep, X.indices.copy(), X.indptr.copy()), X.shape))
-        parts[-1].eliminate_zeros()
-    return parts[0], parts[1]

@@ -1,0 +1,1 @@
+"""From histories to the scores of items, and their parts."""

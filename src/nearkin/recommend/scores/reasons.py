@@ -1,0 +1,60 @@
+"""The named parts that add up to a score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nearkin.numerics.arrays import Array, Sparse
+from nearkin.numerics.neighbors.ranking import Scoring, entries_among
+
+SIMILAR = "similar"
+_REASONS_GIVEN = 3
+_LEAST_SHARE = 0.02  # of the largest part
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """The scores of some users, taken apart.
+
+    `scoring` has the second step in its sources, and `first` is without it. `habits` has a column
+    for each name after the first of `names`, and a row for each pair that `first` stores.
+    """
+
+    scoring: Scoring
+    first: Sparse
+    weights: Sparse
+    onward: float
+    habits: Array | None
+    names: tuple[str, ...]
+
+    def parts(self, user: int, items: Array) -> tuple[Array, Array]:
+        """The user's items, and for the `items` a row from each of those and then for each name."""
+        own, both = (slice(*X.indptr[user : user + 2]) for X in (self.first, self.scoring.sources))
+        history = self.first.indices[own]
+        links = entries_among(self.weights, history, items)
+        if self.onward:
+            between = np.setdiff1d(self.scoring.sources.indices[both], history, assume_unique=True)
+            onward = self.onward * entries_among(self.weights, between, items)
+            links += entries_among(self.weights, history, between) @ onward
+        similar = self.first.data[own, None] * links
+        if self.scoring.gains is None or self.scoring.bases is None or self.habits is None:
+            return history, similar
+        similar *= self.scoring.gains[items] / np.sqrt(np.maximum(similar.sum(axis=0), 1e-300))
+        habits = self.habits[own].T @ (history[:, None] == items)
+        return history, np.vstack([similar, self.scoring.bases[items], habits])
+
+    def texts(self, listed: Array, ids: Any) -> list[str]:
+        """The largest few parts in words, for each of the (users, n) items that is not -1."""
+        texts, ids = [], np.asarray(ids, object)
+        for user, items in enumerate(listed):
+            history, parts = self.parts(user, items[items >= 0])
+            for column in parts.T:
+                best = np.argsort(-column, kind="stable")[:_REASONS_GIVEN]
+                best = best[column[best] > _LEAST_SHARE * column.max(initial=0)].tolist()
+                words = (
+                    f"like {ids[history[i]]}" if i < len(history) else self.names[i - len(history)]
+                    for i in best
+                )
+                texts.append("; ".join(words) or "popular")
+        return texts

@@ -1,0 +1,1 @@
+"""The choices that are made on held-out training rows."""

@@ -1,0 +1,1 @@
+"""Who used which item, when, and how much: from rows to histories."""

@@ -1,0 +1,123 @@
+"""Users' histories: how strongly, how often and how lately each used each item."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from nearkin.numerics.arrays import Array, Sparse, with_values
+from nearkin.recommend.usage.interactions import Interactions, keys_of, matrix_of, positions_in
+from nearkin.recommend.usage.times import Clock, present
+
+POPULARITY_LIVES = (np.inf, 1.0, 1 / 3, 1 / 8)
+"""The half-lives of the items' counts, in horizons."""
+
+_TRAINING_LIFE = 3.0
+_LEAST_TRAINING_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """From rows to the strength of each pair. Weights are ratings if some are dislikes."""
+
+    damping: str | None
+    dislike: float | None
+
+    def __call__(self, rows: Interactions) -> Sparse:
+        totals = rows.totals(self.dislike)
+        return with_values(totals, self.damped(totals.data))
+
+    def damped(self, weights: Array) -> Array:
+        values = np.log2(1 + weights.astype(float)) if self.damping == "log" else weights
+        return np.asarray(values, np.float32)
+
+    def updated(self, histories: Sparse, rows: Interactions) -> Sparse:
+        """The histories with more rows. Counts add up, and a new rating replaces the old one."""
+        new, n_items = rows.totals(self.dislike), len(rows.items)
+        keys, new_keys = keys_of(histories, n_items), keys_of(new, n_items)
+        at, totals, values = positions_in(keys, new_keys), new.data.astype(float), histories.data
+        if rows.weights is not None and self.dislike is None:
+            before = values[at[at >= 0]].astype(float)
+            totals[at >= 0] += np.exp2(before) - 1 if self.damping == "log" else before
+        values, strengths = values.copy(), self.damped(totals)
+        values[at[at >= 0]] = strengths[at >= 0]
+        places = keys.searchsorted(new_keys[at < 0])
+        keys = np.insert(keys, places, new_keys[at < 0])
+        return matrix_of(keys, np.insert(values, places, strengths[at < 0]), rows.shape)
+
+
+@dataclass(frozen=True)
+class Occasions:
+    """Each time that a user used an item. Without a `clock`, each row is one, at time 0."""
+
+    users: Array
+    items: Array
+    times: Array
+    clock: Clock | None
+
+    @classmethod
+    def of(
+        cls, rows: Interactions, clock: Clock | None, before: "Occasions | None" = None
+    ) -> "Occasions":
+        times = np.zeros(len(rows.user_of_row)) if rows.times is None else rows.times
+        columns = [rows.user_of_row, rows.item_of_row, times]
+        if before is not None:
+            old = before.users, before.items, before.times
+            columns = [np.concatenate(both) for both in zip(old, columns, strict=True)]
+        order = np.lexsort((columns[2], columns[0].astype(np.int64) * rows.shape[1] + columns[1]))
+        if clock is not None:  # two lines of one order are one occasion
+            order = order[np.r_[True, np.any([np.diff(a[order]) != 0 for a in columns], axis=0)]]
+        users, items, times = (column[order] for column in columns)
+        return cls(users.astype(np.int32), items.astype(np.int32), times, clock)
+
+    def counts(self, histories: Sparse, half_lives: list[float]) -> list[Array]:
+        """For each half-life, the decayed count of each pair that `histories` stores."""
+        is_first = np.r_[True, (np.diff(self.users) != 0) | (np.diff(self.items) != 0)]
+        pairs, ages = is_first.cumsum() - 1, np.maximum(present(self.times) - self.times, 0)
+        return [
+            np.bincount(pairs, np.exp2(-ages / life)) * (histories.data > 0) for life in half_lives
+        ]
+
+    def for_learning(self, histories: Sparse, horizon: float) -> Sparse:
+        """The histories from which the item model learns, in which old pairs count for less."""
+        (recent,) = self.counts(histories, [_TRAINING_LIFE * horizon])
+        shares = np.sqrt(recent.clip(_LEAST_TRAINING_SHARE, 1))
+        return with_values(histories, histories.data * shares.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Habits:
+    """Each pair's plain and decayed count, stored as the histories are, and the items' counts.
+
+    `popularity` has log(1 + count) for each item and each of `POPULARITY_LIVES`.
+    """
+
+    counts: Sparse
+    recent: Sparse
+    popularity: Array
+
+    @classmethod
+    def of(
+        cls, occasions: Occasions, histories: Sparse, horizon: float, half_life: float
+    ) -> "Habits":
+        lives = [half_life, *(horizon * life for life in POPULARITY_LIVES)]
+        recent, *counts = occasions.counts(histories, lives)
+        totals = [np.bincount(histories.indices, each, histories.shape[1]) for each in counts]
+        own = (with_values(histories, each.astype(np.float32)) for each in (counts[0], recent))
+        return cls(*own, np.log1p(np.column_stack(totals)))  # type: ignore[call-arg]
+
+    def __getitem__(self, users: Array) -> "Habits":
+        return Habits(rows_of(self.counts, users), rows_of(self.recent, users), self.popularity)
+
+
+def rows_of(X: Sparse, users: Array) -> Sparse:
+    """These users' rows, and an empty one for each -1."""
+    known = X[users[users >= 0]]
+    ends = known.indptr[np.r_[0, (users >= 0).cumsum()]]
+    return sparse.csr_array((known.data, known.indices, ends), (len(users), X.shape[1]))
+
+
+def by_popularity(histories: Sparse) -> Array:
+    """The items' numbers, from the one with the most users who did not dislike it."""
+    counts = np.bincount(histories.indices, histories.data > 0, histories.shape[1])
+    return np.argsort(-counts, kind="stable")

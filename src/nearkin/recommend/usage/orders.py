@@ -1,0 +1,63 @@
+"""A shop's orders as interactions."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.inputs.arrow import as_pandas
+from nearkin.recommend.usage.ids import column_of
+from nearkin.recommend.usage.times import read_times
+from nearkin.runtime.messages import warn
+
+
+def net_orders(
+    frame: Any, user: Any = "user", item: Any = "item", weight: Any = None, time: Any = None
+) -> Any:
+    """Skip the rows that have no user, and take returns off purchases. Both get a warning.
+
+    Parameters
+    ----------
+    frame : DataFrame
+    user, item : column names
+    weight : column name, optional
+        Quantities, of which a negative one is a return.
+    time : column name, optional
+        By default the rows are taken to be in order of time.
+
+    Returns
+    -------
+    DataFrame
+        The purchases that stand. A return comes off its user's latest ones of that item.
+
+    Examples
+    --------
+    >>> orders = pd.DataFrame({"user": list("aab"), "item": list("xxy"), "n": [3, -1, 1]})
+    >>> net_orders(orders, weight="n")["n"].tolist()
+    [2, 1]
+    """
+    frame = as_pandas(frame)
+    users = column_of(frame, user, "user")
+    if (is_guest := users.isna() | (users.astype(object) == "")).any():
+        warn(f"Skipped {is_guest.sum():,} of {len(frame):,} rows, which have no {user!r}.")
+        frame = frame[~is_guest]
+    if weight is None:
+        return frame
+    amounts = pd.to_numeric(column_of(frame, weight, "weight"))
+    if not (amounts < 0).any():
+        return frame
+    pairs = frame.groupby([user, column_of(frame, item, "item").name], observed=True, dropna=False)
+    order = np.arange(len(frame))
+    order = order if time is None else read_times(frame, time)[0].argsort(kind="stable")
+    pair, amount = pairs.ngroup().to_numpy()[order], amounts.iloc[order].reset_index(drop=True)
+    bought, net = amount.clip(lower=0), amount.groupby(pair).transform("sum")
+    is_returned = (amount.groupby(pair).transform("min") < 0).to_numpy()
+    left = (net - bought.groupby(pair).cumsum() + bought).clip(0, bought)
+    warn(
+        f"Returns in {(amounts < 0).sum():,} of {len(frame):,} rows are taken off the purchases. "
+        "Pairs of a user and an item with nothing left: "
+        f"{len(np.unique(pair[is_returned & (net <= 0)])):,}."
+    )
+    back, frame = order.argsort(), frame.copy()
+    frame[weight] = amount.mask(is_returned, left).to_numpy()[back]
+    return frame[~(is_returned & (left == 0).to_numpy())[back]]

@@ -1,0 +1,92 @@
+"""When things happened: a column of times, and how long ago each was."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.numerics.arrays import Array
+from nearkin.recommend.usage.ids import column_of
+from nearkin.runtime.messages import InputError
+from nearkin.tables.parse.dates import DATE_TYPES, day_text, read_dates
+
+HELD_SHARE = 0.15
+"""Of the rows, held out to choose or to test on."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    """What a column's times are: dates, which we hold as days, or numbers in any unit."""
+
+    has_dates: bool
+    date_order: str | None = None
+
+    def moment(self, time: float) -> str:
+        return day_text(time) if self.has_dates else f"{time:.12g}"
+
+    def span(self, length: float) -> str:
+        return f"{length:,.0f} days" if self.has_dates and length >= 1.5 else f"{length:.3g}"
+
+
+def read_times(
+    frame: Any, name: Any, date_order: str | None = None, before: Clock | None = None
+) -> tuple[Array, Clock]:
+    """A column of dates, of text that spells them, or of numbers. It must suit the one `before`."""
+    column = column_of(frame, name, "time")
+    column = column.dt.total_seconds() / 86400 if column.dtype.kind == "m" else column
+    numbers = _numbers(column)
+    if np.isfinite(numbers).sum() > len(column) / 2:
+        days = _packed_dates(numbers)
+        times, clock = (numbers, Clock(False)) if days is None else (days, Clock(True))
+    else:
+        dates = read_dates(column, date_order, before.date_order if before else None)
+        if dates.unclear:
+            raise InputError(f"In column {name!r}, ", *dates.doubt(), ".")
+        times, clock = dates.values, Clock(True, dates.order)
+    for position in np.flatnonzero(~np.isfinite(times))[:1]:
+        cell = column.iloc[position]
+        found = "" if pd.isna(cell) or cell == "" else f": {str(cell)!r} is no date or number"
+        raise ValueError(f"Row {frame.index[position]} has no time in column {name!r}{found}.")
+    if before and len(times) and before.has_dates != clock.has_dates:
+        kinds = ("dates", "numbers") if before.has_dates else ("numbers", "dates")
+        raise ValueError(f"Column {name!r} held {kinds[0]} in the fit, and now holds {kinds[1]}.")
+    return times, clock
+
+
+def present(times: Array) -> float:
+    """The last time, but for a few that lie far beyond the rest, as a mistyped year does."""
+    low, high = np.quantile(times, [0.01, 0.99], method="nearest")
+    return float(times[times <= high + (high - low)].max())
+
+
+def recent_start(times: Array) -> float | None:
+    """The time after which the rows to hold out lie. None if all are at one time."""
+    earlier = times[times < present(times)]
+    if not len(earlier):
+        return None
+    return float(min(np.quantile(times, 1 - HELD_SHARE, method="lower"), earlier.max()))
+
+
+def horizon_of(times: Array) -> float:
+    """The time that those last rows took, or 1."""
+    start = recent_start(times)
+    return 1.0 if start is None else present(times) - start
+
+
+def _numbers(column: Any) -> Array:
+    if column.dtype.kind in "iuf":
+        return np.asarray(column.to_numpy(float, na_value=np.nan))
+    if column.dtype.kind == "M":
+        return np.full(len(column), np.nan)
+    codes, cells = pd.factorize(column)
+    cells = pd.Series([None if isinstance(c, DATE_TYPES) else c for c in cells], dtype=object)
+    return np.asarray(np.r_[pd.to_numeric(cells, errors="coerce").astype(float), np.nan][codes])
+
+
+def _packed_dates(numbers: Array) -> Array | None:
+    """The days that numbers such as 20240131 spell, if all do."""
+    if not ((numbers >= 1900_00_00) & (numbers < 2200_00_00) & (numbers % 1 == 0)).all():
+        return None
+    dates = pd.to_datetime(pd.Series(numbers.astype(int)), format="%Y%m%d", errors="coerce")
+    return None if dates.isna().any() else read_dates(dates).values
