@@ -140,6 +140,9 @@ OTHER_SETTINGS = {
     "SimilarityRecommender-mix": lambda: nk.SimilarityRecommender("mix", weight="w").fit(
         USED.assign(w=np.arange(40) % 5), item_features=FRAME[:12].abs()
     ),
+    "SimilarityRecommender-blend": lambda: nk.SimilarityRecommender(
+        weight="stars", time="day", repeats=True
+    ).fit(USED.assign(stars=np.arange(40) % 5 + 1, day=pd.date_range("2024-01-01", periods=40))),
     "TableEncoder": lambda: nk.TableEncoder(ids="b", drop=["c"], keep=["id"], decimal=",").fit(
         TABLE.assign(empty=None)
     ),
@@ -184,7 +187,7 @@ def answers(model):
             "recommend": model.recommend(["001", "nobody"], 3),
             "recommend_from_history": model.recommend_from_history([1, 5], 3),
             "similar_items": model.similar_items(5),
-            "explain": model.explain("001", 0),
+            "explain": model.explain("001", 0)[["item", "contribution"]],
             "export_weights": model.export_weights()[:9],
         }
     elif isinstance(model, nk.KinIndex):

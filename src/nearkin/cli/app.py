@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 from nearkin import __version__
 from nearkin.cli.options import (
     Ids,
+    Listing,
     Model,
     Output,
     Report,
@@ -18,6 +19,7 @@ from nearkin.cli.options import (
     Saved,
     Source,
     TextModel,
+    Usage,
     check_outputs,
     with_groups,
 )
@@ -265,23 +267,28 @@ def cluster(
 @with_groups
 def recommend(
     source: Source,
-    n: Annotated[int, Option("-n", min=1, metavar="N", help="Items for each user.")] = 10,
-    user: Annotated[str | None, Option(metavar="COLUMN", help="The column of users.")] = None,
-    item: Annotated[str | None, Option(metavar="COLUMN", help="The column of items.")] = None,
-    weight: Annotated[str | None, Option(metavar="COLUMN", help="Ratings or counts.")] = None,
+    usage: Usage,
+    listing: Listing,
+    evaluate: Annotated[
+        bool, Option("--evaluate", help="Score on held-out rows, beside plainer lists.")
+    ] = False,
     output: Output = None,
     save: Save = None,
     model: Saved = None,
+    report: Report = None,
 ) -> None:
-    """Recommend items, from a table of who used which. With --model, FILE lists the users."""
-    check_outputs([model, source.file], [output, save])
-    _refuse_with_model(model, item=item, weight=weight, save=save)
+    """Recommend items, from who used which. With --model, FILE lists users or their new rows."""
+    check_outputs([model, source.file, listing.exclude_file], [output, report])
+    check_outputs([source.file, listing.exclude_file, output, report], [save])  # or the model
+    _refuse_with_model(model, repeats=usage.repeats, evaluate=evaluate, report=report)
+    if listing.why and (listing.similar or listing.similar_to):
+        raise ValueError("--why explains users' lists, and cannot go with similar items.")
     from nearkin.cli.recommend import run, run_saved
 
     if model is None:
-        run(source, n, user, item, weight, output, save)
+        run(source, usage, listing, evaluate, output, save, report)
     else:
-        run_saved(model, source, n, user, output)
+        run_saved(model, source, usage, listing, output, save)
 
 
 def _refuse_with_model(model: Path | None, **learning: object) -> None:

@@ -90,6 +90,45 @@ class Roles:
     text_model: TextModel = None
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What the columns of a table of orders hold."""
+
+    user: Annotated[str | None, Option(metavar="COLUMN", help="The column of users.")] = None
+    item: Annotated[str | None, Option(metavar="COLUMN", help="The column of items.")] = None
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="Ratings or counts.")] = None
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="When. Recent rows count for more.")
+    ] = None
+    repeats: Annotated[
+        bool, Option("--repeats", help="Also list items that the user has had before.")
+    ] = False
+
+
+def _listing(help: str, *flags: str, **more: Any) -> Any:
+    return Option(*flags, help=help, rich_help_panel="The lists", **more)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Which lists of items to write."""
+
+    n: Annotated[int, _listing("Items in each list.", "-n", min=1, metavar="N")] = 10
+    why: Annotated[bool, _listing("Add the three largest parts of each score.", "--why")] = False
+    exclude: Annotated[
+        list[str] | None, _listing("Never list this item. May repeat.", metavar="ITEM")
+    ] = None
+    exclude_file: Annotated[
+        Path | None, _listing("Never list the items in this table.", metavar="FILE")
+    ] = None
+    similar: Annotated[
+        bool, _listing("List each item's similar items, and not users' lists.", "--similar")
+    ] = False
+    similar_to: Annotated[
+        list[str] | None, _listing("The same for this item only. May repeat.", metavar="ITEM")
+    ] = None
+
+
 Ids = Annotated[
     list[str] | None, Option("--id", metavar="COLUMN", help="Copy this column to the output.")
 ]
@@ -103,7 +142,7 @@ Output = Annotated[
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a one-page report.")]
 Save = Annotated[Path | None, Option(metavar="MODEL", help="Also save the model.")]
 Saved = Annotated[
-    Path | None, Option("--model", metavar="MODEL", help="Use a saved model, and learn nothing.")
+    Path | None, Option("--model", metavar="MODEL", help="Use a saved model, and fit none.")
 ]
 
 

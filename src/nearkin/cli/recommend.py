@@ -1,132 +1,208 @@
 """`nearkin recommend`."""
 
+import re
+import textwrap
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nearkin.cli.console import print_table
 from nearkin.cli.models import SavedModel
 from nearkin.cli.notes import note
-from nearkin.cli.options import Source
+from nearkin.cli.options import Listing, Source, Usage
 from nearkin.persistence.model_file import save
+from nearkin.recommend.comparison import Split, compare
 from nearkin.recommend.recommender import SimilarityRecommender
-from nearkin.recommend.usage.ids import indices_of, number_ids
+from nearkin.recommend.usage.ids import number_ids
+from nearkin.recommend.usage.order_files import (
+    FORM,
+    OrderColumns,
+    as_fitted,
+    is_among,
+    listed_ids,
+    model_rows,
+    named_like,
+    share_of_repeats,
+    typed_ids,
+    usual_column,
+)
 from nearkin.recommend.usage.orders import net_orders
-from nearkin.runtime.messages import InputError
+from nearkin.recommend.wording import about_model, about_test, comparison_tables
+from nearkin.runtime.messages import InputError, InputWarning
 from nearkin.runtime.progress import show_progress
-from nearkin.tables.names import find_columns, listed, loose
-from nearkin.tables.parse.labels import as_labels, look_alikes
-from nearkin.tables.parse.numbers import NumberReader
+from nearkin.tables.names import listed
 from nearkin.tables.read.delimited import UnevenRows
-from nearkin.tables.read.header import HEAD_ROWS
 from nearkin.tables.read.source import open_table
 from nearkin.tables.read.table import read_table
 from nearkin.tables.write import write_csv
 
-_FORM = "Each row must hold one user or basket and one item, so a basket takes several rows."
-_USUAL_NAMES = {
-    "user": ("user", "customer", "client", "member"),
-    "item": ("item", "product", "movie", "article", "book", "sku"),
-}
+_MANY_REPEATS = 0.15
+_TIME_NAME = re.compile(r"(?i)date|time|when")
 
 
 def run(
     source: Source,
-    n: int,
-    user: str | None,
-    item: str | None,
-    weight: str | None,
+    usage: Usage,
+    listing: Listing,
+    evaluates: bool,
     output: Path | None,
     model_file: Path | None,
+    report: Path | None,
 ) -> None:
     try:
         frame = read_table(source.file, **source.options)
     except UnevenRows as error:
-        raise InputError(*error.args, f" {_FORM}") from None
-    names = {"user": _column(frame, user, "user"), "item": _column(frame, item, "item")}
-    table = pd.DataFrame({name: _ids(frame[name]) for name in names.values()})
-    if weight is not None:
-        (weight,) = find_columns([weight], frame.columns)
-        table[weight] = NumberReader(frame).strictly([weight])[weight]
-    if names["user"] == names["item"]:
-        raise ValueError(f"Column {names['user']!r} cannot hold both the users and the items.")
-    counting = "Each pair counts once." if weight is None else f"Weights: {weight!r}."
-    note(f"Users: {names['user']!r}. Items: {names['item']!r}. {counting}")
-    table = net_orders(table, names["user"], names["item"], weight)
+        raise InputError(*error.args, f" {FORM}") from None
+    columns = OrderColumns(usage.user, usage.item, usage.weight, usage.time).found_in(frame)
+    _tell(columns)
+    table = columns.typed(frame)
+    orders = net_orders(table, **vars(columns), date_order=source.date_order)
+    _suggest(frame, orders, columns, usage.repeats)
+    excluded = _excluded(listing, columns.item, pd.Index(table[columns.item].cat.categories))
+    model = SimilarityRecommender(
+        **vars(columns), date_order=source.date_order, repeats=usage.repeats
+    )
+    if evaluates or report:
+        scores, tested = _evaluate(model, table, columns, listing.n, evaluates)
+    if evaluates and not (output or model_file or report):
+        return
     with show_progress():
-        model = SimilarityRecommender(user=names["user"], item=names["item"], weight=weight).fit(
-            table
-        )
+        model.fit(orders)
+    note(about_model(model))
     if model_file is not None:
         save(model, model_file)
-    _write_lists(model, table[names["user"]].unique(), n, output)
+    if report is not None:
+        from nearkin.report.page import write_page
+        from nearkin.report.recommender_report import recommender_sections
+
+        sections = recommender_sections(model, scores, tested, excluded)
+        write_page(report, f"Recommendations from {source.name}", about_model(model), sections)
+    if output or not evaluates:
+        _write_lists(model, orders[columns.user].unique(), listing, excluded, output)
 
 
-def run_saved(path: Path, source: Source, n: int, user: str | None, output: Path | None) -> None:
-    """Lists for the users in the file, from the histories that the model was fitted on."""
+def run_saved(
+    path: Path,
+    source: Source,
+    usage: Usage,
+    listing: Listing,
+    output: Path | None,
+    model_file: Path | None,
+) -> None:
+    """Lists for the users in the file. If it has items too, its rows join the histories."""
     saved = SavedModel(path)
     saved.require(isinstance(saved.last, SimilarityRecommender), "recommend")
     model, known = saved.last, saved.last.users_.astype(str)  # from Python, they may be numbers
-    with open_table(source.file, **source.options) as table:
-        frame = table.whole(
-            is_data=lambda cells: len(cells) == 1 and _is_among(cells.iloc[0], known)
-        )
-    column = _ids(_listed_users(frame, user, str(model.user), known))
-    note(f"Users: {column.name!r}.")
+    frame = _read_list(source.file, known, **source.options)
+    column = typed_ids(listed_ids(frame, "user", usage.user, str(model.user), known))
+    item = usage.item or named_like(frame, model.item) or usual_column(frame, "item")
+    if item is not None and frame.shape[1] > 1:
+        column = _update(model, frame, replace(usage, user=column.name, item=item), source)
+        if model_file is None:
+            note("The model's file stays as it was. To keep the new rows, add --save.")
+    elif usage.item or usage.weight or usage.time or model_file:
+        raise ValueError(f"{source.name} has no column of items, so there are no rows to add.")
+    else:
+        note(f"Users: {column.name!r}.")
     number_ids(column)  # names a row without an id
-    texts = column.unique().astype(object)
-    indices = indices_of(pd.Index(texts), known)
-    users = np.where(indices >= 0, model.users_.astype(object)[indices], texts)
-    if (indices < 0).any():
-        note(f"Unknown users get popular items: {listed(texts[indices < 0].tolist(), 5)}.")
-    _write_lists(model, users, n, output)
+    users, is_known = as_fitted(column.unique(), model.users_)
+    if not is_known.all():
+        note(f"Unknown users get popular items: {listed(users[~is_known].tolist(), 5)}.")
+    excluded = _excluded(listing, str(model.item), model.items_.astype(str))
+    _write_lists(model, users, listing, excluded, output)
+    if model_file is not None:  # last, since a failed command will be run again
+        save(saved.whole, model_file)
 
 
-def _listed_users(frame: Any, asked: str | None, fitted: str, known: Any) -> Any:
-    if frame.shape[1] > 1:
-        return frame[_column(frame, asked or (fitted if fitted in frame else None), "user")]
-    # In one column a title looks like a header, and the real header then like a user.
-    column = frame.iloc[:, 0]
-    for index, cell in enumerate(map(str, column.iloc[: min(HEAD_ROWS, len(column) - 1)])):
-        if _is_among(cell, known):
-            break
-        if loose(cell) == loose(asked or fitted) or any(_is(cell, n) for n in _USUAL_NAMES["user"]):
-            return column.iloc[index + 1 :].rename(cell)
-    return frame[_column(frame, asked or column.name, "user")]
+def _update(model: SimilarityRecommender, frame: Any, usage: Usage, source: Source) -> Any:
+    """Add the rows that have an item, and return the users of all."""
+    for role in ("weight", "time"):
+        if getattr(usage, role) and getattr(model, role) is None:
+            raise ValueError(f"The model was fitted without --{role}, so it cannot take one now.")
+    weight = usage.weight or named_like(frame, model.weight)
+    time = usage.time or named_like(frame, model.time)
+    columns = OrderColumns(usage.user, usage.item, weight, time).found_in(frame)
+    _tell(columns)
+    users, items = (typed_ids(frame[name]) for name in (columns.user, columns.item))
+    table = columns.typed(frame[items.notna() & (items != "")])
+    orders = model_rows(model, table, columns, source.date_order)
+    before = model.histories_.shape
+    with show_progress():
+        model.partial_fit(orders)
+    news = np.subtract(model.histories_.shape, before)
+    note(f"Added {len(orders):,} rows, with {news[0]:,} new users and {news[1]:,} new items.")
+    return users[users.notna() & (users != "")]
 
 
-def _write_lists(model: SimilarityRecommender, users: Any, n: int, output: Path | None) -> None:
+def _evaluate(
+    model: SimilarityRecommender, table: Any, columns: OrderColumns, n: int, prints: bool
+) -> tuple[Any, str]:
+    """Each side is netted on its own, so that no later return reaches the fit."""
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # given for the whole
+        split = Split.for_model(model, net_orders(table, columns.user, columns.item))
+        train, test = (
+            net_orders(rows, **vars(columns), date_order=model.date_order)
+            for rows in (split.train, split.test)
+        )
+    with show_progress():
+        scores, tested = compare(model, train, n, test), about_test(split, n)
+    if prints:
+        print(textwrap.fill(tested, 79))
+        for header, rows in comparison_tables(scores):
+            print()
+            print_table(header, rows)
+    return scores, tested
+
+
+def _tell(columns: OrderColumns) -> None:
+    names = (f"{role.title()}s: {name!r}." for role, name in vars(columns).items() if name)
+    note(" ".join(names))
+
+
+def _suggest(frame: Any, orders: Any, columns: OrderColumns, repeats: bool) -> None:
+    if not repeats and (share := share_of_repeats(orders, columns)) >= _MANY_REPEATS:
+        note(
+            f"{share:.0%} of the rows repeat an item that their user had before. "
+            "Lists leave such items out, unless you add --repeats."
+        )
+    others = [name for name in frame.columns if name not in vars(columns).values()]
+    if columns.time is None and (name := next(filter(_TIME_NAME.search, others), None)):
+        note(f"If {name!r} says when, name it with --time, and recent rows will count for more.")
+
+
+def _read_list(file: Path, known: Any, **options: Any) -> Any:
+    with open_table(file, **options) as table:
+        return table.whole(is_data=lambda cells: len(cells) == 1 and is_among(cells.iloc[0], known))
+
+
+def _excluded(listing: Listing, item: str, known: Any) -> list[str]:
+    items = list(listing.exclude or ())
+    if listing.exclude_file is not None:
+        frame = _read_list(listing.exclude_file, known)
+        items += typed_ids(listed_ids(frame, "item", None, item, known)).dropna().tolist()
+    ids, is_known = as_fitted(items, known)
+    if unknown := ids[~is_known].tolist():
+        note(f"These excluded items are not in the data: {listed(unknown, 5)}.")
+    return items
+
+
+def _write_lists(
+    model: SimilarityRecommender,
+    users: Any,
+    listing: Listing,
+    excluded: list[str],
+    output: Path | None,
+) -> None:
     """Scores are made of single-precision weights, so more digits would be noise."""
-    lists = model.recommend_in_parts(users, n)
+    barred = as_fitted(excluded, model.items_)[0]
+    lists: Any
+    if listing.similar or listing.similar_to:
+        items = list(as_fitted(listing.similar_to, model.items_)[0]) if listing.similar_to else None
+        lists = [model.similar_items(items, listing.n, excluded=barred)]
+    else:
+        lists = model.recommend_in_parts(users, listing.n, excluded=barred, why=listing.why)
     write_csv((part.astype({"score": np.float32}) for part in lists), output)
-
-
-def _is_among(cell: Any, known: Any) -> bool:
-    return bool(indices_of(pd.Index([str(cell)]), known)[0] >= 0)
-
-
-def _is(name: str, usual: str) -> bool:
-    return loose(name).replace(" ", "") in (usual, f"{usual}id")
-
-
-def _column(frame: Any, asked: str | None, role: str) -> str:
-    if asked is not None:
-        return find_columns([asked], frame.columns)[0]
-    for usual in _USUAL_NAMES[role]:
-        matches = [name for name in frame.columns if _is(name, usual)]
-        if len(matches) == 1:
-            return str(matches[0])
-        if matches:
-            break
-    raise ValueError(
-        f"Say which column holds the {role}s with --{role}: {listed(list(frame.columns))}. {_FORM}"
-    )
-
-
-def _ids(column: Any) -> Any:
-    """Ids as typed."""
-    codes, texts = as_labels(column)
-    if alike := look_alikes(texts):
-        note(f"In column {column.name!r}, {alike[0]!r} and {alike[1]!r} count as different ids.")
-    return pd.Series(pd.Categorical.from_codes(codes, texts), column.index, name=column.name)

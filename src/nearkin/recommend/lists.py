@@ -25,7 +25,7 @@ from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks
 
 _LISTED_AT_A_TIME = 1 << 20
-_USERS_AT_A_TIME = 1 << 15
+_USERS_AT_A_TIME = 1 << 13
 _TIMED_PARTS = "recently popular", "used before", "used recently"
 _UNTIMED_PARTS = "popular", "used before", "used often"
 
@@ -225,7 +225,7 @@ class ItemLists(Estimator):
             names = _UNTIMED_PARTS if self.time is None else _TIMED_PARTS
         with self._running():
             both = replace(scoring, sources=stepped(scoring.sources, self.weights_, self.onward_))
-        return Reasons(both, scoring.sources, self.weights_, self.onward_, parts, names)
+        return Reasons(both, scoring.sources, self.weights_, parts, names)
 
     def _ranked(self, reasons: Reasons, n: int, is_allowed: Array, why: bool) -> tuple[Array, Any]:
         """Each listed item's user, and the table of all lists."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.numerics.arrays import Array, Sparse, compact, with_values
-from nearkin.numerics.neighbors.top_k import offer
+from nearkin.numerics.neighbors.top_k import largest_in_rows, offer
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks, thread_map
@@ -31,7 +31,7 @@ class Scoring:
 
     @classmethod
     def of_unseen(cls, histories: Sparse) -> "Scoring":
-        return cls(histories, with_values(histories, np.full(histories.nnz, -np.inf)))
+        return cls(histories, with_values(histories, np.full(histories.nnz, -np.inf, np.float32)))
 
 
 def top_items(
@@ -73,10 +73,15 @@ def top_items(
 
 def best_unseen(histories: Sparse, weights: Sparse, n: int) -> Sparse:
     """Each row's n largest entries of `histories @ weights`, outside those that it stores."""
-    every = np.arange(histories.shape[1])
-    items, scores = top_items(Scoring.of_unseen(histories), weights, n, every >= 0, every)
-    ends = np.r_[0, (scores > 0).sum(axis=1).cumsum()]
-    return compact(sparse.csr_array((scores[scores > 0], items[scores > 0], ends), histories.shape))
+
+    def best(rows: slice) -> Sparse:
+        part = histories[rows]
+        items, scores = largest_in_rows(part @ weights + Scoring.of_unseen(part).own, n)
+        ends = np.r_[0, (scores > 0).sum(axis=1).cumsum()]
+        return sparse.csr_array((scores[scores > 0], items[scores > 0], ends), part.shape)
+
+    n, parts = min(n, weights.shape[1]), blocks(histories.shape[0], _USERS_AT_A_TIME)
+    return compact(sparse.vstack(thread_map(best, parts or [slice(0, 0)]), format="csr"))
 
 
 def entries_among(A: Sparse, rows: Array, columns: Array) -> Array:

@@ -10,8 +10,9 @@ from nearkin.persistence.migrations.from_2 import from_2
 from nearkin.persistence.migrations.from_3 import from_3
 from nearkin.persistence.migrations.from_4 import from_4
 from nearkin.persistence.migrations.from_5 import from_5
+from nearkin.persistence.migrations.from_6 import from_6
 
-_MIGRATIONS = (from_1, from_2, from_3, from_4, from_5)
+_MIGRATIONS = (from_1, from_2, from_3, from_4, from_5, from_6)
 
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 

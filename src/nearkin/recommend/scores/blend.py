@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from nearkin.numerics.arrays import Array, Sparse, with_values
+from nearkin.numerics.arrays import Array, Sparse, compact, with_values
 from nearkin.numerics.neighbors.ranking import Scoring
 from nearkin.recommend.usage.histories import Habits
 
@@ -99,7 +99,7 @@ def aged(histories: Sparse, habits: Habits) -> Sparse:
     """Histories in which recent items count for more, scaled so that long ones do not shout."""
     values = histories.data * (_OLD_SHARE + np.log2(1 + habits.recent.data))
     scales = (1 + with_values(histories, values).sum(axis=1)) ** -0.5
-    return with_values(histories, values * scales.repeat(np.diff(histories.indptr)))
+    return compact(with_values(histories, values * scales.repeat(np.diff(histories.indptr))))
 
 
 def habit_terms(histories: Sparse, habits: Habits) -> Array:

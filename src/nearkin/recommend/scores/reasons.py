@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, Sparse
+from nearkin.numerics.arrays import Array, Sparse, reciprocal
 from nearkin.numerics.neighbors.ranking import Scoring, entries_among
 
 SIMILAR = "similar"
@@ -24,20 +24,19 @@ class Reasons:
     scoring: Scoring
     first: Sparse
     weights: Sparse
-    onward: float
     habits: Array | None
     names: tuple[str, ...]
 
     def parts(self, user: int, items: Array) -> tuple[Array, Array]:
         """The user's items, and for the `items` a row from each of those and then for each name."""
         own, both = (slice(*X.indptr[user : user + 2]) for X in (self.first, self.scoring.sources))
-        history = self.first.indices[own]
-        links = entries_among(self.weights, history, items)
-        if self.onward:
-            between = np.setdiff1d(self.scoring.sources.indices[both], history, assume_unique=True)
-            onward = self.onward * entries_among(self.weights, between, items)
-            links += entries_among(self.weights, history, between) @ onward
-        similar = self.first.data[own, None] * links
+        history, strengths = self.first.indices[own], self.first.data[own, None]
+        is_between = ~np.isin(self.scoring.sources.indices[both], history)
+        between = self.scoring.sources.indices[both][is_between]
+        shares = strengths * entries_among(self.weights, history, between)
+        shares *= self.scoring.sources.data[both][is_between] * reciprocal(shares.sum(axis=0))
+        similar = strengths * entries_among(self.weights, history, items)
+        similar += shares @ entries_among(self.weights, between, items)
         if self.scoring.gains is None or self.scoring.bases is None or self.habits is None:
             return history, similar
         similar *= self.scoring.gains[items] / np.sqrt(np.maximum(similar.sum(axis=0), 1e-300))
@@ -46,7 +45,7 @@ class Reasons:
 
     def texts(self, listed: Array, ids: Any) -> list[str]:
         """The largest few parts in words, for each of the (users, n) items that is not -1."""
-        texts, ids = [], np.asarray(ids, object)
+        texts, ids = [], ids.tolist()
         for user, items in enumerate(listed):
             history, parts = self.parts(user, items[items >= 0])
             for column in parts.T:

@@ -12,7 +12,12 @@ from nearkin.runtime.messages import warn
 
 
 def net_orders(
-    frame: Any, user: Any = "user", item: Any = "item", weight: Any = None, time: Any = None
+    frame: Any,
+    user: Any = "user",
+    item: Any = "item",
+    weight: Any = None,
+    time: Any = None,
+    date_order: str | None = None,
 ) -> Any:
     """Skip the rows that have no user, and take returns off purchases. Both get a warning.
 
@@ -24,6 +29,7 @@ def net_orders(
         Quantities, of which a negative one is a return.
     time : column name, optional
         By default the rows are taken to be in order of time.
+    date_order : "dmy" or "mdy", optional
 
     Returns
     -------
@@ -48,7 +54,7 @@ def net_orders(
         return frame
     pairs = frame.groupby([user, column_of(frame, item, "item").name], observed=True, dropna=False)
     order = np.arange(len(frame))
-    order = order if time is None else read_times(frame, time)[0].argsort(kind="stable")
+    order = order if time is None else read_times(frame, time, date_order)[0].argsort(kind="stable")
     pair, amount = pairs.ngroup().to_numpy()[order], amounts.iloc[order].reset_index(drop=True)
     bought, net = amount.clip(lower=0), amount.groupby(pair).transform("sum")
     is_returned = (amount.groupby(pair).transform("min") < 0).to_numpy()

@@ -25,8 +25,13 @@ class Clock:
     def moment(self, time: float) -> str:
         return day_text(time) if self.has_dates else f"{time:.12g}"
 
+    def column(self, times: Array) -> Any:
+        """Values that `read_times` reads as these."""
+        return (times * 86400e6).round().astype("datetime64[us]") if self.has_dates else times
+
     def span(self, length: float) -> str:
-        return f"{length:,.0f} days" if self.has_dates and length >= 1.5 else f"{length:.3g}"
+        size = f"{length:,.0f}" if length >= 10 else f"{length:.2g}"
+        return f"{size} days" if self.has_dates else f"{size} units of time"
 
 
 def read_times(
