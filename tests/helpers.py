@@ -88,6 +88,21 @@ def peak_memory(function):
         tracemalloc.stop()
 
 
+def shop(again=0.4):
+    """A year of orders. Users keep to a group of 30 items, whose last ten come into fashion.
+
+    A share of the orders are `again` for one of the user's three favourites.
+    """
+    rng, n = np.random.default_rng(0), 9000
+    user, day = rng.integers(400, size=n), rng.integers(365, size=n)
+    is_in_fashion = rng.random(n) < np.where(day > 250, 0.7, 0.02)
+    item = np.where(is_in_fashion, rng.integers(20, 30, n), rng.integers(20, size=n))
+    favourite = rng.integers(20, size=(400, 3))[user, rng.integers(3, size=n)]
+    item = np.where(rng.random(n) < again, favourite, item) + user % 4 * 30
+    time = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
+    return pd.DataFrame({"user": user, "item": item, "time": time})
+
+
 def interactions():
     """300 users and 60 items. User u mostly uses the 15 items of group u % 4."""
     rng = np.random.default_rng(0)

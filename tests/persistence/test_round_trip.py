@@ -90,8 +90,10 @@ KINDS = {
             l2=[1.0],
             weight=["w"],
             damping=[None],
+            time=["t"],
+            repeats=[True],
         ),
-        st.just(USED.assign(w=np.arange(40) % 4 + 1)),
+        st.just(USED.assign(w=np.arange(40) % 4 + 1, t=np.arange(40))),
     ),
     "table": fitted(
         st.builds(make_pipeline, some(nk.TableEncoder, categories=["c"], decimal=[","]), LEARNERS),

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import interactions
+from helpers import interactions, shop
+from sklearn.base import clone
 
 from nearkin import SimilarityRecommender
-from nearkin.recommend import evaluate, leave_one_out, random_split, time_split
+from nearkin.recommend import compare, evaluate, leave_one_out, random_split, time_split
 
+COLUMNS = ["user", "item", "time"]
 FRAME = interactions().assign(time=lambda frame: np.random.default_rng(0).permutation(len(frame)))
 
 
@@ -54,6 +56,30 @@ def test_each_split_holds_out_what_it_says():
     assert len(test) == pytest.approx(len(FRAME) / 10, abs=1)
 
 
-def test_times_as_text_are_refused():
-    with pytest.raises(ValueError, match="numbers or datetimes"):
-        time_split(FRAME.astype(str), "time")
+def test_times_as_text_are_read_and_not_sorted_by_their_letters():
+    assert time_split(FRAME.astype(str), "time")[1].index.equals(time_split(FRAME, "time")[1].index)
+    with pytest.raises(ValueError, match=r"Row 0 has no time in column 'time': 'soon' is no date"):
+        time_split(FRAME.assign(time="soon"), "time")
+
+
+def test_the_plain_lists_equal_a_case_worked_out():
+    old = [(user, "old", 0) for user in "abcd"] + [("a", "mine", 0), ("a", "mine", 98)]
+    train = pd.DataFrame([*old, *((user, "fad", 99) for user in "bcd")], columns=COLUMNS)
+    train = pd.concat([train, pd.DataFrame([("e", "rare", 98), ("f", "old", 0)], columns=COLUMNS)])
+    test = pd.DataFrame([("a", "mine", 100), ("e", "fad", 100), ("z", "fad", 100)], columns=COLUMNS)
+    recall = compare(SimilarityRecommender(time="time"), train, 1, test)["recall"]
+    assert recall.drop("nearkin", level="method").to_dict() == {
+        ("new", "popular"): 0,
+        ("new", "recently popular"): 1,
+        ("all", "popular"): 0,
+        ("all", "recently popular"): 0.5,
+        ("all", "buy again"): 0.5,
+    }
+
+
+def test_a_comparison_holds_out_the_last_rows_and_scores_as_evaluate_does():
+    orders, model = shop(), SimilarityRecommender(time="time", repeats=True)
+    train, test = time_split(orders, "time", 0.15)
+    expected = evaluate(clone(model).fit(train), test[test["user"].isin(train["user"])])
+    assert compare(model, orders).loc["all", "nearkin"].drop("users").to_dict() == expected
+    assert not hasattr(model, "weights_")

@@ -37,8 +37,8 @@ def test_the_linear_kernel_equals_elastic_net():
         np.testing.assert_allclose(weights[:, j], expected, atol=2e-4)
 
 
-@pytest.mark.parametrize("kernel", ["degree", "cosine", "tanimoto"])
-def test_each_kernel_equals_its_formula(kernel):
+@pytest.mark.parametrize(("kernel", "onward"), [("degree", 1.5), ("cosine", 0), ("tanimoto", 0)])
+def test_each_kernel_equals_its_formula(kernel, onward):
     items, users = X.sum(axis=0), X.sum(axis=1)
     K, a = {
         "degree": (X.T * users**-0.5 @ X * np.outer(items, items) ** -0.3, 0.3),
@@ -46,7 +46,8 @@ def test_each_kernel_equals_its_formula(kernel):
         "tanimoto": (1 - cdist(X.T, X.T, "jaccard"), 0),
     }[kernel]
     A = SKLM("precomputed", 0, 2).fit(K).similarity_.T.toarray()
-    expected = np.where(X > 0, 0, X * items**-a @ A * items**0.2)
+    W = items[:, None] ** -a * A * items**0.2
+    expected = np.where(X > 0, 0, (X + onward * np.where(X > 0, 0, X @ W)) @ W)
     model = SimilarityRecommender(
         kernel, 0, 2, item_power=0.3, user_power=0.5, popularity_power=0.2
     )
@@ -101,6 +102,20 @@ def test_similar_items_and_exported_weights(model):
     )
     with pytest.raises(ValueError, match="item 999 was not"):
         model.similar_items(999)
+
+
+def test_similar_items_for_many_at_once(model):
+    every = model.similar_items(n=3, excluded=[1])
+    for item in (0, 59):
+        one = model.similar_items(item, 60).query("item != 1")[:3]
+        assert every[every["of"] == item]["item"].tolist() == one["item"].tolist()
+    assert model.similar_items([5, 2], 1)["of"].tolist() == [5, 2]
+
+
+def test_unwanted_rows_of_the_kernel_hold_their_diagonal():
+    wanted = np.arange(60) % 7 == 0
+    K = cooccurrence(sparse.csr_array(X), np.ones(len(X)), 10**6, wanted).toarray()
+    np.testing.assert_array_equal(K, X.T @ X * np.maximum(wanted[:, None], np.eye(60)))
 
 
 def test_editing_the_exported_weights_leaves_the_similarities():
@@ -241,3 +256,10 @@ def test_guests_are_skipped_and_returns_netted():
         netted = net_orders(orders, weight="n")
     assert netted.to_numpy().tolist() == [["a", "x", 2], ["b", "x", 2]]
     assert [re.findall(r"\d", str(each.message)) for each in caught] == [list("28"), list("362")]
+
+
+def test_returns_come_off_the_latest_purchases():
+    orders = pd.DataFrame({"user": "a", "item": "x", "n": [2, -3, 1, 2], "day": [3, 4, 1, 2]})
+    with pytest.warns(UserWarning, match="Returns in 1 of 4"):
+        netted = net_orders(orders, weight="n", time="day")
+    assert netted[["day", "n"]].to_numpy().tolist() == [[1, 1], [2, 1]]

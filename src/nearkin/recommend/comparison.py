@@ -12,7 +12,7 @@ from nearkin.inputs.arrow import as_pandas
 from nearkin.inputs.validation import check_number, seeded
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.neighbors.ranking import Scoring, top_items
-from nearkin.recommend.evaluation import HeldOut, random_split
+from nearkin.recommend.evaluation import HeldItems, random_split
 from nearkin.recommend.usage.histories import Habits, Occasions
 from nearkin.recommend.usage.ids import column_of, indices_of
 from nearkin.recommend.usage.interactions import Interactions
@@ -72,7 +72,7 @@ def compare(model: Any, frame: Any, n: int = 10, test: Any = None) -> Any:
     model = clone(model).fit(split.train)
     users = pd.Index(column_of(split.test, model.user, "user").to_numpy())
     known = split.test[indices_of(users, model.users_) >= 0]
-    new, every = (HeldOut.of(model, known, with_repeats) for with_repeats in (False, True))
+    new, every = (HeldItems.of(model, known, with_repeats) for with_repeats in (False, True))
     tests = {"new": new} if len(new.users) and not model.repeats else {}
     if every.n_relevant.sum() > new.n_relevant.sum() or (model.repeats and len(every.users)):
         tests["all"] = every

@@ -69,14 +69,14 @@ def evaluate(model: Any, test: Any, n: int = 10) -> dict[str, float]:
         - ndcg: the gain 1 / log2(rank + 1) of the test items listed, over the most possible
         - coverage: the share of the catalogue that is in any list
     """
-    held = HeldOut.of(model, test, model.repeats)
+    held = HeldItems.of(model, test, model.repeats)
     if not len(held.users):
         raise ValueError("The test data holds no interaction that is new to the model.")
     return held.scores(held.listed_by(model, n), n)
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class HeldItems:
     """The tested users, the known items that each went on to use, and how many in all."""
 
     users: Any
@@ -84,7 +84,7 @@ class HeldOut:
     n_relevant: Array
 
     @classmethod
-    def of(cls, model: Any, test: Any, with_repeats: bool) -> "HeldOut":
+    def of(cls, model: Any, test: Any, with_repeats: bool) -> "HeldItems":
         has_ratings = model.dislike_ is not None and (sparse.issparse(test) or model.weight in test)
         rows = Interactions.of(test, model.user, model.item, model.weight if has_ratings else None)
         entries, n_items = rows.totals(model.dislike_).tocoo(), len(model.items_)

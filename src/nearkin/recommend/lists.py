@@ -17,7 +17,7 @@ from nearkin.numerics.neighbors.ranking import Scoring, top_items
 from nearkin.numerics.neighbors.top_k import largest_in_rows
 from nearkin.recommend.scores.blend import Blend
 from nearkin.recommend.scores.item_model import stepped
-from nearkin.recommend.scores.reasons import SIMILAR, Reasons
+from nearkin.recommend.scores.reasons import SIMILAR, ScoreParts
 from nearkin.recommend.usage.histories import Habits, Weighing, rows_of
 from nearkin.recommend.usage.ids import MATRIX_ROW, as_ids, indices_of
 from nearkin.recommend.usage.interactions import is_weight, keys_of, positions_in
@@ -212,11 +212,11 @@ class ItemLists(Estimator):
                 is_allowed[indices[indices >= 0]] = value
         return is_allowed
 
-    def _reasons_of(self, users: Array) -> Reasons:
+    def _reasons_of(self, users: Array) -> ScoreParts:
         habits = None if self.habits_ is None else self.habits_[users]
         return self._reasons(rows_of(self.histories_, users), habits)
 
-    def _reasons(self, histories: Sparse, habits: Habits | None) -> Reasons:
+    def _reasons(self, histories: Sparse, habits: Habits | None) -> ScoreParts:
         names: tuple[str, ...] = ()
         scoring, parts = Scoring.of_unseen(histories), None
         if self.blend_ is not None and habits is not None:
@@ -225,9 +225,11 @@ class ItemLists(Estimator):
             names = _UNTIMED_PARTS if self.time is None else _TIMED_PARTS
         with self._running():
             both = replace(scoring, sources=stepped(scoring.sources, self.weights_, self.onward_))
-        return Reasons(both, scoring.sources, self.weights_, parts, names)
+        return ScoreParts(both, scoring.sources, self.weights_, parts, names)
 
-    def _ranked(self, reasons: Reasons, n: int, is_allowed: Array, why: bool) -> tuple[Array, Any]:
+    def _ranked(
+        self, reasons: ScoreParts, n: int, is_allowed: Array, why: bool
+    ) -> tuple[Array, Any]:
         """Each listed item's user, and the table of all lists."""
         scoring, n_items = reasons.scoring, len(self.items_)
         with self._running():

@@ -97,6 +97,10 @@ class SimilarityRecommender(ItemLists):
     popular_order_ : array of shape (n_items,)
         The items' numbers, from the most used.
     kernel_weights_ : array
+    feature_kernel_ : sparse array or None
+        The cosines of the items' features.
+    occasions_, habits_, blend_
+        With `time` or `repeats`: when each pair was used, the decayed counts, and their weights.
     l2_, item_power_, user_power_, popularity_power_, onward_, feature_weight_, dislike_, half_life_
         The values used.
 

@@ -20,7 +20,7 @@ _FLOOR = 1 / 200  # of an item's chance, so that those far from any list have no
 _PENALTY = 0.005
 _SLOPE, _TREND, _POPULARITY, _HABIT = 0, slice(1, 5), slice(5, 8), slice(8, 11)
 _FIRST_GUESSES = (10, -0.3, 0.1, 0.1, 0.1, 0.15, 0.15, 0.15, 1, 1, 0.5)
-_BOUNDS = [(0.01, None), *[(-1, 1)] * 4, *[(0, None)] * 3, (None, None), (0, None), (0, None)]
+_BOUNDS = [(0.01, None), *[(-1, 1)] * 4, *[(0.01, None)] * 3, (None, None), (0, None), (0, None)]
 
 
 @dataclass(frozen=True)

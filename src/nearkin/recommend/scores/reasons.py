@@ -14,7 +14,7 @@ _LEAST_SHARE = 0.02  # of the largest part
 
 
 @dataclass(frozen=True)
-class Reasons:
+class ScoreParts:
     """The scores of some users, taken apart.
 
     `scoring` has the second step in its sources, and `first` is without it. `habits` has a column
@@ -48,6 +48,7 @@ class Reasons:
         texts, ids = [], ids.tolist()
         for user, items in enumerate(listed):
             history, parts = self.parts(user, items[items >= 0])
+            parts[: len(history)] *= history[:, None] != items[items >= 0]  # not "like" itself
             for column in parts.T:
                 best = np.argsort(-column, kind="stable")[:_REASONS_GIVEN]
                 best = best[column[best] > _LEAST_SHARE * column.max(initial=0)].tolist()

@@ -73,7 +73,7 @@ def indices_of(ids: Any, known: Any) -> Array:
     return indices
 
 
-def extended(known: Any, ids: Any) -> tuple[Array, Any]:
+def with_new_ids(known: Any, ids: Any) -> tuple[Array, Any]:
     """Each of the distinct `ids`' index, and the known ids followed by the new ones."""
     indices = indices_of(ids, known)
     new = ids[indices < 0]

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from nearkin.numerics.arrays import Array, Sparse, compact, with_values
-from nearkin.recommend.usage.ids import column_of, extended, number_ids
+from nearkin.recommend.usage.ids import column_of, number_ids, with_new_ids
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,10 @@ class Interactions:
 
     def among(self, users: Any, items: Any) -> "Interactions":
         """The same rows, numbered by these ids and then by those that are new."""
-        (rows, users), (columns, items) = extended(users, self.users), extended(items, self.items)
+        (rows, users), (columns, items) = (
+            with_new_ids(users, self.users),
+            with_new_ids(items, self.items),
+        )
         rows, columns = rows[self.user_of_row], columns[self.item_of_row]
         return replace(self, user_of_row=rows, item_of_row=columns, users=users, items=items)
 

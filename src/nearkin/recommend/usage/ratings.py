@@ -8,16 +8,19 @@ import numpy as np
 from nearkin.numerics.arrays import Array
 
 _TOP_OF_A_SCALE = 10
-_NAMES = re.compile(r"(?i)(?<![a-z])(rat(ing|ed)|stars?(?![a-z])|score|grade|review)")
+_RATING_NAME = re.compile(r"(?i)rating|(?<![a-z])(rated|stars?|score|grade)(?![a-z])")
+_COUNT_NAME = re.compile(
+    r"(?i)count|quantity|qty|amount|units|plays|clicks|(?<!re)views|visits|^n$"
+)
 
 
 def highest_dislike(weights: Array, name: Any) -> float | None:
     """Half of the top rating, or None if the weights are counts.
 
-    Ratings go up to 10 at most. They are named as ratings, or else lie mostly in the upper half of
-    their range, where counts lie mostly at the bottom.
+    Ratings go up to 10 at most. Unless the name tells, they lie mostly in the upper half of their
+    range, where counts lie mostly at the bottom.
     """
-    if not len(weights) or weights.max() > _TOP_OF_A_SCALE:
+    if not len(weights) or weights.max() > _TOP_OF_A_SCALE or _COUNT_NAME.search(str(name)):
         return None
     leans_high = np.median(weights) > (weights.min() + weights.max()) / 2
-    return float(weights.max() / 2) if leans_high or _NAMES.search(str(name)) else None
+    return float(weights.max() / 2) if leans_high or _RATING_NAME.search(str(name)) else None

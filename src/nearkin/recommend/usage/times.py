@@ -41,7 +41,7 @@ def read_times(
     column = column_of(frame, name, "time")
     column = column.dt.total_seconds() / 86400 if column.dtype.kind == "m" else column
     numbers = _numbers(column)
-    if np.isfinite(numbers).sum() > len(column) / 2:
+    if column.dtype.kind in "iuf" or np.isfinite(numbers).sum() > len(column) / 2:
         days = _packed_dates(numbers)
         times, clock = (numbers, Clock(False)) if days is None else (days, Clock(True))
     else:

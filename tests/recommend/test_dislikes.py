@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import interactions
+
+from nearkin import SimilarityRecommender
+from nearkin.recommend import evaluate
+from nearkin.recommend.usage.ratings import highest_dislike
+
+CRITIC = pd.DataFrame({"user": -1, "item": [0, 15, 16, 17, 18], "rating": [5, 1, 2, 1, 2]})
+RATED = pd.concat([interactions().assign(rating=5), CRITIC]).assign(time=0)
+
+
+@pytest.mark.parametrize("more", [{}, {"time": "time", "repeats": True}])
+def test_a_low_rating_pulls_in_nothing_and_is_never_listed(more):
+    model = SimilarityRecommender(weight="rating", **more).fit(RATED)
+    assert model.dislike_ == 2.5
+    assert (model.recommend(-1)["item"] < 15).all()
+    assert set(model.recommend(-1, 60)["item"]).isdisjoint([15, 16, 17, 18])
+    assert set(model.explain(-1, 19).query("part == 'similar'")["item"]) <= {0}
+    history = CRITIC.set_index("item")["rating"].to_dict()
+    pd.testing.assert_frame_equal(
+        model.recommend_from_history(history), model.recommend(-1).drop(columns="user")
+    )
+    assert (model.recommend_from_history([20], 5)["item"] // 15 == 1).all()
+
+
+def test_counts_pull_however_small():
+    model = SimilarityRecommender(weight="rating", dislike=None).fit(RATED)
+    assert (model.recommend(-1, 5)["item"] // 15 == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "expected"),
+    [
+        ("w", [1, 3, 4, 4, 5], 2.5),
+        ("Stars", [1, 1, 1, 5], 2.5),
+        ("userRating", [1, 1, 2, 10], 5),
+        ("rating", [4, 5, 5], 2.5),
+        ("rating", [1, 20, 35000], None),
+        ("quantity", [1, 1, 1, 2, 6], None),
+        ("quantity", [1, 2, 2], None),
+        ("started", [1, 1, 5], None),
+        (True, [1, 1], None),
+    ],
+)
+def test_ratings_are_told_from_counts(name, weights, expected):
+    assert highest_dislike(np.array(weights), name) == expected
+
+
+def test_the_latest_rating_stands():
+    again = pd.DataFrame({"user": -1, "item": [15, 0, 16], "rating": [5, 1, 2], "time": 1})
+    model = SimilarityRecommender(weight="rating", time="time")
+    updated = model.fit(RATED).partial_fit(again).histories_.toarray()
+    np.testing.assert_array_equal(
+        updated, model.fit(pd.concat([again, RATED])).histories_.toarray()
+    )
+    assert np.flatnonzero(updated[0]).tolist() == [15]
+
+
+def test_a_dislike_is_no_hit():
+    model = SimilarityRecommender(weight="rating").fit(RATED)
+    first = model.recommend(-1, 1)["item"][0]
+    test = pd.DataFrame({"user": -1, "item": [first, 59, 15], "rating": [1, 5, 5]})
+    assert evaluate(model, test, 1)["hit_rate"] == 0
