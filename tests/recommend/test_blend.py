@@ -118,7 +118,7 @@ def test_the_gradient_of_the_blend_equals_finite_differences(monkeypatch):
     monkeypatch.setattr(
         optimize, "minimize", lambda f, *a, **k: losses.append(f) or minimize(f, *a, **k)
     )
-    Blend.first_guess(1, 1).fitted(seen, 3 * rng.random((9, 4)))
+    Blend.first_guess(1, 1, True).fitted(seen, 3 * rng.random((9, 4)))
     point = rng.random(11)
     slopes = optimize.approx_fprime(point, lambda x: losses[0](x)[0])
     np.testing.assert_allclose(losses[0](point)[1], slopes, atol=1e-5)

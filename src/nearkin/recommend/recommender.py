@@ -189,12 +189,12 @@ class SimilarityRecommender(ItemLists):
             self.occasions_, earlier, horizon = None, None, 1.0
             if self.repeats or clock is not None:
                 self.occasions_ = Occasions.of(rows, clock)
-                earlier = Earlier.of(rows, self._weighing, clock, seeded(self.random_state))
+                earlier = None if clock is None else Earlier.of(rows, self._weighing, clock)
                 horizon = horizon_of(self.occasions_.times)
             del rows
 
             training = self._training(self.histories_, self.occasions_, horizon)
-            parameters = self._choose(training, earlier if clock else None, horizon, start)
+            parameters = self._choose(training, earlier, horizon, start)
             model = ItemModel(training, self.feature_kernel_)
             fit = model.fit(parameters, cluster=cluster)
             power = parameters.popularity_power
@@ -343,9 +343,9 @@ class SimilarityRecommender(ItemLists):
         return replace(start, ridge=start.ridge / 2) if self.onward_ else start
 
     def _blend(self, earlier: Earlier | None, horizon: float, parameters: ItemParameters) -> Blend:
-        lives = [horizon * life for life in HALF_LIVES[: 1 if self.time is None else None]]
+        lives = [horizon * life for life in HALF_LIVES]
         lives = lives if is_auto(self.half_life) else [float(self.half_life)]
-        guesses = [Blend.first_guess(horizon, life) for life in lives]
+        guesses = [Blend.first_guess(horizon, life, self.repeats) for life in lives]
         if earlier is None:
             return guesses[0]
         training = self._training(earlier.histories, earlier.occasions, horizon)

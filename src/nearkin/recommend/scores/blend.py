@@ -19,7 +19,8 @@ _OLD_SHARE = 0.3  # of a pair's strength, which does not decay
 _FLOOR = 1 / 200  # of an item's chance, so that those far from any list have no say
 _PENALTY = 0.005
 _SLOPE, _TREND, _POPULARITY, _HABIT = 0, slice(1, 5), slice(5, 8), slice(8, 11)
-_FIRST_GUESSES = (10, -0.3, 0.1, 0.1, 0.1, 0.15, 0.15, 0.15, 1, 1, 0.5)
+_FIRST_SLOPES = {False: 10, True: 4}  # without repeats, and with them
+_FIRST_GUESSES = (-0.3, 0.1, 0.1, 0.1, 0.15, 0.15, 0.15, 3, 0.7, 1)
 _BOUNDS = [(0.01, None), *[(-1, 1)] * 4, *[(0.01, None)] * 3, (None, None), (0, None), (0, None)]
 
 
@@ -47,8 +48,8 @@ class Blend:
     coefficients: Array
 
     @classmethod
-    def first_guess(cls, horizon: float, half_life: float) -> "Blend":
-        return cls(horizon, half_life, np.array(_FIRST_GUESSES, float))
+    def first_guess(cls, horizon: float, half_life: float, repeats: bool) -> "Blend":
+        return cls(horizon, half_life, np.r_[_FIRST_SLOPES[repeats], _FIRST_GUESSES])
 
     def scoring(self, histories: Sparse, habits: Habits, repeats: bool) -> Scoring:
         habit = self.habit_parts(histories, habits).sum(axis=1)

@@ -25,16 +25,11 @@ class Earlier:
     later: Array
 
     @classmethod
-    def of(
-        cls, rows: Interactions, weighing: Weighing, clock: Clock | None, rng: np.random.Generator
-    ) -> "Earlier | None":
-        """By time or, without one, at random. None if too little would be learned."""
-        rows = rows.in_order()
-        if rows.times is None:  # where no row repeats another, none tells the worth of repeats
-            is_late = (rng.random(len(rows.keys)) < HELD_SHARE) & (np.diff(rows.keys) == 0).any()
-        else:
-            start = recent_start(rows.times)
-            is_late = rows.times > (np.inf if start is None else start)
+    def of(cls, rows: Interactions, weighing: Weighing, clock: Clock) -> "Earlier | None":
+        """None if the later rows are too few to choose on."""
+        assert rows.times is not None
+        start = recent_start(rows.times)
+        is_late = rows.times > (np.inf if start is None else start)
         histories, later = weighing(rows[~is_late]), weighing(rows[is_late])
         keys = keys_of(later, rows.shape[1])[later.data > 0]
         keys = keys[np.diff(histories.indptr)[keys // rows.shape[1]] > 0]

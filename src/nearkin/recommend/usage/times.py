@@ -91,7 +91,7 @@ def _numbers(column: Any) -> Array:
 
 def _packed_dates(numbers: Array) -> Array | None:
     """The days that numbers such as 20240131 spell, if all do."""
-    if not ((numbers >= 1900_00_00) & (numbers < 2200_00_00) & (numbers % 1 == 0)).all():
+    if not ((numbers >= 1900_00_00) & (numbers < 2200_00_00) & (numbers == numbers.round())).all():
         return None
     dates = pd.to_datetime(pd.Series(numbers.astype(int)), format="%Y%m%d", errors="coerce")
     return None if dates.isna().any() else read_dates(dates).values
