@@ -22,6 +22,8 @@ def run() -> None:
                 sys.stdout.flush()
             os._exit(stop.code)
         raise
+    finally:
+        gc.freeze()  # or shutting down would search all those objects for cycles, several times
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def test_a_broken_cache_is_compiled_and_written_again(suffix, content, fresh_loo
     file.write_bytes(content)
     for hits in (0, 1):
         assert (loop := fresh_loop())(1) == 2
-        assert sum(loop.stats.cache_hits.values()) == hits
+        assert sum(loop._dispatcher.stats.cache_hits.values()) == hits
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(fresh_loop, tmp_path):

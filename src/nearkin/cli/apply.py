@@ -13,6 +13,7 @@ from nearkin.cli.options import Source
 from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.predictors.base import KinPredictor
 from nearkin.metric.predictors.regressor import MetricRegressor
+from nearkin.runtime.jit import brief_loops_in_python
 from nearkin.runtime.progress import show_progress, track
 from nearkin.tables.encode.encoder import id_columns
 from nearkin.tables.encode.notes import DriftCounter
@@ -97,6 +98,7 @@ def write_answers(
     drift = DriftCounter()
     with (
         open_table(source.file, **source.options) as table,
+        brief_loops_in_python(),
         show_progress(output is not None or not sys.stdout.isatty()),
     ):
         write_csv((answer(frame, drift) for frame in track(table.blocks(), "Reading")), output)

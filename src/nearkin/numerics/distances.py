@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from nearkin.numerics.arrays import Array, Rows, dense, squared_norms
-from nearkin.runtime.jit import compiled
+from nearkin.runtime.jit import compiled, compiled_unless_brief
 from nearkin.runtime.memory import CACHE_BLOCK
 from nearkin.runtime.threads import blocks, thread_map
 
@@ -73,8 +73,8 @@ def euclidean_matrix(X: Array, Y: Array) -> Array:
     return fill_blocks(lambda block: cdist(block, Y), X, len(Y))
 
 
-def l1_distances_to(Y: Rows) -> BlockFunction:
-    """X -> sum |x - y|."""
+def l1_distances_to(Y: Rows, dtype: type = np.float64) -> BlockFunction:
+    """X -> sum |x - y|. `dtype` is for dense rows."""
     m, d = Y.shape
     if sparse.issparse(Y):
         by_column, lengths = Y.tocsc(), np.asarray(abs(Y).sum(axis=1))
@@ -89,12 +89,13 @@ def l1_distances_to(Y: Rows) -> BlockFunction:
 
         return sparse_block
 
-    padded = np.pad(Y, ((0, -m % _TILE), (0, -d % 4)))
+    padded = np.pad(Y.astype(dtype, copy=False), ((0, -m % _TILE), (0, -d % 4)))
     tiles = np.ascontiguousarray(padded.reshape(-1, _TILE, padded.shape[1]).transpose(0, 2, 1))
 
     def block(X: Rows) -> Array:
         n = len(X)
-        rows, out = np.zeros((n + n % 2, tiles.shape[1])), np.empty((n + n % 2, m))
+        rows: Array = np.zeros((n + n % 2, tiles.shape[1]), dtype)
+        out: Array = np.empty((n + n % 2, m), dtype)
         rows[:n, :d] = X
         _l1_dense(rows, tiles, out)
         return out[:n]
@@ -102,7 +103,7 @@ def l1_distances_to(Y: Rows) -> BlockFunction:
     return block
 
 
-@compiled
+@compiled_unless_brief(lambda out, *_: out.size)
 def _products_to_distances(out: Array, x_norms: Array, y_norms: Array) -> None:
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
@@ -131,10 +132,10 @@ def _gather_moved(X: Array, rows: Array, origin: Array, out: Array, norms: Array
         norms[p] = total
 
 
-@compiled
+@compiled_unless_brief(lambda X, tiles, _: len(X) * tiles.size // 2)
 def _l1_dense(X: Array, tiles: Array, out: Array) -> None:
     """Two rows by four features a step. The inner loop runs along a tile, and so vectorises."""
-    first, second = np.empty(_TILE), np.empty(_TILE)
+    first, second = np.empty(_TILE, out.dtype), np.empty(_TILE, out.dtype)
     for t in range(len(tiles)):
         tile = tiles[t]
         start = t * _TILE

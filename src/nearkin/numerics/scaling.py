@@ -7,7 +7,7 @@ from scipy import sparse
 
 from nearkin.numerics.arrays import EPS, Array, Rows, dense, reciprocal, squared_norms
 from nearkin.numerics.spheres import find_blocks
-from nearkin.runtime.jit import compiled
+from nearkin.runtime.jit import compiled_unless_brief
 
 SCALINGS = ("standard", "soft", "range", "quantile")
 _KNOTS = 256
@@ -132,7 +132,7 @@ def _soft_knots(standard: Scaler) -> tuple[Array, Array, Array]:
     )
 
 
-@compiled
+@compiled_unless_brief(lambda X, *_: 6 * X.size)
 def _interpolated(X: Array, knots: Array, levels: Array, slopes: Array) -> Array:
     """Overwrites X. A call of `np.interp` for each column would cost more than a few rows do."""
     for k in range(X.shape[1]):

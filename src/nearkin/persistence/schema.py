@@ -61,7 +61,7 @@ SCHEMAS = {
     "KGMML": _closed_form(
         "nearkin.metric.learners.kgmml.estimator", "kernel_", "gamma_", "t_", "n_landmarks_",
         "blend_", "pairs_", "balance_", "open_ridge_", "open_scaling_", "unit_length_",
-        optional=("robust_", "doubt_"), solved=("rank_", "n_components_"),
+        optional=("robust_", "solver_", "doubt_"), solved=("rank_", "n_components_"),
     ),
     "GMML": _closed_form("nearkin.metric.learners.gmml", "t_"),
     "LowRankGMML": _closed_form(

@@ -69,7 +69,8 @@ def _can_take_parts(learner: "ClosedFormLearner") -> bool:
         raise AttributeError("A precomputed kernel cannot be given in parts.")
     if hasattr(learner, "map_") and not hasattr(learner, "checkpoint_"):
         raise AttributeError(
-            "This fit kept no sums to add to. Use partial_fit from the first part."
+            "This fit kept no sums to add to. Use partial_fit from the first part or, for KGMML on "
+            'up to 2,000 landmarks, solver="direct".'
         )
     return True
 
@@ -99,19 +100,22 @@ class ClosedFormLearner(MetricLearner):
             Each row's subject, such as a patient. Settings are then chosen on subjects that were
             held out whole. Copies of a row stay together without this.
         """
-        self.fit_leaving_out(X, y, sample_weight, groups, may_merge=True)
+        self.fit_leaving_out(X, y, sample_weight, groups, is_alone=True)
         return self
 
     def fit_leaving_out(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, may_merge: bool = False
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, is_alone: bool = False
     ) -> Any:
-        """`fit`, for the predictors. Returns a function that gives its `LeftOut`, if it has one."""
+        """`fit`, for the predictors. Returns a function that gives its `LeftOut`, if it has one.
+
+        Unless it `is_alone`, the caller has merged the copies and will call that function.
+        """
         with self._fitting():
             self._check_parameters()
             X = self._check_training_rows(X)
             y = self._check_target(gathered(y)[0], X.shape[0])
             is_pairwise = get_tags(self).input_tags.pairwise
-            merges = may_merge and not is_pairwise
+            merges = is_alone and not is_pairwise
             counted = counted_rows(X if merges else None, y, sample_weight, groups)
             if not counted.is_all:
                 if is_pairwise:
@@ -125,7 +129,7 @@ class ClosedFormLearner(MetricLearner):
                 if is_auto(getattr(self, "target", None)):
                     warn_of_amounts(self.classes_)
             supervision = replace(supervision, weights=counted.weights, groups=counted.groups)
-            leave_out = self._fit(X, supervision)
+            leave_out = self._fit(X, supervision, leaves_out=not is_alone)
             if hasattr(self, "doubt_") and not counted.is_all:
                 self.doubt_ = counted.for_all(self.doubt_)
             return leave_out
@@ -227,7 +231,7 @@ class ClosedFormLearner(MetricLearner):
     def _classes(self, codes: Array) -> Classes:
         return classes_under(self._pair_rule, codes, self.n_neighbors)
 
-    def _fit(self, X: Rows, supervision: Supervision) -> Any:
+    def _fit(self, X: Rows, supervision: Supervision, leaves_out: bool = False) -> Any:
         self._follow(self._plan(X, supervision), X, supervision)
 
     def _fit_listed(self, X: Any, listed: Callable[[int], Supervision]) -> Self:

@@ -22,6 +22,8 @@ Grid = dict[str, Sequence[Any]]
 """The values to try for each parameter. The first of each wins a tie."""
 
 _VALIDATION_ROWS = 2500
+_WIDE, _FEW_STEPS = 200, 2  # beyond both, t is chosen after the rest, and not together with it
+_ROUGH_FOLDS = 2
 
 
 class LinearClosedForm(LinearMixin, ClosedFormLearner):
@@ -34,22 +36,38 @@ class LinearClosedForm(LinearMixin, ClosedFormLearner):
         spaces = {s: self._features(sample, s) for s in scaling_options(self.scaling, sample)}
         first = next(iter(spaces))
         grid = self._grid(spaces[first].n_outputs)
-        losses: dict[tuple[Any, ...], float] = {}
+        best = (first, *(values[0] for values in grid.values()))
         if len(spaces) * prod(map(len, grid.values())) > 1:
             require_choosable(supervision)
             rows = supervision.sample(_VALIDATION_ROWS, seeded(self.random_state))
-            for scaling, space in spaces.items():
-                maps, rng = partial(self._maps, space, grid), seeded(self.random_state)
-                with serial_blas():
-                    scored = held_out_losses(
-                        space(sample[rows]), supervision.subset(rows), maps, rng
-                    )
-                losses |= {(scaling, *key): loss for key, loss in scored.items()}
-        best = lowest(losses, (first, *(values[0] for values in grid.values())))
+            losses = partial(self._losses, sample[rows], supervision.subset(rows))
+            if spaces[first].n_outputs > _WIDE and len(grid.get("t", ())) > _FEW_STEPS:
+                rough = losses(spaces, grid | {"t": grid["t"][:1]}, _ROUGH_FOLDS)
+                scaling, *values = best = lowest(rough, best)
+                spaces = {scaling: spaces[scaling]}
+                grid = {name: [v] for name, v in zip(grid, values, strict=True)} | {"t": grid["t"]}
+            best = lowest(losses(spaces, grid, None), best)
         self.scaling_, settings = best[0], dict(zip(grid, best[1:], strict=True))
         for name, value in settings.items():
             setattr(self, f"{name}_", value)
         return Plan((spaces[self.scaling_].centred_on(sample),), sample, settings)
+
+    def _losses(
+        self,
+        X: Rows,
+        supervision: Supervision,
+        spaces: dict[Scaling, FeatureMap],
+        grid: Grid,
+        most_folds: int | None,
+    ) -> dict[tuple[Any, ...], float]:
+        """The held-out loss of each scaling and point of the grid."""
+        losses: dict[tuple[Any, ...], float] = {}
+        for scaling, space in spaces.items():
+            maps, rng = partial(self._maps, space, grid), seeded(self.random_state)
+            with serial_blas():
+                scored = held_out_losses(space(X), supervision, maps, rng, most_folds)
+            losses |= {(scaling, *key): loss for key, loss in scored.items()}
+        return losses
 
     def _solve(self, settings: dict[str, Any], *statistics: Statistics) -> None:
         (summed,) = statistics

@@ -33,7 +33,8 @@ from nearkin.numerics.sampling import deal_folds, sample_rows
 from nearkin.runtime.threads import serial_blas
 
 _SOFTMAX_CELLS = 1 << 19  # rows times classes
-_MOST_VOTERS = 100
+_MOST_VOTERS, _KIN_VOTERS = 100, 20
+_KIN_ROWS = 6000  # on which the kin's evidence is weighed
 _BLUR = 3
 
 HeldEvidence = tuple[list[Array], list[Array]]
@@ -45,7 +46,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
 
     Under `KGMML`, the probabilities are a logistic regression on each class's score and on the vote
     of rows with like scores. It is fitted on the scores that the training rows get when they are
-    left out.
+    left out. With fewer landmarks than rows, each class's nearest kin take the vote's place.
 
     The prediction is the plain vote of the nearest rows under any other transformer, above 225
     classes, and if `n_neighbors` or the metric's `balance`, `rank` or `n_components` is given. Its
@@ -187,9 +188,15 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     def _probabilities(self, X: Any) -> Iterator[Array]:
         references, weights, floors = self.references_, self.evidence_weights_, self.floors_
         voters = references.rows if weights[0] or not self._is_scored else None
+        kin, start = self._kin_of(X) if weights[votes.KIN :].any() else None, 0
         for Z, found in self._surveys(X, voters, 8 * len(self.classes_)):
-            of_classes = references.probabilities(Z, found, weights, self._is_scored)
+            own, start = None if kin is None else kin[start : start + len(Z)], start + len(Z)
+            of_classes = references.probabilities(Z, found, own, weights, self._is_scored)
             yield of_classes if floors is None else floors + (1 - floors.sum()) * of_classes
+
+    def _kin_of(self, X: Any) -> votes.Kin:
+        distances, found = self.kneighbors(X, _KIN_VOTERS)
+        return votes.Kin(distances, self.codes_[found])
 
     def _left_out_accuracy(self) -> float | None:
         """Of the training rows' scores, if the prediction is made from those."""
@@ -227,26 +234,27 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         voters = placed.shared + _BLUR / n * rng.normal(size=placed.shared.shape)
         self.references_ = votes.References.of(voters, codes, c, classes.weights)
         self.n_neighbors_ = min(round(n**0.5), _MOST_VOTERS)
-        self.evidence_weights_ = np.array(votes.BY_SCORES)
+        # Landmarks blur what lies between them, and the nearest rows know that.
+        asks_kin = n > _KIN_ROWS and self.metric_.n_landmarks_ < n
+        self.evidence_weights_ = np.array(votes.BY_SCORES + (0.0,) * asks_kin)
 
         # On the line of two classes' scores, or among a row's many copies, a vote only adds noise.
-        takes_votes = c > 2 and placed.n_distinct > 2 * self.n_neighbors_
+        takes_votes = c > 2 and not asks_kin and placed.n_distinct > 2 * self.n_neighbors_
         fold_of = deal_folds(codes, N_FOLDS, rng, classes.groups)
-        rows, evidence, asked = (
-            sample_rows(n, min(VALIDATION_ROWS, _SOFTMAX_CELLS // c), rng),
-            [],
-            [],
-        )
+        most = min(_KIN_ROWS if asks_kin else VALIDATION_ROWS, _SOFTMAX_CELLS // c)
+        rows, evidence, asked = sample_rows(n, most, rng), [], []
         for fold in np.unique(fold_of[rows]):
             others = np.flatnonzero(fold_of != fold)
             held = self._telling(codes, others, rows[fold_of[rows] == fold])
             if len(held):
-                Z, k = (
-                    placed.left_out[held],
-                    max(round(self.n_neighbors_ * len(others) / n), 1),
-                )
-                found = others[search(Z, voters[others], k)[1]] if takes_votes else None
-                evidence.append(self.references_.evidence(Z, found, with_scores=True))
+                Z, places = placed.left_out[held], placed.places.rows
+                k, found, kin = max(round(self.n_neighbors_ * len(others) / n), 1), None, None
+                if takes_votes:
+                    found = others[search(Z, voters[others], k)[1]]
+                if asks_kin:
+                    nearest = search(places[held], places[others], min(_KIN_VOTERS, len(others)))
+                    kin = votes.Kin(nearest[0], codes[others[nearest[1]]])
+                evidence.append(self.references_.evidence(Z, found, True, kin))
                 asked.append(held)
         return evidence, asked
 
@@ -296,7 +304,9 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         weights = None if part.weights is None else _capped_in_classes(part.weights, part.codes)
         least = votes.LEAST_BY_SCORES if self._is_scored else votes.LEAST_BY_VOTES
         with serial_blas():
-            found = fit_softmax(stacked, known, weights, self.evidence_weights_, least)
+            found = fit_softmax(
+                stacked, known, weights, self.evidence_weights_, least[: stacked.shape[2]]
+            )
         guessing = np.eye(len(found))[votes.SIZES]
         n_subjects = len(held) if part.groups is None else len(np.unique(part.groups))
         trust = trust_in(stacked @ found, stacked @ guessing, known, weights, n_subjects)

@@ -22,7 +22,7 @@ from nearkin.numerics.arrays import (
     rms_radius,
 )
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.runtime.jit import compiled
+from nearkin.runtime.jit import compiled_unless_brief
 
 _MARKS = 4
 _SAME_ROW = 1e-5  # of the marks' spread
@@ -53,7 +53,7 @@ class Places:
         return rows, np.asfortranarray(self.marks[rows]), _SAME_ROW * rms_radius(self.marks)
 
 
-@compiled
+@compiled_unless_brief(lambda X, *_: 10 * len(X))
 def _within(X: Array, Y: Array, starts: Array, reach: float) -> Array:
     """For each row of X, its nearest within reach or -1. Y is sorted by its first column."""
     found = np.full(len(X), -1)

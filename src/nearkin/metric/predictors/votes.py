@@ -11,12 +11,30 @@ from nearkin.numerics.distances import squared_distances_to
 
 BY_VOTES, BY_SCORES = (1.0, 0.0, 0.0), (0.0, 2.0, 0.0, 1.0)
 """The weights of the `evidence`, before any row has been held out."""
-LEAST_BY_VOTES, LEAST_BY_SCORES = (0.0, 0.0, -1e3), (0.0, 0.4, -1e3, 0.0)
+LEAST_BY_VOTES, LEAST_BY_SCORES = (0.0, 0.0, -1e3), (0.0, 0.4, -1e3, 0.0, 0.0)
 """Only the classes' sizes may count against a class, and scores always count a little."""
-SIZES = 2
+SIZES, KIN = 2, 4
 
 _PRIOR_VOTES = 0.3  # keeps the logarithm of no votes finite
 _STANDARD_ERRORS = 3
+
+
+@dataclass(frozen=True)
+class Kin:
+    """The (n, k) ascending distances to each row's nearest, and their classes or -1."""
+
+    distances: Array
+    codes: Array
+
+    def __getitem__(self, rows: slice) -> "Kin":
+        return Kin(self.distances[rows], self.codes[rows])
+
+    def nearness(self, n_classes: int) -> Array:
+        """The least distance over that to each class's nearest, or else to the last of the kin."""
+        distances = self.distances + 1e-3 * self.distances[:, -1:] + 1e-300
+        nearest = np.tile(distances[:, -1:], n_classes + 1)
+        np.minimum.at(nearest, (np.arange(len(nearest))[:, None], self.codes), distances)
+        return np.asarray(distances[:, :1] / nearest[:, :-1])
 
 
 @dataclass(frozen=True)
@@ -43,11 +61,14 @@ class References:
             rows, codes, centres, variance, None if weights is None else weights / weights.mean()
         )
 
-    def evidence(self, Z: Array, found: Array | None, with_scores: bool) -> Array:
-        """(n, n_classes, 3 or 4): what speaks for each class, for rows Z with the nearest `found`.
+    def evidence(
+        self, Z: Array, found: Array | None, with_scores: bool, kin: Kin | None = None
+    ) -> Array:
+        """(n, n_classes, 3 to 5): what speaks for each class, for rows Z with the nearest `found`.
 
         That is the votes, the nearness of the class's centre, and its size. If Z holds scores, they
         take the centre's place, and come again as the logarithm of the chance that they estimate.
+        Last comes the nearness of each class among the `kin`.
         """
         c = len(self.centres)
         sizes = np.bincount(self.codes, self.weights, c) + _PRIOR_VOTES
@@ -59,16 +80,21 @@ class References:
         if with_scores:
             softness = 0.02 + sizes.min() / sizes.sum() / 4
             parts.append(np.log(softness * np.logaddexp(0, Z / softness) + 0.01))
+        if kin is not None:
+            parts.append(kin.nearness(c))
         return np.stack(parts, axis=-1)
 
-    def probabilities(self, Z: Array, found: Array, weights: Array, by_scores: bool) -> Array:
+    def probabilities(
+        self, Z: Array, found: Array, kin: Kin | None, weights: Array, by_scores: bool
+    ) -> Array:
         """The softmax of the weighted `evidence`.
 
         In a plain vote no class is more probable than the winner, and a tie goes to the nearer
         centre.
         """
-        evidence = self.evidence(Z, found, by_scores)
-        scores = evidence[..., : len(weights)] @ weights
+        evidence = self.evidence(Z, found, by_scores, kin)
+        width = min(len(weights), evidence.shape[2])
+        scores = evidence[..., :width] @ weights[:width]
         if not by_scores:
             leads = evidence[..., 0] == evidence[..., 0].max(axis=1, keepdims=True)
             winner = np.arange(len(Z)), np.where(leads, evidence[..., 1], -np.inf).argmax(axis=1)

@@ -24,7 +24,7 @@ Kind = TypeVar("Kind", bound=Supervision)
 
 def objective_size(n_total: int, n_classes: int) -> int:
     """The rows on which kernels are scored: more of a larger table, and enough of each class."""
-    return min(max(600, n_total // 6, min(25 * n_classes, 1000)), 2000)
+    return min(max(600, n_total // 6, min(25 * n_classes, 1000)), 1400)
 
 
 def dealt_folds(
@@ -41,7 +41,11 @@ def dealt_folds(
 
 
 def held_out_losses(
-    F: Array, supervision: Supervision, candidates: Candidates[Key], rng: np.random.Generator
+    F: Array,
+    supervision: Supervision,
+    candidates: Candidates[Key],
+    rng: np.random.Generator,
+    most_folds: int | None = None,
 ) -> dict[Key, float]:
     """Each candidate map's mean loss over the folds. Empty if no fold can be made."""
 
@@ -49,7 +53,8 @@ def held_out_losses(
         scatter, loss = trial
         return {key: loss(F @ L) for key, L in candidates(scatter)}
 
-    trials = [(f.train.scatter(F[f.train_rows], rng), f.loss) for f in supervision.folds(rng)]
+    dealt = supervision.folds(rng)[:most_folds]
+    trials = [(fold.train.scatter(F[fold.train_rows], rng), fold.loss) for fold in dealt]
     folds = thread_map(score, trials, "Validating")
     return {key: float(np.mean([fold[key] for fold in folds])) for key in folds[0]} if folds else {}
 

@@ -102,10 +102,13 @@ def counted_rows(X: Rows | None, y: Array, sample_weight: Any, groups: Any) -> C
     """
     n = len(y)
     weights, groups = check_weights(sample_weight, n), check_groups(groups, n)
+    may_merge = X is not None and not is_lazy(X) and n <= _MERGED_ROWS
+    if weights is None and groups is None and not may_merge:
+        return Counted(rows := np.arange(n), rows, None, None)
     weights = np.ones(n) if weights is None else weights
     rows = np.flatnonzero(weights)
     merged = np.arange(len(rows))
-    if X is not None and not is_lazy(X) and n <= _MERGED_ROWS:
+    if X is not None and may_merge:
         X = X if len(rows) == n else X[rows]
         targets = np.unique(y[rows], axis=None if y.ndim == 1 else 0, return_inverse=True)[
             1

@@ -46,9 +46,14 @@ class KernelParameters:
     degree: int
     coef0: float
     blend: Any = None
-    beats_guessing: bool = True
+    loss_share: float = 0.5
+    """The best kernel's loss over that of guessing, where that is known."""
     weighted: Weighted | None = None
     """The best scaling with learned weights for the columns, even if another was chosen."""
+
+    @property
+    def beats_guessing(self) -> bool:
+        return self.loss_share < _WORTH_LEARNING
 
     def as_kernel(self) -> Kernel:
         gamma = self.gamma if has_gamma(self.kernel) else 1.0
@@ -118,10 +123,11 @@ def _choose_kernel(
     ridge = search.ridge(best) / growth if free_ridge else asked.ridge
     gamma = search.kernel(best).gamma
     chosen = replace(asked, scaling=best.scaling, kernel=best.kernel, gamma=gamma, ridge=ridge)
-    beats_guessing = search.loss(best) < _WORTH_LEARNING * objective.guessing
-    by_loss = (point.scaling for point in sorted(points, key=search.loss) if beats_guessing)
+    if objective.regress is not None:
+        chosen = replace(chosen, loss_share=search.loss(best) / max(objective.guessing, 1e-300))
+    by_loss = (point.scaling for point in sorted(points, key=search.loss) if chosen.beats_guessing)
     weighted = next((each for each in by_loss if isinstance(each, Weighted)), None)
-    chosen = replace(chosen, beats_guessing=beats_guessing, weighted=weighted)
+    chosen = replace(chosen, weighted=weighted)
     if not (may_blend and is_regression and search.loss(best) < np.inf):
         return chosen
     members, ridge = search.blend(points)

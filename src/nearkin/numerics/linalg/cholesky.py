@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from numba.extending import get_cython_function_address
 
 from nearkin.numerics.arrays import Array
 
@@ -33,6 +32,8 @@ def inverse_from_factor(L: Array) -> None:
 
 @cache
 def _routine(name: str, n_arguments: int) -> Callable[..., None]:
+    from numba.extending import get_cython_function_address  # slow, and only fits need it
+
     address = get_cython_function_address("scipy.linalg.cython_lapack", name)
     routine: Callable[..., None] = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
     return routine

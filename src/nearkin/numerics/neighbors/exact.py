@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.numerics.arrays import Array, Rows, same_format, snapped, squared_norms
 from nearkin.numerics.distances import BlockFunction, products_with
-from nearkin.runtime.jit import compiled
+from nearkin.runtime.jit import compiled, compiled_unless_brief
 from nearkin.runtime.memory import CACHE_BLOCK, require_memory
 from nearkin.runtime.threads import blocks, thread_map
 
@@ -126,7 +126,7 @@ def class_neighbors(X: Rows, codes: Array, k: int, same: bool) -> Array:
     return np.concatenate(pairs)
 
 
-@compiled
+@compiled_unless_brief(lambda costs, *_: len(costs))
 def insert_sorted(costs: Array, numbers: Array, cost: float, number: int) -> float:
     """Put an entry into an ascending list in place of its last. Returns the new last cost."""
     index = len(costs) - 1
@@ -137,7 +137,7 @@ def insert_sorted(costs: Array, numbers: Array, cost: float, number: int) -> flo
     return costs[-1]  # type: ignore[no-any-return]
 
 
-@compiled
+@compiled_unless_brief(lambda block, *_: block.size // 4)
 def _keep_smallest(block: Array, start: int, costs: Array, found: Array) -> None:
     """Merge a block of costs, whose columns are numbered from `start`, into sorted lists."""
     for i in range(len(block)):
@@ -167,7 +167,7 @@ def _keep_nearest(X: Array, Y: Array, among: Array, squares: Array, found: Array
                         worst = insert_sorted(squares[i], found[i], total, j)
 
 
-@compiled
+@compiled_unless_brief(lambda X, _, found: found.size * X.shape[1])
 def _listed_distances(X: Array, Y: Array, found: Array) -> Array:
     out = np.empty(found.shape)
     for i in range(found.shape[0]):

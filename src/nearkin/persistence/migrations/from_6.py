@@ -1,8 +1,11 @@
-"""In format 6, the recommender took one step, and knew no times, repeats or dislikes."""
+"""In format 6, the recommender took one step, and knew no times, repeats or dislikes.
+
+`KGMML` had one solver.
+"""
 
 from typing import Any
 
-from nearkin.persistence.migrations.stored import Fields, each_object
+from nearkin.persistence.migrations.stored import NOT_SET, Fields, each_object
 
 _PARAMETERS = {
     "onward": 0.0,
@@ -18,7 +21,7 @@ _STATE = {"onward_": 0.0} | dict.fromkeys(
 
 
 def from_6(model: Any) -> Any:
-    return each_object(model, _of_one_step)
+    return each_object(each_object(model, _of_one_step), _solved_directly)
 
 
 def _of_one_step(old: Fields) -> Fields:
@@ -26,3 +29,10 @@ def _of_one_step(old: Fields) -> Fields:
         return old
     state = old["state"] and old["state"] | _STATE
     return old | {"parameters": old["parameters"] | _PARAMETERS, "state": state}
+
+
+def _solved_directly(old: Fields) -> Fields:
+    if old["type"] != "KGMML":
+        return old
+    state = old["state"] and old["state"] | {"solver_": NOT_SET}
+    return old | {"parameters": old["parameters"] | {"solver": "direct"}, "state": state}

@@ -31,6 +31,7 @@ from nearkin.metric.learners.kgmml.joined import (
     open_columns,
     open_width,
 )
+from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.protocol import Supervision, Trial
 from nearkin.metric.tuning.kernel_parameters import KernelParameters, tune_kernel
 from nearkin.numerics.arrays import Rows, evenly_spaced
@@ -46,6 +47,7 @@ _EXACT_ROWS = 8000
 _LANDMARKS, _FEWEST_LANDMARKS = 4000, 256
 _LANDMARKS_WITH_EIGENVECTORS = 2000
 _MOST_CLASS_SUMS = 1 << 24  # numbers; 134 MB
+_NEARLY_SOLVED = 0.05  # of the loss of guessing
 _SCALE_ROWS, _PROJECTION_ROWS = 256, 4000
 
 
@@ -80,6 +82,7 @@ class Choosing(ClosedFormLearner):
     landmarks: Any
     rank: Any
     robust: Any
+    solver: str
     detail: float
     degree: int
     coef0: float
@@ -103,6 +106,7 @@ class Choosing(ClosedFormLearner):
         check_scaling(self.open_scaling, (*SCALINGS, LEARNED), "open_scaling")
         check_switch("unit_length", self.unit_length)
         check_switch("robust", self.robust)
+        check_option("solver", self.solver, "auto", "direct", "iterative")
         if not (self._has_open_part or self.balance in ("auto", 1)):
             raise ValueError(
                 f"balance must be 1 at full rank, and for a precomputed kernel or a function; "
@@ -153,6 +157,9 @@ class Choosing(ClosedFormLearner):
 
         may_blend = self._has_shortcut(supervision) and is_auto(self.n_landmarks) and not in_parts
         chosen = tune_kernel(self._asked(may_blend), sample, supervision, n, rng)
+        if may_blend and m < n and self.landmarks is None and isinstance(supervision, Classes):
+            positions = supervision.sample(min(_helpful_landmarks(n, chosen), m), rng)
+            landmarks = sample[positions]
         self.blend_ = chosen.blend if is_auto(self.blend) else self.blend
         self.scaling_, self.kernel_ = chosen.scaling, chosen.kernel
         self.gamma_ = chosen.gamma if has_gamma(chosen.kernel) else None
@@ -224,3 +231,8 @@ class Choosing(ClosedFormLearner):
         return KernelParameters(
             scaling, kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0, blend
         )
+
+
+def _helpful_landmarks(n: int, chosen: KernelParameters) -> int:
+    """More rows support more. Classes that the few tuning rows nearly solved need far fewer."""
+    return max(n // 64, 1000) if chosen.loss_share < _NEARLY_SOLVED else max(n // 8, 2000)

@@ -22,6 +22,7 @@ from nearkin.metric.learners.kgmml.class_part import (
     solve_from,
     try_exact,
 )
+from nearkin.metric.learners.kgmml.iterative import is_quicker, iterated_statistics
 from nearkin.metric.learners.kgmml.joined import (
     Joining,
     join,
@@ -35,6 +36,7 @@ from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced
 from nearkin.numerics.kernels.features import FeatureMap, nystroem
 from nearkin.numerics.kernels.functions import KernelName
+from nearkin.numerics.kernels.single import has_single_form
 from nearkin.numerics.linalg.discriminant import pair_discriminant
 from nearkin.numerics.linalg.scatter import Scatter
 from nearkin.numerics.scaling import Scaling
@@ -77,13 +79,17 @@ class KGMML(Choosing):
         in.
     n_landmarks : "auto" or int
         Rows that span the feature space. With all rows the fit is exact. "auto" is all rows up to
-        8,000 and 4,000 above that, or at most 2,000 for pairs and at full rank.
+        8,000 and 1,000 to 4,000 above that, or at most 2,000 for pairs and at full rank.
     target : "auto", "classes" or "numbers"
         What `y` holds. "auto" takes whole numbers and text for classes.
     robust : "auto" or bool
         Whether labels and pairs that the rest contradict are weighed down, where there are clearly
         more than a few, and pairs that come from a few classes are turned into those. "auto" does
         so if `ridge` is "auto". False also saves the pass that finds `doubt_`.
+    solver : "auto", "direct" or "iterative"
+        How the rows are summed for a fit from classes or numbers on fewer landmarks than rows.
+        "iterative" needs dense rows and radial kernels, and is "direct" where it cannot reach its
+        residual. "auto" takes it where it is quicker. Only "direct" leaves sums for `partial_fit`.
     blend : "auto", None or a fitted `blend_`
         "auto" averages the kernels that were tried, if `gamma` and `n_landmarks` are "auto" and the
         fit is from classes or numbers at low rank. None takes the best one. A `blend_` takes the
@@ -133,6 +139,8 @@ class KGMML(Choosing):
     doubt_ : array of shape (n,) or (m,)
         For each training row or pair, the chance that its label is wrong; NaN without a weight.
         It needs the low-rank form, and pairs or at most 1,000 pooled classes.
+    solver_ : str
+        The one that gave the result.
     robust_ : bool
         Whether the fit departed from the labels as given.
     target_ : str
@@ -170,6 +178,7 @@ class KGMML(Choosing):
         *,
         target: str = "auto",
         robust: bool | str = "auto",
+        solver: str = "auto",
         blend: Any = "auto",
         balance: float | str = "auto",
         open_ridge: float | str | None = "auto",
@@ -195,6 +204,7 @@ class KGMML(Choosing):
         self.n_landmarks = n_landmarks
         self.target = target
         self.robust = robust
+        self.solver = solver
         self.blend = blend
         self.balance = balance
         self.open_ridge = open_ridge
@@ -240,15 +250,17 @@ class KGMML(Choosing):
         copy: Self = clone(self).set_params(target="numbers", balance=1, **plain)
         return copy
 
-    def _fit(self, X: Rows, supervision: Supervision) -> Callable[[], LeftOut] | None:
-        self.robust_ = False
+    def _fit(
+        self, X: Rows, supervision: Supervision, leaves_out: bool = False
+    ) -> Callable[[], LeftOut] | None:
+        self.robust_, self.solver_ = False, "direct"
         if isinstance(supervision, Pairs | AlikePairs):
             self._fit_marks(X, supervision)
             return None
         fit = self._fit_once(X, supervision)
         if fit is not None and self.robust and isinstance(supervision, Classes):
             # These doubts stand. After the next fit, a label has had a say in its judges' weights.
-            self.doubt_, is_noisy = fit.doubts()
+            self.doubt_, is_noisy = (fit.doubts if leaves_out else fit.quick_doubts)()
             if is_noisy and self._acts_on_doubt:
                 del fit  # whose matrix is as large as the next one
                 self.__dict__.pop("checkpoint_", None)
@@ -267,13 +279,34 @@ class KGMML(Choosing):
             rng = seeded(self.random_state)
             exact = try_exact(values, landmarks, supervision, recipe.geometry, rng)
         if exact is None:
-            summed = self._follow(_plan_in_basis(values, landmarks, recipe), X, supervision)[0]
-            is_regression = self._has_shortcut(supervision)
-            return Hindsight.summed(summed, self.ridge_, X, supervision) if is_regression else None
+            return self._fit_in_basis(_plan_in_basis(values, landmarks, recipe), X, supervision)
         rest = Plan(recipe.open_spaces, landmarks, recipe)
         self._store(exact, recipe.joining, *self._statistics(rest, X, supervision))
         assert exact.leave_out is not None
         return Hindsight.exact(exact.leave_out, landmarks, supervision)
+
+    def _fit_in_basis(self, plan: Plan, X: Rows, supervision: Supervision) -> Hindsight | None:
+        summed = self._iterated(plan, X, supervision)
+        self.solver_ = "direct" if summed is None else "iterative"
+        if summed is None:
+            summed = self._follow(plan, X, supervision)[0]
+        else:
+            rest = self._statistics(replace(plan, spaces=plan.spaces[1:]), X, supervision)
+            self._solve(plan.settings, summed, *rest)
+        if not self._has_shortcut(supervision):
+            return None
+        return Hindsight.summed(summed, self.ridge_, X, supervision, self.solver_ == "iterative")
+
+    def _iterated(self, plan: Plan, X: Rows, supervision: Any) -> Statistics | None:
+        space = plan.spaces[0]
+        if self.solver == "direct" or not (
+            self._has_shortcut(supervision) and has_single_form(space)
+        ):
+            return None
+        if is_auto(self.solver) and not is_quicker(X, space, supervision.natural_rank + 1):
+            return None
+        rng = seeded(self.random_state)
+        return iterated_statistics(space, X, plan.sample, supervision, self.ridge_, rng)
 
     def _fit_marks(self, X: Rows, pairs: Pairs | AlikePairs) -> None:
         values, landmarks, recipe = self._choose(X, pairs)

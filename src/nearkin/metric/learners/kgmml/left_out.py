@@ -16,6 +16,7 @@ from nearkin.metric.supervision.groups import is_split
 from nearkin.metric.supervision.protocol import Moments, Statistics, Supervision
 from nearkin.numerics.arrays import Array, Rows, squared_norms
 from nearkin.numerics.kernels.features import FeatureMap
+from nearkin.numerics.kernels.single import SingleMap
 from nearkin.numerics.linalg.ridge import RidgeFit, members_by_size
 from nearkin.numerics.linalg.scatter import SMALLEST_RIDGE
 from nearkin.numerics.linalg.spd import add_ridge
@@ -23,7 +24,8 @@ from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks
 
 _LARGEST_GROUP = 2000  # a larger one is left out in parts of this size
-_PROBES, _MOST_PULL = 48, 0.9
+_PROBES, _FEW_PROBES, _MOST_PULL = 48, 6, 0.9
+_SLIGHT_PULLS = 100  # rows for each feature, from which on a rough pull will do
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ LeaveOut = Callable[[Array | None], LeftOut]
 class Probed:
     """A map to the scores for `n_classes`, and then to random probes of a row's pull on its own."""
 
-    mapping: FeatureMap
+    mapping: FeatureMap | SingleMap
     n_classes: int
     total_weight: float
 
@@ -60,10 +62,14 @@ class Probed:
 
 @dataclass(frozen=True)
 class Hindsight:
-    """What a fit can say of its rows when asked: `left_out` scores and, of classes, `doubts`."""
+    """What a fit can say of its rows when asked: `left_out` scores and, of classes, `doubts`.
+
+    `quick_doubts` are for when the scores are not wanted otherwise.
+    """
 
     left_out: Callable[[], LeftOut]
     doubts: Callable[[], tuple[Array, bool]]
+    quick_doubts: Callable[[], tuple[Array, bool]]
 
     @classmethod
     def exact(cls, leave_out: LeaveOut, X: Rows, supervision: Any) -> "Hindsight":
@@ -72,17 +78,27 @@ class Hindsight:
             groups = supervision.with_copies(X).groups
             return leave_out(groups if is_split(groups) else None)
 
-        return cls(left_out, lambda: doubts_from_scores(left_out().values, supervision))
+        def doubts() -> tuple[Array, bool]:
+            return doubts_from_scores(left_out().values, supervision)
+
+        return cls(left_out, doubts, doubts)
 
     @classmethod
-    def summed(cls, sums: Statistics, ridge: float, X: Rows, supervision: Any) -> "Hindsight":
-        """Exact scores cost as much as the fit did, so doubts take them only for subjects' sake."""
+    def summed(
+        cls, sums: Statistics, ridge: float, X: Rows, supervision: Any, is_single: bool
+    ) -> "Hindsight":
+        """Exact scores cost as much as a direct fit, so there are quick doubts but for subjects.
+
+        With `is_single`, single precision is known to be enough.
+        """
         exact = cls.exact(partial(by_leverage, sums, ridge, X, supervision), X, supervision)
         if is_split(supervision.groups) and not is_lazy(X):
             return exact
-        return replace(
-            exact, doubts=lambda: label_doubts(by_probes(sums, ridge, supervision), X, supervision)
-        )
+
+        def doubts() -> tuple[Array, bool]:
+            return label_doubts(by_probes(sums, ridge, supervision, is_single), X, supervision)
+
+        return replace(exact, quick_doubts=doubts)
 
 
 def exactly(
@@ -133,15 +149,16 @@ def by_leverage(
     )
 
 
-def by_probes(statistics: Statistics, ridge: float, classes: Classes) -> Probed:
+def by_probes(statistics: Statistics, ridge: float, classes: Classes, is_single: bool) -> Probed:
     """`by_leverage` for single rows, to about a fifth, at no more than the cost of a prediction."""
     upper, products, centre, n = _factored(statistics, ridge)
-    probes = np.random.default_rng(0).choice([-1, 1], (len(upper), _PROBES)) / np.sqrt(_PROBES)
+    count = _PROBES if n < _SLIGHT_PULLS * len(upper) else _FEW_PROBES
+    probes = np.random.default_rng(0).choice([-1, 1], (len(upper), count)) / np.sqrt(count)
     white = linalg.solve_triangular(upper, products, trans="T", check_finite=False)
     weights = linalg.solve_triangular(upper, np.c_[white, probes], check_finite=False)
-    level = np.r_[classes.shares, np.zeros(_PROBES)]
+    level = np.r_[classes.shares, np.zeros(count)]
     mapping = replace(statistics.space.then(weights), offset=centre @ weights - level)
-    return Probed(mapping, classes.n_classes, n)
+    return Probed(SingleMap(mapping) if is_single else mapping, classes.n_classes, n)
 
 
 def _factored(statistics: Statistics, ridge: float) -> Moments:
