@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 OLDEST := $(VENV)-oldest
+SPREAD := --numprocesses auto --maxprocesses 4 --dist worksteal
 QUICK_TESTS := src tests/cli/test_commands.py tests/cli/test_report.py tests/evaluation tests/numerics \
 	tests/persistence/test_versions.py tests/recommend tests/runtime tests/scale tests/tables
 
@@ -12,13 +13,13 @@ demo: $(READY)
 	$(BIN)/nearkin demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest $(SPREAD)
 
 # The quicker tests, on the lower bounds in pyproject.toml.
 test-oldest: $(READY)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[test]"
-	NUMBA_CACHE_DIR=$(OLDEST)/numba $(OLDEST)/bin/pytest $(QUICK_TESTS)
+	NUMBA_CACHE_DIR=$(OLDEST)/numba $(OLDEST)/bin/pytest $(SPREAD) $(QUICK_TESTS)
 
 docs: $(READY)
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs/api build/api

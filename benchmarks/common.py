@@ -3,11 +3,14 @@
 import argparse
 import hashlib
 import json
+import multiprocessing
+import re
 import subprocess
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +68,16 @@ def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
         result = function()
         seconds.append(time.perf_counter() - start)
     return float(np.median(seconds)), result
+
+
+def peak_bytes() -> int:
+    """Of this process alone, on Linux. `ru_maxrss` starts at the size of the parent."""
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def alone(function: Callable[..., Any], *args: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
 
 
 def error_and_time(model: Any, X: np.ndarray, y: np.ndarray, fold: Any) -> dict[str, float]:

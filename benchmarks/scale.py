@@ -1,12 +1,7 @@
 """Time and memory as the data grows, on one and two threads. Each run is a fresh process."""
 
-import multiprocessing
-import re
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,18 +13,16 @@ from matplotlib.figure import Figure
 from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.neighbors import NearestCentroid
 
 import nearkin
 from benchmarks import common
-from benchmarks.classification import Scaled
 from benchmarks.tables import DOCS, Publisher, markdown, significant
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.runtime.threads import blocks
 
+TEST_ROWS = 50_000
 SIZES = {
     "KGMML": (30_000, 100_000, 300_000, 1_000_000),
     "clustering": (10_000, 30_000, 100_000),
@@ -52,11 +45,6 @@ def interactions(n: int) -> pd.DataFrame:
     )
 
 
-def peak_bytes() -> int:
-    """Of this process alone, on Linux. `ru_maxrss` starts at the size of the parent."""
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 def measure(job: str, n: int, n_jobs: int | None) -> dict[str, float]:
     def prepare(n: int) -> Callable[[], Any]:
         if job == "KGMML":
@@ -69,7 +57,7 @@ def measure(job: str, n: int, n_jobs: int | None) -> dict[str, float]:
     fit = prepare(n)
     before = psutil.Process().memory_info().rss
     seconds, _ = common.timed(fit)
-    peak = peak_bytes()
+    peak = common.peak_bytes()
     return {
         "seconds": seconds,
         "peak, GB": peak / 1e9,
@@ -77,24 +65,20 @@ def measure(job: str, n: int, n_jobs: int | None) -> dict[str, float]:
     }
 
 
-def alone(function: Callable[..., Any], *args: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
-
-
 def growth(job: str, publish: Publisher) -> pd.DataFrame:
     def median_run(n: int, n_jobs: int) -> pd.Series:
-        runs = [alone(measure, job, n, n_jobs) for _ in range(3 if job == "clustering" else 1)]
+        runs = [
+            common.alone(measure, job, n, n_jobs) for _ in range(3 if job == "clustering" else 1)
+        ]
         return pd.DataFrame(runs).median()
 
     table = pd.DataFrame({n: median_run(n, 2) for n in SIZES[job]}).T.rename_axis(job)
     print(markdown(table))
     largest = SIZES[job][-1]
-    row, seconds = dict(table.loc[largest]), table["seconds"][largest]
+    seconds = table["seconds"][largest]
+    row = {} if job == "KGMML" else dict(table.loc[largest])  # `solvers` has those figures
     row["times that of a tenth the size"] = seconds / table["seconds"][largest // 10]
     row["two threads over one"] = median_run(largest, 1)["seconds"] / seconds
-    if job == "KGMML":
-        row["times the bare float64 Gram products"] = seconds / bare_grams(largest)
     if job == "clustering":
         X, y = blobs(largest, 1)
         peer = SpectralClustering(
@@ -129,42 +113,39 @@ def draw(tables: dict[str, pd.DataFrame], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def real_sets(folder: Path, publish: Publisher) -> None:
-    rows = {}
-    for name in ("letter", "shuttle"):
-        X, y = common.labelled_set(folder, name)
-        models = {
-            "nearkin": nearkin.MetricClassifier(),
-            "tuned SVM": Scaled(StandardScaler(), common.TunedSVM()),
-        }
-        for method, model in models.items():
-            runs = [common.error_and_time(model, X, y, fold) for fold in common.folds(y)]
-            mean = pd.DataFrame(runs).mean()
-            rows.setdefault(method, {})[name] = f"{mean['error']:.3g}% in {mean['seconds']:.1f} s"
-    publish("large-sets", pd.DataFrame(rows))
-
-
-def fit_classes(n_classes: int) -> dict[str, float]:
-    """20,000 rows of 16 columns lie in pairs, and a third row near each pair is predicted."""
-    rng = np.random.default_rng(0)
-    centres, y = rng.normal(size=(10_000, 16)), np.arange(10_000) % n_classes
-    first, second, new = centres + 0.35 * rng.normal(size=(3, *centres.shape))
-    X, labels = np.vstack([first, second]), np.tile(y, 2)
-    nearkin.MetricClassifier().fit(X[::100], np.arange(200) % 5)  # loads the compiled loops
-    alone_seconds = common.timed(partial(nearkin.KGMML().fit, X, labels))[0]
-    seconds, model = common.timed(partial(nearkin.MetricClassifier().fit, X, labels))
+def fit_from(folder: Path, mode: Any, solver: str) -> dict[str, Any]:
+    """The error is that of the nearest class centre, on 50,000 other rows."""
+    X, y = np.load(folder / "X.npy", mode), np.load(folder / "y.npy")
+    nearkin.KGMML(n_landmarks=20, solver="iterative").fit(X[:2000], y[:2000])  # loads the loops
+    before = psutil.Process().memory_info().rss + X.nbytes * (mode is not None)
+    metric = nearkin.KGMML(n_landmarks=2000, solver=solver)
+    seconds, _ = common.timed(partial(metric.fit, X[:-TEST_ROWS], y[:-TEST_ROWS]))
+    beyond = common.peak_bytes() - before
+    centres = NearestCentroid().fit(metric.transform(X[:TEST_ROWS]), y[:TEST_ROWS])
     return {
-        "`KGMML()`, s": alone_seconds,
-        "`MetricClassifier()`, s": seconds,
-        "its accuracy, %": 100 * model.score(new, y),
-        "Euclidean 1-NN's": 100 * KNeighborsClassifier(1).fit(X, labels).score(new, y),
-        "peak, GB": peak_bytes() / 1e9,
+        "seconds": seconds,
+        "beyond the input, GB": beyond / 1e9,
+        "test error, %": 100
+        - 100 * centres.score(metric.transform(X[-TEST_ROWS:]), y[-TEST_ROWS:]),
     }
 
 
-def many_classes(publish: Publisher) -> None:
-    rows = {f"{count:,}": alone(fit_classes, count) for count in (10, 10_000)}
-    publish("many-classes", pd.DataFrame(rows).T.rename_axis("classes"), 1)
+def solvers(publish: Publisher) -> None:
+    runs = {
+        "1,000,000 rows": (1_000_000, None, "auto"),
+        'the same with `solver="direct"`': (1_000_000, None, "direct"),
+        "10,000,000 rows in a memory map": (10_000_000, "r", "auto"),
+    }
+    rows, bare = {}, bare_grams(1_000_000)
+    for name, (n, mode, solver) in runs.items():
+        with tempfile.TemporaryDirectory() as folder:
+            for file, array in zip("Xy", blobs(n + TEST_ROWS, 12), strict=True):
+                np.save(Path(folder, file), array)
+            rows[name] = common.alone(fit_from, Path(folder), mode, solver)
+        rows[name]["times the bare float64 Gram products"] = (
+            rows[name]["seconds"] / bare / (n / 1e6)
+        )
+    publish("solvers", pd.DataFrame(rows).T)
 
 
 def recall(publish: Publisher) -> None:
@@ -177,57 +158,19 @@ def recall(publish: Publisher) -> None:
     publish("search", pd.DataFrame(rows, ["recall", "seconds"]).T.map(significant))
 
 
-def reading(publish: Publisher) -> None:
-    rng, rows = np.random.default_rng(0), {}
-    for n in (100_000, 1_000_000):
-        frame = pd.DataFrame(rng.normal(size=(n, 10)).round(5)).add_prefix("x")
-        frame["colour"], frame["label"] = rng.choice(["red", "green", "blue"], (2, n))
-        with tempfile.TemporaryDirectory() as folder:
-            frame.to_csv(path := Path(folder, "table.csv"), index=False)
-            ways = {
-                "pandas.read_csv": partial(pd.read_csv, path),
-                "read_table": partial(nearkin.read_table, path),
-                "and TableEncoder": lambda p=path: nearkin.TableEncoder().fit_transform(
-                    nearkin.read_table(p)
-                ),
-            }
-            rows[f"{n:,}"] = {name: common.timed(read, 7)[0] for name, read in ways.items()}
-    publish("reading", pd.DataFrame(rows).T.rename_axis("rows"), 3)
-
-
-def wide(publish: Publisher) -> None:
-    rng, seconds = np.random.default_rng(0), {}
-    for width in (20, 20_000):
-        frame = pd.DataFrame(rng.normal(size=(100, width)).round(3)).add_prefix("x")
-        with tempfile.TemporaryDirectory() as folder:
-            model, row = Path(folder, "model"), Path(folder, "row.csv")
-            steps = make_pipeline(nearkin.TableEncoder(), nearkin.MetricClassifier())
-            nearkin.save(steps.fit(frame, np.arange(100) % 2), model)
-            frame[:1].to_csv(row, index=False)
-            command = [sys.executable, "-m", "nearkin", "predict", model, row]
-            predict = partial(subprocess.run, command, check=True, capture_output=True)
-            seconds[f"{width:,} columns"] = common.timed(predict, 5)[0]
-    publish("wide", pd.DataFrame([seconds], ["seconds"]), 1)
-
-
 def main() -> None:
-    parser = common.arguments(__doc__)
-    parts = [*SIZES, "real", "classes", "recall", "reading", "wide"]
+    parser = common.arguments(__doc__, data=False)
+    parts = ["growth", "solvers", "recall"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--picture", type=Path, default=Path("results/growth.png"))
     args = parser.parse_args()
     publish = Publisher(args.write)
-    if tables := {job: growth(job, publish) for job in SIZES if job in args.parts}:
-        draw(tables, DOCS / "images/growth.png" if args.write else args.picture)
-    for part, run in {
-        "real": partial(real_sets, args.data),
-        "classes": many_classes,
-        "recall": recall,
-        "reading": reading,
-        "wide": wide,
-    }.items():
-        if part in args.parts:
-            run(publish)
+    if "growth" in args.parts:
+        picture = DOCS / "images/growth.png" if args.write else Path("results/growth.png")
+        draw({job: growth(job, publish) for job in SIZES}, picture)
+    if "solvers" in args.parts:
+        solvers(publish)
+    if "recall" in args.parts:
+        recall(publish)
 
 
 if __name__ == "__main__":

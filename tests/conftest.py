@@ -2,9 +2,18 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from sklearn.datasets import load_digits, load_wine
+from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _threads(request):
+    """The test processes fill the cores already, so only the tests of threaded code get more."""
+    is_threaded = request.path.parent.name in ("numerics", "runtime", "scale")
+    with threadpool_limits(None if is_threaded else 1, "blas"):
+        yield
 
 
 @pytest.fixture

@@ -143,3 +143,11 @@ def test_numbers_and_weights_on_dask_give_the_fit_in_parts(make):
     Y, weights = np.c_[X[:, 0] ** 2, np.sin(X[:, 1])], 1.0 + np.arange(1000) % 2
     metric = make().fit(LAZY, da.from_array(Y, chunks=400), weights)
     assert_same_distances(metric, make().partial_fit(X, Y, sample_weight=weights))
+
+
+@pytest.mark.parametrize("target", [y, np.sin(X[:, 1])], ids=["classes", "numbers"])
+def test_the_iterative_solve_runs_on_the_workers(target):
+    metric = KGMML("rbf", 0.1, ridge=1e-3, n_landmarks=20, solver="iterative")
+    ours, in_memory = metric.fit(LAZY, target), clone(metric).fit(X, target)
+    assert ours.solver_ == in_memory.solver_ == "iterative"
+    np.testing.assert_allclose(ours.transform(X), in_memory.transform(X), atol=1e-3)

@@ -106,6 +106,7 @@ class SimilarityRecommender(ItemLists):
 
     Examples
     --------
+    >>> import pandas as pd
     >>> used = pd.DataFrame({"user": list("aabbc"), "item": ["tea", "milk", "tea", "milk", "tea"]})
     >>> SimilarityRecommender().fit(used).recommend(["c"])[["user", "item", "rank"]]
       user  item  rank

@@ -143,6 +143,8 @@ class KinPredictor(Estimator):
             leave_out = metric.fit_leaving_out(X, y, weights, groups if is_split(groups) else None)
         else:
             leave_out, metric = None, fit_with(metric, X, y, weights, groups)
+        if self.metric is None:  # a predictor takes no parts, and the sums would swell its file
+            metric.__dict__.pop("checkpoint_", None)
         if hasattr(metric, "n_features_in_"):
             self.n_features_in_ = metric.n_features_in_
 

@@ -93,5 +93,7 @@ def _packed_dates(numbers: Array) -> Array | None:
     """The days that numbers such as 20240131 spell, if all do."""
     if not ((numbers >= 1900_00_00) & (numbers < 2200_00_00) & (numbers == numbers.round())).all():
         return None
-    dates = pd.to_datetime(pd.Series(numbers.astype(int)), format="%Y%m%d", errors="coerce")
+    dates = pd.to_datetime(
+        pd.Series(numbers.astype(int).astype(str)), format="%Y%m%d", errors="coerce"
+    )
     return None if dates.isna().any() else read_dates(dates).values

@@ -158,7 +158,8 @@ class Choosing(ClosedFormLearner):
         may_blend = self._has_shortcut(supervision) and is_auto(self.n_landmarks) and not in_parts
         chosen = tune_kernel(self._asked(may_blend), sample, supervision, n, rng)
         if may_blend and m < n and self.landmarks is None and isinstance(supervision, Classes):
-            positions = supervision.sample(min(_helpful_landmarks(n, chosen), m), rng)
+            m = min(_helpful_landmarks(n, chosen), m)
+            positions = supervision.sample(m, seeded(self.random_state))  # as if m had been given
             landmarks = sample[positions]
         self.blend_ = chosen.blend if is_auto(self.blend) else self.blend
         self.scaling_, self.kernel_ = chosen.scaling, chosen.kernel
