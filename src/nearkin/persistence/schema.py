@@ -74,7 +74,7 @@ SCHEMAS = {
     "MetricClassifier": Schema(
         "nearkin.metric.predictors.classifier",
         (*_KIN, "classes_", "codes_", "references_", "evidence_weights_", "floors_"),
-        ("n_features_in_", "feature_names_in_", "doubt_"),
+        ("n_features_in_", "feature_names_in_", "doubt_", "mapped_"),
     ),
     "MetricRegressor": Schema(
         "nearkin.metric.predictors.regressor",

@@ -210,8 +210,10 @@ class KinPredictor(Estimator):
             (rows,) = indexable(X)
         return X if hasattr(X, "columns") and not get_tags(self).input_tags.pairwise else rows
 
-    def _surveys(self, X: Any, known: Array | None, width: int = 0) -> Iterator[tuple[Array, Any]]:
-        """Block by block, the rows in `space_` and their nearest among those `known`, if any."""
+    def _surveys(
+        self, X: Any, known: Array | None, width: int = 0
+    ) -> Iterator[tuple[Any, Array, Any]]:
+        """Each block of X, its rows in `space_`, and their nearest among those `known`, if any."""
         X, metric, space = self._check(X), self.metric_, self.space_
         n, k = count_rows(X), min(self.n_neighbors_, 1 if known is None else len(known))
         searcher = None
@@ -227,7 +229,7 @@ class KinPredictor(Estimator):
                     Z = mapping(check_rows(metric, part, reset=False), "Mapping rows")
             if known is not None:
                 searcher = searcher or Searcher.for_queries(known, k, Z, n)
-            yield Z, searcher and searcher(Z, k, "Finding neighbours")[1]
+            yield part, Z, searcher and searcher(Z, k, "Finding neighbours")[1]
 
     def _hold_out(self, learned: Learned) -> tuple[list[list[HeldOut]], list[int]]:
         """For each space, the folds on which the metric is learned again; and the counts to try."""

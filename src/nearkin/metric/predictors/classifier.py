@@ -20,6 +20,7 @@ from nearkin.metric.predictors.base import (
     HeldOut,
     KinPredictor,
     Learned,
+    embed,
 )
 from nearkin.metric.predictors.calibration import fit_softmax, trust_in
 from nearkin.metric.predictors.places import Placed
@@ -28,7 +29,7 @@ from nearkin.metric.supervision.protocol import N_FOLDS
 from nearkin.metric.supervision.targets import Counted, check_weights, warn_of_amounts
 from nearkin.numerics.arrays import Array, capped
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.numerics.neighbors.approximate import search
+from nearkin.numerics.neighbors.approximate import Searcher, search
 from nearkin.numerics.sampling import deal_folds, sample_rows
 from nearkin.runtime.threads import serial_blas
 
@@ -77,6 +78,8 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         Each training row's number among the classes, or -1 if its class has no weight.
     doubt_ : array of shape (n,)
         The chance that each training row's label is wrong, under a `KGMML` that has a `doubt_`.
+    mapped_ : array of shape (rows, outputs)
+        The training rows under `metric_`, if their kin are evidence.
     floors_ : array of shape (n_classes,) or None
         The chance that a row of any class gets each label, if the fit found wrong ones. The
         probabilities include it, and so hold for labels that are given as these were.
@@ -188,15 +191,14 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     def _probabilities(self, X: Any) -> Iterator[Array]:
         references, weights, floors = self.references_, self.evidence_weights_, self.floors_
         voters = references.rows if weights[0] or not self._is_scored else None
-        kin, start = self._kin_of(X) if weights[votes.KIN :].any() else None, 0
-        for Z, found in self._surveys(X, voters, 8 * len(self.classes_)):
-            own, start = None if kin is None else kin[start : start + len(Z)], start + len(Z)
+        kin = None
+        for part, Z, found in self._surveys(X, voters, 8 * len(self.classes_)):
+            if weights[votes.KIN :].any():
+                mapped = embed(self.metric_, part)
+                kin = kin or Searcher.for_queries(self.mapped_, _KIN_VOTERS, mapped, count_rows(X))
+            own = None if kin is None else references.kin(*kin(mapped, _KIN_VOTERS))
             of_classes = references.probabilities(Z, found, own, weights, self._is_scored)
             yield of_classes if floors is None else floors + (1 - floors.sum()) * of_classes
-
-    def _kin_of(self, X: Any) -> votes.Kin:
-        distances, found = self.kneighbors(X, _KIN_VOTERS)
-        return votes.Kin(distances, self.codes_[found])
 
     def _left_out_accuracy(self) -> float | None:
         """Of the training rows' scores, if the prediction is made from those."""
@@ -237,6 +239,8 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         # Landmarks blur what lies between them, and the nearest rows know that.
         asks_kin = n > _KIN_ROWS and self.metric_.n_landmarks_ < n
         self.evidence_weights_ = np.array(votes.BY_SCORES + (0.0,) * asks_kin)
+        if asks_kin:
+            self.mapped_ = placed.mapped
 
         # On the line of two classes' scores, or among a row's many copies, a vote only adds noise.
         takes_votes = c > 2 and not asks_kin and placed.n_distinct > 2 * self.n_neighbors_
@@ -252,8 +256,10 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
                 if takes_votes:
                     found = others[search(Z, voters[others], k)[1]]
                 if asks_kin:
-                    nearest = search(places[held], places[others], min(_KIN_VOTERS, len(others)))
-                    kin = votes.Kin(nearest[0], codes[others[nearest[1]]])
+                    nearest = search(
+                        places[held], self.mapped_[others], min(_KIN_VOTERS, len(others))
+                    )
+                    kin = self.references_.kin(nearest[0], others[nearest[1]])
                 evidence.append(self.references_.evidence(Z, found, True, kin))
                 asked.append(held)
         return evidence, asked

@@ -72,7 +72,7 @@ def _within(X: Array, Y: Array, starts: Array, reach: float) -> Array:
 class Placed(NamedTuple):
     """Training rows: their places, the map to `scores`, and their scores when left out.
 
-    In `shared`, copies of a row have the mean of those.
+    In `shared`, copies of a row have the mean of those. `mapped` is where the metric puts the rows.
     """
 
     places: Places
@@ -80,6 +80,7 @@ class Placed(NamedTuple):
     left_out: Array
     shared: Array
     n_distinct: int
+    mapped: Array
 
 
 def marks_of(Z: Array) -> Array:
@@ -100,11 +101,12 @@ def place_left_out(mapping: Any, rank: int, X: Rows, left_out: LeftOut) -> Place
     def whole(part: Array) -> Array:
         return mapping.from_class_part(X, part) if isinstance(mapping, JoinedMap) else part.copy()
 
-    marks = marks_of(whole(C))
+    mapped = whole(C)
     # Copies with different labels would sort themselves by label, so they share one place.
     first, copies = distinct_rows(X)
     shared = (indicators(copies, len(first)).T @ left_out.values / np.bincount(copies)[:, None])[
         copies
     ]
     C[:, :rank] += (shared - fitted) @ slopes
-    return Placed(Places(whole(C), marks), left_out.scores, left_out.values, shared, len(first))
+    places = Places(whole(C), marks_of(mapped))
+    return Placed(places, left_out.scores, left_out.values, shared, len(first), mapped)

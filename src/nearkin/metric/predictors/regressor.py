@@ -101,7 +101,7 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         known = self.voters_
         with self._running():
             surveys = self._surveys(X, None if known is None else known[0])
-            parts = [Z if known is None else _mean_of(found, *known[1:]) for Z, found in surveys]
+            parts = [Z if known is None else _mean_of(found, *known[1:]) for _, Z, found in surveys]
         return self._floored(self._from_scores(np.vstack(parts))).reshape(
             -1, *self.targets_.shape[1:]
         )

@@ -21,20 +21,17 @@ _STANDARD_ERRORS = 3
 
 @dataclass(frozen=True)
 class Kin:
-    """The (n, k) ascending distances to each row's nearest, and their classes or -1."""
+    """The (n, k) ascending distances to each row's nearest, and their classes."""
 
     distances: Array
     codes: Array
 
-    def __getitem__(self, rows: slice) -> "Kin":
-        return Kin(self.distances[rows], self.codes[rows])
-
     def nearness(self, n_classes: int) -> Array:
         """The least distance over that to each class's nearest, or else to the last of the kin."""
         distances = self.distances + 1e-3 * self.distances[:, -1:] + 1e-300
-        nearest = np.tile(distances[:, -1:], n_classes + 1)
+        nearest = np.tile(distances[:, -1:], n_classes)
         np.minimum.at(nearest, (np.arange(len(nearest))[:, None], self.codes), distances)
-        return np.asarray(distances[:, :1] / nearest[:, :-1])
+        return np.asarray(distances[:, :1] / nearest)
 
 
 @dataclass(frozen=True)
@@ -60,6 +57,9 @@ class References:
         return cls(
             rows, codes, centres, variance, None if weights is None else weights / weights.mean()
         )
+
+    def kin(self, distances: Array, found: Array) -> Kin:
+        return Kin(distances, self.codes[found])
 
     def evidence(
         self, Z: Array, found: Array | None, with_scores: bool, kin: Kin | None = None

@@ -19,7 +19,14 @@ def recall_and_map(distances: Array, codes: Array, first: int = 0) -> Array:
     if distances.shape[1] != len(codes) or not 0 <= first <= len(codes) - len(distances):
         raise ValueError("The distances do not match the rows.")
     scores = np.full((len(distances), 2), np.nan)
-    _score(np.ascontiguousarray(distances), np.ascontiguousarray(codes, np.intp), first, scores)
+    codes, last = (
+        np.ascontiguousarray(codes, np.intp),
+        np.unique(codes, return_counts=True)[1].max() - 1,
+    )
+    for rows in blocks(len(distances), CACHE_BLOCK // 4 // len(codes)):
+        block = np.ascontiguousarray(distances[rows])
+        reach = np.partition(block, last, axis=1)[:, last].copy()
+        _score(block, reach, codes, first + rows.start, scores[rows])
     return scores
 
 
@@ -41,26 +48,29 @@ def log_ranks(distances: Array, targets: Array) -> Array:
 
 
 @compiled
-def _score(distances: Array, codes: Array, first: int, out: Array) -> None:
+def _score(distances: Array, reach: Array, codes: Array, first: int, out: Array) -> None:
+    """Each query has its R nearest within `reach`, so no row beyond that can count."""
     right, wrong = np.empty(len(codes)), np.empty(len(codes))
     for i in range(len(distances)):
+        R = (codes == codes[first + i]).sum() - 1
         n_right = n_wrong = 0
         for j in range(len(codes)):
+            if distances[i, j] > reach[i]:
+                continue
             if codes[j] != codes[first + i]:
                 wrong[n_wrong] = distances[i, j]
                 n_wrong += 1
             elif j != first + i:
                 right[n_right] = distances[i, j]
                 n_right += 1
-        if n_right:
+        if R:
             own = np.sort(right[:n_right])
             ahead = np.zeros(n_right + 1)  # wrong rows between each right one and the last
             for j in range(n_wrong):
-                if wrong[j] <= own[-1]:
-                    ahead[np.searchsorted(own, wrong[j])] += 1
+                ahead[np.searchsorted(own, wrong[j])] += 1
             total, passed = 0.0, 0.0
             for p in range(n_right):
                 passed += ahead[p]
-                if p + passed < n_right:
+                if p + passed < R:
                     total += (p + 1) / (p + 1 + passed)
-            out[i, 0], out[i, 1] = ahead[0] == 0, total / n_right
+            out[i, 0], out[i, 1] = n_right > 0 and ahead[0] == 0, total / R

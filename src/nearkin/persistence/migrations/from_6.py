@@ -1,6 +1,6 @@
 """In format 6, the recommender took one step, and knew no times, repeats or dislikes.
 
-`KGMML` had one solver.
+`KGMML` had one solver, and `MetricClassifier` took no evidence from its kin.
 """
 
 from typing import Any
@@ -21,7 +21,7 @@ _STATE = {"onward_": 0.0} | dict.fromkeys(
 
 
 def from_6(model: Any) -> Any:
-    return each_object(each_object(model, _of_one_step), _solved_directly)
+    return each_object(model, lambda old: _without_kin(_solved_directly(_of_one_step(old))))
 
 
 def _of_one_step(old: Fields) -> Fields:
@@ -36,3 +36,9 @@ def _solved_directly(old: Fields) -> Fields:
         return old
     state = old["state"] and old["state"] | {"solver_": NOT_SET}
     return old | {"parameters": old["parameters"] | {"solver": "direct"}, "state": state}
+
+
+def _without_kin(old: Fields) -> Fields:
+    if old["type"] != "MetricClassifier":
+        return old
+    return old | {"state": old["state"] and old["state"] | {"mapped_": NOT_SET}}

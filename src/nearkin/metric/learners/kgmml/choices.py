@@ -31,13 +31,14 @@ from nearkin.metric.learners.kgmml.joined import (
     open_columns,
     open_width,
 )
+from nearkin.metric.learners.kgmml.landmarks import helpful_landmarks
 from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.protocol import Supervision, Trial
 from nearkin.metric.tuning.kernel_parameters import KernelParameters, tune_kernel
 from nearkin.numerics.arrays import Rows, evenly_spaced
 from nearkin.numerics.kernels.blend import BlendedKernel, Member
 from nearkin.numerics.kernels.features import FeatureMap, kernel_values
-from nearkin.numerics.kernels.functions import has_gamma
+from nearkin.numerics.kernels.functions import RADIAL, has_gamma
 from nearkin.numerics.scaling import SCALINGS, Scaler, Weighted, fit_scaler
 from nearkin.runtime.memory import require_memory
 
@@ -47,7 +48,6 @@ _EXACT_ROWS = 8000
 _LANDMARKS, _FEWEST_LANDMARKS = 4000, 256
 _LANDMARKS_WITH_EIGENVECTORS = 2000
 _MOST_CLASS_SUMS = 1 << 24  # numbers; 134 MB
-_NEARLY_SOLVED = 0.05  # of the loss of guessing
 _SCALE_ROWS, _PROJECTION_ROWS = 256, 4000
 
 
@@ -157,9 +157,9 @@ class Choosing(ClosedFormLearner):
 
         may_blend = self._has_shortcut(supervision) and is_auto(self.n_landmarks) and not in_parts
         chosen = tune_kernel(self._asked(may_blend), sample, supervision, n, rng)
-        if may_blend and m < n and self.landmarks is None and isinstance(supervision, Classes):
-            m = min(_helpful_landmarks(n, chosen), m)
-            positions = supervision.sample(m, seeded(self.random_state))  # as if m had been given
+        is_free = may_blend and m < n and self.landmarks is None
+        if is_free and isinstance(supervision, Classes) and chosen.kernel in RADIAL:
+            positions = helpful_landmarks(chosen, sample, supervision, n, m, rng)
             landmarks = sample[positions]
         self.blend_ = chosen.blend if is_auto(self.blend) else self.blend
         self.scaling_, self.kernel_ = chosen.scaling, chosen.kernel
@@ -232,8 +232,3 @@ class Choosing(ClosedFormLearner):
         return KernelParameters(
             scaling, kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0, blend
         )
-
-
-def _helpful_landmarks(n: int, chosen: KernelParameters) -> int:
-    """More rows support more. Classes that the few tuning rows nearly solved need far fewer."""
-    return max(n // 64, 1000) if chosen.loss_share < _NEARLY_SOLVED else max(n // 8, 2000)
