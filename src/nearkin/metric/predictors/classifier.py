@@ -47,7 +47,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
 
     Under `KGMML`, the probabilities are a logistic regression on each class's score and on the vote
     of rows with like scores. It is fitted on the scores that the training rows get when they are
-    left out. With fewer landmarks than rows, each class's nearest kin take the vote's place.
+    left out. With fewer landmarks than rows, the nearness of each class's kin counts too.
 
     The prediction is the plain vote of the nearest rows under any other transformer, above 225
     classes, and if `n_neighbors` or the metric's `balance`, `rank` or `n_components` is given. Its
@@ -243,7 +243,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             self.mapped_ = placed.mapped
 
         # On the line of two classes' scores, or among a row's many copies, a vote only adds noise.
-        takes_votes = c > 2 and not asks_kin and placed.n_distinct > 2 * self.n_neighbors_
+        takes_votes = c > 2 and placed.n_distinct > 2 * self.n_neighbors_
         fold_of = deal_folds(codes, N_FOLDS, rng, classes.groups)
         most = min(_KIN_ROWS if asks_kin else VALIDATION_ROWS, _SOFTMAX_CELLS // c)
         rows, evidence, asked = sample_rows(n, most, rng), [], []
