@@ -35,7 +35,7 @@ from nearkin.runtime.threads import serial_blas
 
 _SOFTMAX_CELLS = 1 << 19  # rows times classes
 _MOST_VOTERS, _KIN_VOTERS = 100, 20
-_KIN_ROWS = 6000  # on which the kin's evidence is weighed
+_KIN_ROWS = 4000  # on which the kin's evidence is weighed
 _BLUR = 3
 
 HeldEvidence = tuple[list[Array], list[Array]]

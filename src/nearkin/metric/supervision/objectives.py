@@ -24,7 +24,8 @@ Kind = TypeVar("Kind", bound=Supervision)
 
 def objective_size(n_total: int, n_classes: int) -> int:
     """The rows on which kernels are scored: more of a larger table, and enough of each class."""
-    return min(max(600, n_total // 6, min(25 * n_classes, 1000)), 1400)
+    share = min(n_total // 6, max(1400, n_total // 14), 2000)
+    return max(600, share, min(25 * n_classes, 1000))
 
 
 def dealt_folds(

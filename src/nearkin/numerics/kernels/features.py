@@ -111,7 +111,10 @@ class FeatureMap:
 
     def then(self, matrix: Array) -> "FeatureMap":
         """This map, which must hold all rows of its weights, followed by `matrix`."""
-        weights = matrix if self.weights is None else self.weights @ matrix
+        if self.triangular:
+            weights = blas.dtrmm(1.0, self.weights, matrix.T, side=1, trans_a=True).T
+        else:
+            weights = matrix if self.weights is None else self.weights @ matrix
         offset = None if self.offset is None else self.offset @ matrix
         return replace(self, weights=weights, offset=offset, triangular=False)
 

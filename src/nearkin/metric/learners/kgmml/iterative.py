@@ -38,7 +38,7 @@ def is_quicker(X: Rows, space: FeatureMap, n_targets: int) -> bool:
     n_rows, a_value = X.shape[0], kernels * (X.shape[1] + _EXP_COST)
     a_row = m / 2 + a_value
     passes = _USUAL_PASSES * (a_value + 2 * n_targets) / 2  # single precision costs half
-    return bool(_SAMPLE_A_LANDMARK * m * a_row + n_rows * passes < 0.6 * n_rows * a_row)
+    return bool(_SAMPLE_A_LANDMARK * m * a_row + n_rows * passes < 0.4 * n_rows * a_row)
 
 
 def iterated_statistics(

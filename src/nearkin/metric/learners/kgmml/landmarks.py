@@ -23,7 +23,7 @@ def helpful_landmarks(
 
     More rows support more landmarks. Classes that the few tuning rows nearly solved need far fewer.
     """
-    count = max(n // 64, 1000) if chosen.loss_share < _NEARLY_SOLVED else max(n // 8, 2000)
+    count = max(n // 64, 500) if chosen.loss_share < _NEARLY_SOLVED else max(n // 8, 2000)
     losses = _quick_losses(chosen, X, classes, n, rng)
     odds = losses + _EVEN_SHARE * losses.mean() + 1e-12
     return np.sort(rng.choice(len(odds), min(count, most), replace=False, p=odds / odds.sum()))

@@ -24,8 +24,9 @@ from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks
 
 _LARGEST_GROUP = 2000  # a larger one is left out in parts of this size
-_PROBES, _FEW_PROBES, _MOST_PULL = 48, 6, 0.9
-_SLIGHT_PULLS = 100  # rows for each feature, from which on a rough pull will do
+_FEW_PROBES, _PROBES, _MANY_PROBES = 6, 48, 200
+_SLIGHT_PULL, _MOST_PULL = 0.33, 0.9
+_ROWS_FOR_FEW = 100  # for each feature, from which on pulls are so slight that a rough one will do
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,8 @@ def by_leverage(
     white = replace(white, offset=centre @ whitener)
     slopes, level = whitener.T @ products, w @ Y / n
 
-    residuals, pulls = np.empty_like(Y), np.empty(len(Y))
-    for rows, F in white.stream(X, "Leaving rows out"):
-        residuals[rows], pulls[rows] = Y[rows] - level - F @ slopes, squared_norms(F) + 1 / n
+    fitted, pulls = _scores_and_pulls(white, slopes, X, w)
+    residuals, pulls = Y - level - fitted, pulls + 1 / n
     without = residuals / np.maximum(1 - w * pulls, 1e-9)[:, None]
     for members in () if groups is None else members_by_size(_in_parts(groups)):
         for part in blocks(len(members), STREAM_BLOCK // (width * members.shape[1])):
@@ -149,11 +149,34 @@ def by_leverage(
     )
 
 
+def _scores_and_pulls(white: FeatureMap, slopes: Array, X: Rows, w: Array) -> tuple[Array, Array]:
+    """F times the slopes, and each row's squared length in F.
+
+    Many features are probed in a few directions. That finds a length to a tenth, which moves the
+    residual of a row with a slight pull by less than a twentieth. Other rows are measured.
+    """
+    (width, c), n = slopes.shape, len(w)
+    fitted, lengths = np.empty((n, c)), np.empty(n)
+    is_probed = width > 4 * _MANY_PROBES
+    mapping = white.then(np.c_[slopes, _probes(width, _MANY_PROBES)]) if is_probed else white
+    for rows, F in mapping.stream(X, "Leaving rows out"):
+        fitted[rows], F = (F[:, :c], F[:, c:]) if is_probed else (F @ slopes, F)
+        lengths[rows] = squared_norms(F)
+    if is_probed and len(strong := np.flatnonzero(w * lengths > _SLIGHT_PULL)):
+        for rows, F in white.stream(X[strong]):
+            lengths[strong[rows]] = squared_norms(F)
+    return fitted, lengths
+
+
+def _probes(width: int, count: int) -> Array:
+    return np.asarray(np.random.default_rng(0).choice([-1, 1], (width, count)) / np.sqrt(count))
+
+
 def by_probes(statistics: Statistics, ridge: float, classes: Classes, is_single: bool) -> Probed:
     """`by_leverage` for single rows, to about a fifth, at no more than the cost of a prediction."""
     upper, products, centre, n = _factored(statistics, ridge)
-    count = _PROBES if n < _SLIGHT_PULLS * len(upper) else _FEW_PROBES
-    probes = np.random.default_rng(0).choice([-1, 1], (len(upper), count)) / np.sqrt(count)
+    count = _PROBES if n < _ROWS_FOR_FEW * len(upper) else _FEW_PROBES
+    probes = _probes(len(upper), count)
     white = linalg.solve_triangular(upper, products, trans="T", check_finite=False)
     weights = linalg.solve_triangular(upper, np.c_[white, probes], check_finite=False)
     level = np.r_[classes.shares, np.zeros(count)]
