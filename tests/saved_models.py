@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,12 @@ def from_command(*args):
         command = [sys.executable, "-m", "nearkin", args[0], "table.csv", *args[1:], "model"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         return nk.load(Path(folder, "model"))
+
+
+def _with_kin():
+    """As if the rows were thousands."""
+    with patch("nearkin.metric.predictors.classifier._KIN_ROWS", 29):
+        return nk.MetricClassifier(nk.KGMML(n_landmarks=2, **GIVEN)).fit(X, y)
 
 
 DEFAULTS = {
@@ -128,6 +135,10 @@ OTHER_SETTINGS = {
     "KGMML-blend": lambda: nk.KGMML(
         ridge=0.01, blend=(Member("rbf", 0.2, "soft", 0.6), Member("laplacian", 1.0, "range", 0.4))
     ).fit(X, y),
+    "KGMML-iterative": lambda: nk.KGMML(
+        "rbf", 0.1, ridge=0.01, n_landmarks=4, solver="iterative"
+    ).fit(X, y),
+    "MetricClassifier-kin": _with_kin,
     "KGMML-numbers": lambda: nk.KGMML(n_landmarks=9).partial_fit(X, AMOUNTS[:, 0]),
     "PairClassifier-GMML": lambda: nk.PairClassifier(nk.GMML()).fit(X[PAIRS], 2 * SIMILAR - 1),
     "SKLM-sparse": lambda: nk.SKLM("centered_squared_cosine").fit(SPARSE),

@@ -1,6 +1,7 @@
 """What the system around the command can do to it."""
 
 import errno
+import io
 import os
 import signal
 import subprocess
@@ -103,3 +104,27 @@ def test_a_failed_write_names_its_file(args, named, cases, tmp_path):
     assert result.returncode == 1
     assert result.stderr.endswith(f"{named}: File too large\n")
     assert {path.name for path in tmp_path.rglob("*")} == {"cases.csv", "printed", "scratch"}
+
+
+@pytest.mark.parametrize("command", ["neighbors", "predict", "transform"])
+def test_a_small_file_is_answered_without_the_heavy_libraries(command, nearkin, cases):
+    assert nearkin("fit", "cases.csv", "--target", "kind", "-o", "model").code == 0
+    cases[:3].to_csv("few.csv", index=False)
+    words = [sys.executable, "-X", "importtime", *COMMAND[1:], command, "model", "few.csv"]
+    result = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "pandas" in imported
+    assert not imported & {"numba", "faiss", "matplotlib", "dask", "sklearn.ensemble"}
+
+
+@pytest.mark.parametrize("command", ["neighbors", "predict", "transform"])
+def test_loops_answer_alike_in_python_and_compiled(command, nearkin, cases, monkeypatch):
+    assert nearkin("fit", "cases.csv", "--target", "kind", "-o", "model").code == 0
+    cases[:3].to_csv("few.csv", index=False)
+    in_python = nearkin(command, "model", "few.csv").out
+    monkeypatch.setattr("nearkin.runtime.jit._PLAIN_STEPS", 0)
+    tables = (
+        pd.read_csv(io.StringIO(out))
+        for out in (in_python, nearkin(command, "model", "few.csv").out)
+    )
+    pd.testing.assert_frame_equal(*tables)

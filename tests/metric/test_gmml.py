@@ -1,6 +1,13 @@
 import numpy as np
 import pytest
-from helpers import assert_proportional, blobs, naive_S_and_D, weighted_mean
+from helpers import (
+    assert_proportional,
+    blobs,
+    naive_retrieval,
+    naive_S_and_D,
+    things,
+    weighted_mean,
+)
 from scipy.spatial.distance import pdist
 
 from nearkin import GMML
@@ -41,3 +48,12 @@ def test_the_matrix_is_in_the_inputs_units(d):
     metric = GMML().fit(X, y)
     expected = pdist(X[:6], "mahalanobis", VI=metric.get_mahalanobis_matrix())
     np.testing.assert_allclose(pdist(metric.transform(X[:6])), expected, rtol=1e-6)
+
+
+def test_on_wide_rows_the_search_in_stages_is_as_good_as_the_whole_grid(monkeypatch):
+    X, y = things(30, 24, d=210)
+    scores = []
+    for wide in (200, 1000):
+        monkeypatch.setattr("nearkin.metric.learners.linear_closed_form._WIDE", wide)
+        scores.append(naive_retrieval(GMML().fit(X[::2], y[::2]).transform(X[1::2]), y[1::2])[1])
+    assert scores[0] > scores[1] - 0.02

@@ -23,7 +23,7 @@ Grid = dict[str, Sequence[Any]]
 
 _VALIDATION_ROWS = 2500
 _WIDE, _FEW_STEPS = 200, 2  # beyond both, t is chosen after the rest, and not together with it
-_ROUGH_FOLDS = 2
+_ROUGH_FOLDS, _ROUGH_RIDGES = 2, 4
 
 
 class LinearClosedForm(LinearMixin, ClosedFormLearner):
@@ -42,7 +42,8 @@ class LinearClosedForm(LinearMixin, ClosedFormLearner):
             rows = supervision.sample(_VALIDATION_ROWS, seeded(self.random_state))
             losses = partial(self._losses, sample[rows], supervision.subset(rows))
             if spaces[first].n_outputs > _WIDE and len(grid.get("t", ())) > _FEW_STEPS:
-                rough = losses(spaces, grid | {"t": grid["t"][:1]}, _ROUGH_FOLDS)
+                few = grid | {"t": grid["t"][:1], "ridge": grid["ridge"][:_ROUGH_RIDGES]}
+                rough = losses(spaces, few, _ROUGH_FOLDS)
                 scaling, *values = best = lowest(rough, best)
                 spaces = {scaling: spaces[scaling]}
                 grid = {name: [v] for name, v in zip(grid, values, strict=True)} | {"t": grid["t"]}

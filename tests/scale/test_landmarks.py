@@ -1,0 +1,70 @@
+"""Fits from classes with more rows than landmarks."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import nearkin
+from nearkin import KGMML, MetricClassifier
+from nearkin.metric.learners.kgmml import left_out
+from nearkin.metric.predictors.votes import Kin
+
+
+def patches(n, seed):
+    """A board of 12 by 12 squares in four colours, which is finer than few landmarks can draw."""
+    X = np.random.default_rng(seed).random((n, 2))
+    return X, (12 * X).astype(int) @ [1, 2] % 4
+
+
+@pytest.fixture(scope="module")
+def on_few_landmarks():
+    X, y = patches(5000, 0)
+    weights = 1.0 * (np.arange(5000) >= 400)
+    y[:400] = (y[:400] + 1) % 4
+    metric = KGMML("rbf", 10.0, ridge=1e-6, scaling="range", n_landmarks=100, robust=False)
+    return MetricClassifier(metric).fit(X, y, weights), X, y
+
+
+def test_kin_know_what_the_landmarks_blur(on_few_landmarks):
+    model, (X, y) = on_few_landmarks[0], patches(2000, 1)
+    by_scores = np.mean(model.space_(X).argmax(axis=1) == y)
+    assert model.score(X, y) > max(by_scores + 0.05, 0.85)
+
+
+def test_rows_without_weight_are_no_kin(on_few_landmarks):
+    model, X, y = on_few_landmarks
+    without = clone(model).fit(X[400:], y[400:])
+    np.testing.assert_allclose(model.predict_proba(X[:400]), without.predict_proba(X[:400]))
+
+
+def test_kin_answer_alike_in_blocks_and_after_loading(on_few_landmarks, tmp_path, monkeypatch):
+    model, X, _ = on_few_landmarks
+    whole = model.predict_proba(X[:300])
+    nearkin.save(model, tmp_path / "model")
+    monkeypatch.setattr("nearkin.metric.predictors.base.STREAM_BLOCK", 5000)
+    np.testing.assert_allclose(nearkin.load(tmp_path / "model").predict_proba(X[:300]), whole)
+
+
+def test_nearness_is_the_least_distance_over_that_to_the_class():
+    kin = Kin(np.array([[1.0, 2, 3, 5], [0, 0, 0, 0]]), np.array([[1, 0, 1, 0], [2, 2, 2, 2]]))
+    np.testing.assert_allclose(kin.nearness(3), [[0.5, 1, 0.2], [1, 1, 1]], atol=0.002)
+
+
+def test_few_landmarks_gather_at_a_clear_border(monkeypatch, rng):
+    monkeypatch.setattr("nearkin.metric.learners.kgmml.choices._EXACT_ROWS", 100)
+    monkeypatch.setattr("nearkin.metric.learners.kgmml.choices._LANDMARKS", 2500)
+    X = rng.uniform(-1, 1, (4000, 2))
+    metric = KGMML("laplacian", 1.0, scaling=None, balance=1).fit(X, X[:, 0] > 0)
+    assert metric.n_landmarks_ == 500
+    assert np.mean(abs(metric.map_.landmarks[:, 0]) < 0.05) > 2 * 0.05
+
+
+def test_probed_pulls_give_nearly_the_left_out_scores(monkeypatch):
+    X, y = patches(4000, 0)
+    metric = KGMML("laplacian", 8.0, ridge=1e-6, scaling=None, n_landmarks=900, balance=1)
+    probed = metric.fit_leaving_out(X, y, None, None)().values
+    monkeypatch.setattr(left_out, "_MANY_PROBES", 900)
+    exact, Y = metric.fit_leaving_out(X, y, None, None)().values, np.eye(4)[y]
+    off = np.linalg.norm(probed - exact, axis=1) / np.linalg.norm(Y - exact, axis=1)
+    assert 0 < off.mean() < 0.02
+    assert off.max() < 0.2
