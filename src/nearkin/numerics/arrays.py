@@ -88,6 +88,12 @@ def indicators(codes: Array, n_classes: int) -> Sparse:
     return sparse.csr_array((np.ones(n), codes, np.arange(n + 1)), shape=(n, n_classes))
 
 
+def group_means(X: Array, codes: Array, n_groups: int = 0) -> Array:
+    """The mean of the rows with each code, for at least `n_groups` codes. 0 for an unused one."""
+    counts = np.bincount(codes, minlength=n_groups)
+    return np.asarray(indicators(codes, len(counts)).T @ X / np.maximum(counts, 1)[:, None])
+
+
 def distinct_rows(X: Rows) -> tuple[Array, Array]:
     """Find copies: `X[first]` are the distinct rows in order, and `X[first][inverse]` is `X`."""
     if sparse.issparse(X):

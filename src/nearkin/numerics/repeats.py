@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from nearkin.numerics.arrays import Array, indicators
+from nearkin.numerics.arrays import Array, group_means
 
 
 def label_agreement(values: Array, labels: Array) -> float:
@@ -24,13 +24,13 @@ def likeness(X: Array, spans: Sequence[slice], values: Array, labels: Array) -> 
     amount that X follows smoothly. The number of pairs of values behind it comes second.
     """
     X, sizes = X - X.mean(axis=0), np.bincount(values)[:, None]
-    means = _means(X, values)
-    noise = _means((X - means[values]) ** 2, values) / (sizes - 1)
+    means = group_means(X, values)
+    noise = group_means((X - means[values]) ** 2, values) / (sizes - 1)
     label = np.asarray(_cross_table(values, labels).argmax(axis=1))
     order = np.argsort(label, kind="stable")
     a, b = (side[np.diff(label[order]) == 0] for side in (order[:-1], order[1:]))
     between = ((means[a] - means[b]) ** 2 - noise[a] - noise[b]).sum(axis=0) / max(2 * len(a), 1)
-    spread, total = ((X - _means(X, labels)[labels]) ** 2).mean(axis=0), (X**2).mean(axis=0)
+    spread, total = ((X - group_means(X, labels)[labels]) ** 2).mean(axis=0), (X**2).mean(axis=0)
     varied = [span for span in spans if spread[span].sum() > 1e-9 * total[span].sum()]
     shares = [between[span].sum() / spread[span].sum() for span in varied]
     return float(np.mean(shares or 0)), len(a)
@@ -39,11 +39,6 @@ def likeness(X: Array, spans: Sequence[slice], values: Array, labels: Array) -> 
 def is_coarser(values: Array, groups: Array) -> bool:
     """Whether each group has one value, and some groups share theirs."""
     return bool(len(np.unique(values)) < len(np.unique(groups)) == _cross_table(groups, values).nnz)
-
-
-def _means(X: Array, codes: Array) -> Array:
-    counts = np.bincount(codes)
-    return np.asarray(indicators(codes, len(counts)).T @ X / np.maximum(counts, 1)[:, None])
 
 
 def _cross_table(rows: Array, columns: Array) -> sparse.coo_array:

@@ -75,7 +75,7 @@ class GraphLearner(
             if self.n_candidates_ is None:
                 rebuild.require_whole_matrix(X.shape[0])
             self.mix_, solved = self._learn_kernel(X)
-            penalty, solution = solved or self._solve(self.mix_, self.n_candidates_, cluster)
+            penalty, solution = solved or self._solve(cluster)
             self.l1_, self.l2_ = penalty.l1, penalty.l2
             self.similarity_, self.n_iter_ = solution.checked(self.tol), solution.most_sweeps
         return self
@@ -84,9 +84,8 @@ class GraphLearner(
     def _learn_kernel(self, X: Rows) -> tuple[KernelMix, tuple[Penalty, Solution] | None]:
         """The kernel, and the solution for all rows if finding the kernel gave that too."""
 
-    def _solve(
-        self, mix: KernelMix, n_candidates: int | None, cluster: BlockMap | None = None
-    ) -> tuple[Penalty, Solution]:
+    def _solve(self, cluster: BlockMap | None) -> tuple[Penalty, Solution]:
+        mix, n_candidates = self.mix_, self.n_candidates_
         if n_candidates is None:
             K = rebuild.whole_matrix(mix)
             penalty = self._penalty_for(K, all(view.kernel.is_positive for view in mix.views))

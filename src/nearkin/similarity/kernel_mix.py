@@ -146,10 +146,10 @@ class KernelMix:
     def only(self, view: int) -> "KernelMix":
         return KernelMix((self.views[view],), (0,), (self.rows[self.sources[view]],), np.ones(1))
 
-    def coordinates(self, queries: Queries) -> Rows:
-        """Vectors in which a row without any similar row can still find its nearest."""
+    def coordinates(self, queries: Queries | None = None) -> Rows:
+        """Of the queries or training rows: where a row like no other can still find its nearest."""
         heaviest = int(self.weights.argmax())
-        return same_format(queries[heaviest].rows, self.training[heaviest].rows)
+        return same_format((queries or self.training)[heaviest].rows, self.training[heaviest].rows)
 
     def diagonal(self) -> Array:
         parts = [view.diagonal(A) for view, A in zip(self.views, self.training, strict=True)]

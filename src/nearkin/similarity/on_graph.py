@@ -54,11 +54,10 @@ class OnGraph(Estimator):
             raise ValueError(f"similarity must be an SKLM or an MKLM; got {graph!r}.")
         self.distinct_rows_, self.node_of_row_ = distinct_rows(rows)
         self._check_distinct(len(self.distinct_rows_))
-        if get_tags(graph).input_tags.pairwise:
+        if is_square := get_tags(graph).input_tags.pairwise:
             check_square(rows)
         if by_content:
             distinct = rows[self.distinct_rows_]
-            is_square = get_tags(graph).input_tags.pairwise
             order = content_order(squared_norms(distinct)[:, None] if is_square else distinct)
             self._reorder_nodes(order)
         if isinstance(graph, SKLM) and graph.n_clusters is None:
@@ -97,9 +96,6 @@ class OnGraph(Estimator):
             return rows[:, self.distinct_rows_]
         return X if hasattr(X, "columns") else rows
 
-    def _coordinates(self) -> Rows:
-        return self.graph_.mix_.coordinates(self.graph_.mix_.training)
-
     def _links_from(self, X: Any) -> Sparse:
         """Weights from new rows to the graph's nodes, which sum to 1 for a row that is like some.
 
@@ -108,13 +104,13 @@ class OnGraph(Estimator):
         check_is_fitted(self)
         X = gathered(X)[0]
         rows = check_rows(self, X, reset=False)
-        mix, known = self.graph_.mix_, self._coordinates()
+        mix = self.graph_.mix_
         with config_context(transform_output="default"):
             links = strongest_links(self.graph_.transform(self._for_graph(X, rows)), self.n_links)
         node = self._copied_nodes(rows)
         if len(lost := np.flatnonzero((node < 0) & (links.sum(axis=1) == 0))):
             queries = mix.queries(self._for_graph(rows, rows))
-            node[lost] = nearest(mix.coordinates(queries)[lost], known, 1)[1][:, 0]
+            node[lost] = nearest(mix.coordinates(queries)[lost], mix.coordinates(), 1)[1][:, 0]
         is_placed = node >= 0
         placed = indicators(node.clip(0), mix.n)
         strengths = 1.0 * is_placed

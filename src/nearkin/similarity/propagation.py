@@ -52,7 +52,7 @@ class Spreading(OnGraph):
         is_reached = scores.sum(axis=1) > 1e-11
         shares = scale_rows(scores, reciprocal(scores.sum(axis=1)))
         if not is_reached.all():
-            X, reached = self._coordinates(), np.flatnonzero(is_reached)
+            X, reached = self.graph_.mix_.coordinates(), np.flatnonzero(is_reached)
             found = reached[nearest(X[~is_reached], X[reached], 1)[1][:, 0]]
             shares[~is_reached] = _filled(UNLINKED * shares[found])
         return np.asarray(shares)

@@ -33,7 +33,7 @@ class SKLM(GraphLearner):
         For "rbf" and "laplacian", "auto" is the scale of a row's tenth neighbour.
     degree, coef0 : int, float
         Of the polynomial kernel.
-    scaling : "auto", "standard", "range", "quantile" or None
+    scaling : "auto", "standard", "soft", "range", "quantile" or None
         "auto" standardises columns that are in mixed units, and shrinks flags that go with no
         other column. It leaves the rows as they are for a kernel that you have fixed in full,
         such as "linear", or "rbf" with a gamma.

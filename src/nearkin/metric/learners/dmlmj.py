@@ -11,8 +11,8 @@ from nearkin.metric.learners.linear_closed_form import Grid, LinearClosedForm
 from nearkin.metric.tuning.grids import options, width_options
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.numerics.linalg.scatter import SMALLEST_RIDGE, Scatter
-from nearkin.numerics.linalg.spd import add_ridge, generalised_axes
+from nearkin.numerics.linalg.scatter import Scatter
+from nearkin.numerics.linalg.spd import generalised_axes
 from nearkin.numerics.scaling import Scaling
 
 
@@ -89,8 +89,7 @@ class DMLMJ(LinearClosedForm):
         self, space: FeatureMap, grid: Grid, scatter: Scatter
     ) -> Iterable[tuple[tuple[Any, ...], Array]]:
         for ridge in grid["ridge"]:
-            rho = max(ridge, SMALLEST_RIDGE) * scatter.trace
-            S, D = (add_ridge(A, rho) for A in scatter.means())
+            S, D = scatter.definite_means(ridge)
             values, vectors = generalised_axes(D, S)
             vectors = vectors[:, np.argsort(-(values + 1 / values), kind="stable")]
             yield from (((ridge, width), vectors[:, :width]) for width in grid["n_components"])

@@ -13,8 +13,7 @@ from nearkin.numerics.arrays import Array
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.discriminant import Subspace
 from nearkin.numerics.linalg.metrics import low_rank_maps
-from nearkin.numerics.linalg.scatter import SMALLEST_RIDGE, Scatter
-from nearkin.numerics.linalg.spd import add_ridge
+from nearkin.numerics.linalg.scatter import Scatter
 from nearkin.numerics.scaling import Scaling
 from nearkin.numerics.solvers.grassmann import subspace_cost
 from nearkin.numerics.solvers.minimise import minimise
@@ -118,8 +117,7 @@ class LowRankGMML(LinearClosedForm):
         self.n_iter_ = 1
         if self.objective == "discriminant":
             return super()._factor(space, scatter, settings)
-        rho = max(settings["ridge"], SMALLEST_RIDGE) * scatter.trace
-        S, D = (add_ridge(A, rho) for A in scatter.means())
+        S, D = scatter.definite_means(settings["ridge"])
         start = seeded(self.random_state).normal(size=(len(S), settings["n_components"]))
         cost = partial(subspace_cost, S=S, D=D)
         best = minimise(cost, start, self.max_iter, self.tol, "LowRankGMML")

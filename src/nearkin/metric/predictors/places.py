@@ -18,7 +18,7 @@ from nearkin.numerics.arrays import (
     Rows,
     distinct_rows,
     evenly_spaced,
-    indicators,
+    group_means,
     rms_radius,
 )
 from nearkin.numerics.kernels.features import FeatureMap
@@ -104,9 +104,7 @@ def place_left_out(mapping: Any, rank: int, X: Rows, left_out: LeftOut) -> Place
     mapped = whole(C)
     # Copies with different labels would sort themselves by label, so they share one place.
     first, copies = distinct_rows(X)
-    shared = (indicators(copies, len(first)).T @ left_out.values / np.bincount(copies)[:, None])[
-        copies
-    ]
+    shared = group_means(left_out.values, copies)[copies]
     C[:, :rank] += (shared - fitted) @ slopes
     places = Places(whole(C), marks_of(mapped))
     return Placed(places, left_out.scores, left_out.values, shared, len(first), mapped)

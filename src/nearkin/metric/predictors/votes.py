@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from nearkin.numerics.arrays import Array, Sparse, dense, indicators, squared_norms
+from nearkin.numerics.arrays import Array, Sparse, dense, group_means, squared_norms
 from nearkin.numerics.distances import squared_distances_to
 
 BY_VOTES, BY_SCORES = (1.0, 0.0, 0.0), (0.0, 2.0, 0.0, 1.0)
@@ -51,8 +51,7 @@ class References:
 
     @classmethod
     def of(cls, rows: Array, codes: Array, n_classes: int, weights: Array | None) -> "References":
-        counts = np.maximum(np.bincount(codes, minlength=n_classes), 1)
-        centres = indicators(codes, n_classes).T @ rows / counts[:, None]
+        centres = group_means(rows, codes, n_classes)
         variance = float(rows.var(axis=0).sum()) or 1.0
         return cls(
             rows, codes, centres, variance, None if weights is None else weights / weights.mean()

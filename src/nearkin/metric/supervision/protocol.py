@@ -1,10 +1,10 @@
 """All that a learner may ask of what it learns from.
 
-A kind of supervision is a class with these members, and no learner knows which kind it has:
+A kind of supervision is a class with these members:
 
 | kind | what is particular to it |
 | --- | --- |
-| classes, numbers, candidate sets | `targets`, and the leave-one-out `objective` on them |
+| classes, numbers | `targets`, and the leave-one-out `objective` on them |
 | pairs, triplets | no targets, scatter matrices from their lists, and a held-out `objective` |
 | weights on rows | `weights`, which its own statistics and losses obey too |
 | groups of rows | `folds` and an `objective` that leave a group out whole |

@@ -14,14 +14,7 @@ from nearkin.metric.supervision.protocol import Objective
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.distances import fill_blocks
 from nearkin.numerics.kernels.blend import Member
-from nearkin.numerics.kernels.functions import (
-    RADIAL,
-    Kernel,
-    KernelName,
-    decay,
-    has_gamma,
-    natural_gamma,
-)
+from nearkin.numerics.kernels.functions import RADIAL, Kernel, KernelName, decay, natural_gamma
 from nearkin.numerics.kernels.relevance import POWERS, Relevance
 from nearkin.numerics.linalg.ridge import total_scatter
 from nearkin.numerics.scaling import Scaling, Weighted, fit_scaler
@@ -196,9 +189,7 @@ class KernelSearch:
 
 def first_point(scaling: Scaling, kernel: KernelName, width: bool, ridge: bool) -> SearchPoint:
     """Where the search starts for a kernel, with the width and the ridge free or not."""
-    return SearchPoint(
-        scaling, kernel, 0 if width and has_gamma(kernel) else None, -4 if ridge else None
-    )
+    return SearchPoint(scaling, kernel, 0 if width else None, -4 if ridge else None)
 
 
 def _neighbours(point: SearchPoint) -> Iterable[SearchPoint]:

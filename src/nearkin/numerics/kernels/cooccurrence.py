@@ -3,7 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from nearkin.numerics.arrays import Array, Sparse, compact, evenly_spaced, reciprocal, scale_rows
+from nearkin.numerics.arrays import (
+    Array,
+    Sparse,
+    compact,
+    evenly_spaced,
+    reciprocal,
+    scale_rows,
+    with_values,
+)
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.threads import thread_map
 
@@ -78,7 +86,7 @@ def rescaled(K: Sparse, left: Array, right: Array) -> Sparse:
         _rescale(K.indptr[rows.start : rows.stop + 1], K.indices, K.data, left[rows], right, data)
 
     thread_map(fill, even_work(np.diff(K.indptr), _BLOCK_WORK))
-    return sparse.csr_array((data, K.indices, K.indptr), K.shape)
+    return with_values(K, data)
 
 
 def tanimoto(C: Sparse) -> Sparse:
@@ -87,7 +95,7 @@ def tanimoto(C: Sparse) -> Sparse:
     union = sizes.repeat(np.diff(C.indptr))
     union += sizes[C.indices]
     union -= C.data
-    return sparse.csr_array((np.divide(C.data, union, out=union), C.indices, C.indptr), C.shape)
+    return with_values(C, np.divide(C.data, union, out=union))
 
 
 @compiled

@@ -41,6 +41,11 @@ class Scatter:
         S = add_ridge(self.similar_sum / self.n_similar, ridge * self.trace)
         return S, self.dissimilar_sum / self.n_dissimilar
 
+    def definite_means(self, ridge: float) -> tuple[Array, Array]:
+        """S and D, each with the ridge, so that both can be inverted."""
+        (S, D), rho = self.means(), max(ridge, SMALLEST_RIDGE) * self.trace
+        return add_ridge(S, rho), add_ridge(D, rho)
+
 
 def pair_scatter(F: Array, pairs: Array, similar: Array, weights: Array | None = None) -> Scatter:
     """Scatter of listed pairs of F's rows: F' L F, with the Laplacian L of each pair graph."""

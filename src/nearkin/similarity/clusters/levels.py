@@ -65,7 +65,7 @@ def _groups_apart(problem: Problem) -> Array | None:
     are_lines = problem.has_lines and gap.margin > 0  # which no cloud of points is a baseline for
     if not (gap.is_clear or are_lines):
         return None
-    remote = count_remote(W, problem.mix.coordinates(problem.mix.training), problem.counts)
+    remote = count_remote(W, problem.mix.coordinates(), problem.counts)
     labels = problem.spectral(min(gap.n_clusters + remote, W.shape[0]))
     is_real = are_lines or problem.shows_groups(labels) or _silhouette(problem, labels) > _DISTANT
     return labels if is_real else None

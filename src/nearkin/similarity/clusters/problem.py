@@ -80,7 +80,7 @@ class Problem:
 
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline.of(self.rows, self.mix.coordinates(self.mix.training), self.seed)
+        return Baseline.of(self.rows, self.mix.coordinates(), self.seed)
 
     def evidence(self, labels: Array) -> float:
         return float(self.baseline.evidence(*cut_and_chance(self.W, labels)))
@@ -89,7 +89,7 @@ class Problem:
         return self.baseline.shows_groups(*cut_and_chance(self.W, labels), len(labels))
 
     def spectral(self, k: int) -> Array:
-        coordinates = self.mix.coordinates(self.mix.training)
+        coordinates = self.mix.coordinates()
         return partition(self.weights, self.n_links, coordinates, self.counts, k, self.seed)
 
 

@@ -3,7 +3,14 @@
 import numpy as np
 from scipy import sparse
 
-from nearkin.numerics.arrays import Array, Rows, distinct_rows, evenly_spaced, indicators, unit_rows
+from nearkin.numerics.arrays import (
+    Array,
+    Rows,
+    distinct_rows,
+    evenly_spaced,
+    group_means,
+    unit_rows,
+)
 from nearkin.numerics.graph.spectral import affinity
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.numerics.sampling import sample_rows
@@ -59,8 +66,7 @@ def _differ_by_separation(X: Array) -> bool:
     if not (split.is_clear and split.margin > 0):
         return False
     labels = partition(links, _LINKS, X, np.ones(n), split.n_clusters, 0)
-    members = indicators(labels, split.n_clusters)
-    within = X - (members.T @ X / np.bincount(labels)[:, None])[labels]
+    within = X - group_means(X, labels)[labels]
     ranges = np.ptp(within[:, np.ptp(X, axis=0) > 0], axis=0)
     return bool(ranges.max() < 4 * ranges.min())
 

@@ -26,11 +26,7 @@ from nearkin.metric.learners.kgmml.class_part import (
     Geometry,
     small_class_part,
 )
-from nearkin.metric.learners.kgmml.joined import (
-    Joining,
-    open_columns,
-    open_width,
-)
+from nearkin.metric.learners.kgmml.joined import SCALE_ROWS, Joining, open_columns, open_width
 from nearkin.metric.learners.kgmml.landmarks import helpful_landmarks
 from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.protocol import Supervision, Trial
@@ -48,7 +44,7 @@ _EXACT_ROWS = 8000
 _LANDMARKS, _FEWEST_LANDMARKS = 4000, 256
 _LANDMARKS_WITH_EIGENVECTORS = 2000
 _MOST_CLASS_SUMS = 1 << 24  # numbers; 134 MB
-_SCALE_ROWS, _PROJECTION_ROWS = 256, 4000
+_PROJECTION_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -206,7 +202,7 @@ class Choosing(ClosedFormLearner):
                 asked, trials = replace(asked, balance=0.0), []
             width: Any = None if is_auto(self.n_components) else self.n_components
             chosen = tune_balance(asked, rows, trials, fit_class_part, width, weighted)
-            typical = evenly_spaced(rows, _SCALE_ROWS if width is None else _PROJECTION_ROWS)
+            typical = evenly_spaced(rows, SCALE_ROWS if width is None else _PROJECTION_ROWS)
             columns = open_columns(
                 rows, chosen.scaling, open_width(rows.shape[1], chosen.ridge, width)
             )
@@ -223,12 +219,8 @@ class Choosing(ClosedFormLearner):
         gamma = 1 / self.n_features_in_ if self.gamma is None else self.gamma
         scaling, kernel, blend = self.scaling, self.kernel, self.blend if may_blend else None
         if isinstance(self.blend, tuple):
-            scaling, kernel, gamma, blend = (
-                self.blend[0].scaling,
-                self.blend[0].kernel,
-                self.blend[0].gamma,
-                None,
-            )
+            best = self.blend[0]
+            scaling, kernel, gamma, blend = best.scaling, best.kernel, best.gamma, None
         return KernelParameters(
             scaling, kernel, gamma, self.ridge, self.t, rank, self.degree, self.coef0, blend
         )

@@ -79,7 +79,7 @@ class KGMML(Choosing):
         in.
     n_landmarks : "auto" or int
         Rows that span the feature space. With all rows the fit is exact. "auto" is all rows up to
-        8,000 and 1,000 to 4,000 above that, or at most 2,000 for pairs and at full rank.
+        8,000 and 500 to 4,000 above that, or at most 2,000 for pairs and at full rank.
     target : "auto", "classes" or "numbers"
         What `y` holds. "auto" takes whole numbers and text for classes.
     robust : "auto" or bool

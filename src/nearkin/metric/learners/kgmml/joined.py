@@ -27,7 +27,7 @@ from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
 
 MOST_OPEN_COLUMNS, _MOST_IN_A_MATRIX = 8192, 2048
-_SCALE_ROWS, _CENTRE_ROWS = 256, 2000
+SCALE_ROWS, _CENTRE_ROWS = 256, 2000
 
 
 def open_width(d: int, ridge: float | None, n_components: int | None) -> int:
@@ -93,7 +93,7 @@ class JoinedMap:
     def with_class_part(self, X: Rows) -> tuple[Array, Array]:
         """The class part of the rows and their whole map, from one pass over the kernel."""
         C = self.classes(X, "Mapping rows")
-        return C, self._mapped(X, C, None)
+        return C, self.from_class_part(X, C)
 
     def from_class_part(self, X: Rows, C: Array) -> Array:
         """The map of the rows, with C in place of their class part."""
@@ -131,7 +131,7 @@ def join(classes: FeatureMap, joining: Joining, statistics: Statistics | None = 
     joined = JoinedMap(
         classes, joining.columns, whitener, 1.0, joining.unit_length, joining.balance
     )
-    typical = without_outliers(joined.whitened(evenly_spaced(joining.rows, _SCALE_ROWS)))
+    typical = without_outliers(joined.whitened(evenly_spaced(joining.rows, SCALE_ROWS)))
     joined = replace(joined, scale=rms_radius(typical))
     if joining.n_components is None or joining.n_components >= joined.n_outputs:
         return joined
