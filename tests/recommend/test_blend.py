@@ -138,3 +138,13 @@ def test_lists_equal_a_sort_of_all_scores(seed):
     expected = np.where(allowed, gains * np.sqrt(H @ W) + bases + own, -np.inf)
     np.testing.assert_array_equal(items, np.argsort(-expected)[:, :5])
     np.testing.assert_allclose(scores, -np.sort(-expected)[:, :5], rtol=1e-5)
+
+
+def test_a_repeat_says_how_often_it_was_used():
+    orders = shop().drop_duplicates()
+    lists = (
+        SimilarityRecommender(time="time", repeats=True).fit(orders).recommend(range(20), why=True)
+    )
+    said = lists.set_index(["user", "item"])["why"].str.extract(r"used (\d+) times")[0].dropna()
+    assert len(said) > 20
+    assert said.astype(int).tolist() == orders.value_counts(["user", "item"])[said.index].tolist()

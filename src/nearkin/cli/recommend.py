@@ -134,7 +134,7 @@ def _update(model: SimilarityRecommender, frame: Any, usage: Usage, source: Sour
     with show_progress():
         model.partial_fit(orders)
     news = np.subtract(model.histories_.shape, before)
-    note(f"Added {len(orders):,} rows, with {news[0]:,} new users and {news[1]:,} new items.")
+    note(f"Rows added: {len(orders):,}. New users: {news[0]:,}. New items: {news[1]:,}.")
     return users[users.notna() & (users != "")]
 
 

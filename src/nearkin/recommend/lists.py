@@ -17,7 +17,7 @@ from nearkin.numerics.neighbors.ranking import Scoring, top_items
 from nearkin.numerics.neighbors.top_k import largest_in_rows
 from nearkin.recommend.scores.blend import Blend
 from nearkin.recommend.scores.item_model import stepped
-from nearkin.recommend.scores.reasons import SIMILAR, ScoreParts
+from nearkin.recommend.scores.reasons import SIMILAR, USED_BEFORE, ScoreParts
 from nearkin.recommend.usage.histories import Habits, Weighing, rows_of
 from nearkin.recommend.usage.ids import MATRIX_ROW, as_ids, indices_of
 from nearkin.recommend.usage.interactions import is_weight, keys_of, positions_in
@@ -26,8 +26,8 @@ from nearkin.runtime.threads import blocks
 
 _LISTED_AT_A_TIME = 1 << 20
 _USERS_AT_A_TIME = 1 << 13
-_TIMED_PARTS = "recently popular", "used before", "used recently"
-_UNTIMED_PARTS = "popular", "used before", "used often"
+_TIMED_PARTS = "recently popular", USED_BEFORE, "used recently"
+_UNTIMED_PARTS = "popular", USED_BEFORE, "used often"
 
 
 class ItemLists(Estimator):
@@ -225,7 +225,9 @@ class ItemLists(Estimator):
             names = _UNTIMED_PARTS if self.time is None else _TIMED_PARTS
         with self._running():
             both = replace(scoring, sources=stepped(scoring.sources, self.weights_, self.onward_))
-        return ScoreParts(both, scoring.sources, self.weights_, parts, names)
+        return ScoreParts(
+            both, scoring.sources, self.weights_, parts, names, habits and habits.counts
+        )
 
     def _ranked(
         self, reasons: ScoreParts, n: int, is_allowed: Array, why: bool

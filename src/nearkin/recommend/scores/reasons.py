@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.numerics.arrays import Array, Sparse, reciprocal
 from nearkin.numerics.neighbors.ranking import Scoring, entries_among
 
-SIMILAR = "similar"
+SIMILAR, USED_BEFORE = "similar", "used before"
 _REASONS_GIVEN = 3
 _LEAST_SHARE = 0.02  # of the largest part
 
@@ -18,7 +18,8 @@ class ScoreParts:
     """The scores of some users, taken apart.
 
     `scoring` has the second step in its sources, and `first` is without it. `habits` has a column
-    for each name after the first of `names`, and a row for each pair that `first` stores.
+    for each name after the first of `names`, and a row for each pair that `first` stores. `counts`
+    says how often each of those was used.
     """
 
     scoring: Scoring
@@ -26,6 +27,7 @@ class ScoreParts:
     weights: Sparse
     habits: Array | None
     names: tuple[str, ...]
+    counts: Sparse | None
 
     def parts(self, user: int, items: Array) -> tuple[Array, Array]:
         """The user's items, and for the `items` a row from each of those and then for each name."""
@@ -47,14 +49,22 @@ class ScoreParts:
         """The largest few parts in words, for each of the (users, n) items that is not -1."""
         texts, ids = [], ids.tolist()
         for user, items in enumerate(listed):
-            history, parts = self.parts(user, items[items >= 0])
-            parts[: len(history)] *= history[:, None] != items[items >= 0]  # not "like" itself
-            for column in parts.T:
+            history, parts = self.parts(user, items := items[items >= 0])
+            parts[: len(history)] *= history[:, None] != items  # not "like" itself
+            for item, column in zip(items.tolist(), parts.T, strict=True):
                 best = np.argsort(-column, kind="stable")[:_REASONS_GIVEN]
                 best = best[column[best] > _LEAST_SHARE * column.max(initial=0)].tolist()
                 words = (
-                    f"like {ids[history[i]]}" if i < len(history) else self.names[i - len(history)]
+                    f"like {ids[history[i]]}"
+                    if i < len(history)
+                    else self._in_words(self.names[i - len(history)], user, item)
                     for i in best
                 )
                 texts.append("; ".join(words) or "popular")
         return texts
+
+    def _in_words(self, name: str, user: int, item: int) -> str:
+        if name != USED_BEFORE or self.counts is None:
+            return name
+        count = round(self.counts[user, item])
+        return f"used {count} times" if count > 1 else name
