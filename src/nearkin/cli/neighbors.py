@@ -1,6 +1,7 @@
 """`nearkin neighbors`."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +39,11 @@ def run(
 ) -> None:
     model = SavedModel(path)
     if among is not None:
-        kin: _Kin = _OtherFile(model, among, source, ids)
+        kin = _other_file(model, among, source, ids)
+    elif isinstance(model.whole, KinIndex):
+        kin = _Kin(lambda _: model.whole)
     else:
-        kin = _SavedIndex(model) if isinstance(model.whole, KinIndex) else _TrainingRows(model, why)
+        kin = _training_rows(model, why)
 
     def answer(frame: Any, drift: DriftCounter) -> Any:
         known = id_columns(frame, model.encoder, ids)
@@ -59,91 +62,66 @@ def run(
 
 
 class _Kin:
-    """The rows that are searched, with their id columns in `ids`."""
+    """The rows that are searched. `index` builds their index, and is told whether to be exact.
 
-    ids: Any
+    `ids` has their id columns, unless the index itself names them. A `predictor` has their labels.
+    """
 
-    def __init__(self) -> None:
-        self._n_queries, self._index = 0, cache(self.index)
-
-    def index(self, exact: bool | str) -> KinIndex:
-        raise NotImplementedError
+    def __init__(
+        self, index: Callable[[bool], KinIndex], ids: Any = None, predictor: Any = None
+    ) -> None:
+        self._index, self._ids, self._predictor = cache(index), ids, predictor
+        self._n_queries = 0
 
     def query(self, rows: Any, n: int, k: int, why: int) -> Any:
         """The search is exact until the queries are enough to repay an approximate index."""
         self._n_queries += n
-        is_exact = not repays_an_index(self._n_queries, len(self.ids))
+        is_exact = self._ids is None or not repays_an_index(self._n_queries, len(self._ids))
         return self._index(is_exact).query(rows, k, why=why)
 
     @property
     def has_vague_ids(self) -> bool:
         """Whether its ids needed the rows' numbers beside them, as those of subjects do."""
-        return bool(self.ids.shape[1] > 1 and self.ids.columns[-1] == "row")
+        return self._ids is not None and self._ids.shape[1] > 1 and self._ids.columns[-1] == "row"
 
     def names(self, found: Any) -> Any:
-        return self.ids.iloc[found]
+        return found.to_frame() if self._ids is None else self._ids.iloc[found]
 
     def labels(self, found: Any) -> Any:
-        return pd.DataFrame()
-
-
-class _TrainingRows(_Kin):
-    def __init__(self, model: SavedModel, why: int) -> None:
-        super().__init__()
-        metric_of(model)
-        self._model, vectors = model, training_vectors(model.whole)
-        model.require(vectors is not None, "list training rows. Name a table with --among")
-        assert vectors is not None
-        kept = getattr(model.whole, "rows_", None)
-        if why and getattr(kept, "values", None) is None:
-            raise ValueError(
-                f"{model.path} does not hold its training rows' values, which --why needs. Name "
-                "their table with --among."
-            )
-        self.ids = kept.ids if kept else pd.DataFrame({"row": np.arange(len(vectors)) + 1})
-
-    def index(self, exact: bool | str) -> KinIndex:
-        return training_index(self._model.whole, exact)
-
-    def labels(self, found: Any) -> Any:
-        if isinstance(last := self._model.last, MetricClassifier):
+        if isinstance(last := self._predictor, MetricClassifier):
             labels = pd.Categorical.from_codes(last.codes_[found], last.classes_)
             return pd.DataFrame({"neighbor_label": labels})
         if isinstance(last, MetricRegressor):
             return named_columns(last.targets_[found], "neighbor_label")
-        return super().labels(found)
+        return pd.DataFrame()
 
 
-class _OtherFile(_Kin):
-    def __init__(
-        self, model: SavedModel, path: Path, source: Source, ids: list[str] | None
-    ) -> None:
-        super().__init__()
-        if not isinstance(model.whole, KinIndex):
-            metric_of(model)
-        self._model, drift = model.whole, DriftCounter()
-        with read_beside(path, **source.options) as frame:
-            theirs = set(map(loose, frame.columns))
-            known = id_columns(frame, model.encoder, [n for n in ids or () if loose(n) in theirs])
-            self._rows, self.ids = model.rows(frame, known, drift), telling_ids(known)
-        for text in drift.notes():
-            note(f"In {path}: {text}")
-
-    def index(self, exact: bool | str) -> KinIndex:
-        return KinIndex(self._model, exact=exact).fit(self._rows)
+def _training_rows(model: SavedModel, why: int) -> _Kin:
+    metric_of(model)
+    vectors = training_vectors(model.whole)
+    model.require(vectors is not None, "list training rows. Name a table with --among")
+    assert vectors is not None
+    kept = getattr(model.whole, "rows_", None)
+    if why and getattr(kept, "values", None) is None:
+        raise ValueError(
+            f"{model.path} does not hold its training rows' values, which --why needs. Name "
+            "their table with --among."
+        )
+    ids = kept.ids if kept else pd.DataFrame({"row": np.arange(len(vectors)) + 1})
+    return _Kin(partial(training_index, model.whole), ids, model.last)
 
 
-class _SavedIndex(_Kin):
-    def __init__(self, model: SavedModel) -> None:
-        super().__init__()
-        self._saved, self.ids = model.whole, pd.DataFrame(columns=["id"])
-
-    def index(self, exact: bool | str) -> KinIndex:
-        saved: KinIndex = self._saved
-        return saved
-
-    def names(self, found: Any) -> Any:
-        return found.to_frame()
+def _other_file(model: SavedModel, path: Path, source: Source, ids: list[str] | None) -> _Kin:
+    if not isinstance(model.whole, KinIndex):
+        metric_of(model)
+    drift = DriftCounter()
+    with read_beside(path, **source.options) as frame:
+        theirs = set(map(loose, frame.columns))
+        known = id_columns(frame, model.encoder, [n for n in ids or () if loose(n) in theirs])
+        rows = model.rows(frame, known, drift)
+    for text in drift.notes():
+        note(f"In {path}: {text}")
+    return _Kin(lambda exact: KinIndex(model.whole, exact=exact).fit(rows), telling_ids(known))
 
 
 def _name_one_row(own: Any, kin: Any) -> Any:

@@ -134,7 +134,7 @@ def _of_labels(table: Any, target: str, task: str | None, encoder: Any, least: f
     rows = _listed(model.doubt_, least, "labels")
     likely, kin = doubtful_rows(model, X, rows)
 
-    ids = id_columns(frame, encoder, None)
+    ids = id_columns(frame, encoder)
     names = ids.columns[[ids[name].is_unique for name in ids.columns]]
     if names.empty:  # kin must be told apart
         ids = beside(ids, frame.index.to_frame(name="row"))
@@ -149,7 +149,7 @@ def _of_labels(table: Any, target: str, task: str | None, encoder: Any, least: f
 
 def _of_pairs(frame: Any, path: FilePath, encoding: str | None, encoder: Any, least: float) -> Any:
     X = encoder.fit_parse(frame).features()
-    ids = row_names_in(id_columns(frame, encoder, None))
+    ids = row_names_in(id_columns(frame, encoder))
     pairs, similar = read_pairs(path, ids, encoding=encoding)
     doubts = for_stored_rows(*X.shape).fit_pairs(X, pairs, similar).doubt_
     found = _listed(doubts, least, "pairs")

@@ -36,7 +36,7 @@ def plot_rows(X: Any, labels: Any, ax: Axes | None = None, legend: bool = True) 
         return _plot_amounts(X, labels, ax, legend)
     classes, codes = np.unique(labels, return_inverse=True)
     rows = sample_classes(codes, _MOST_POINTS, np.random.default_rng(0))
-    points = _flatten(dense(X[rows] if sparse.issparse(X) else np.asarray(X)[rows]))
+    points = _flatten(X, rows)
     shown, codes = _largest(codes), codes[rows]
     x, y, others = points[:, 0], points[:, 1], ~np.isin(codes, shown)
     ax.scatter(x[others], y[others], s=10, color="0.8", linewidths=0)
@@ -56,7 +56,7 @@ def plot_rows(X: Any, labels: Any, ax: Axes | None = None, legend: bool = True) 
 
 def _plot_amounts(X: Any, values: Any, ax: Axes, legend: bool) -> Axes:
     rows = evenly_spaced(np.arange(len(values)), _MOST_POINTS)
-    x, y = _flatten(dense(X[rows] if sparse.issparse(X) else np.asarray(X)[rows])).T
+    x, y = _flatten(X, rows).T
     low, high = np.quantile(values, [0.02, 0.98])
     dots = ax.scatter(x, y, s=14, c=values[rows], vmin=low, vmax=high, linewidths=0)
     if legend:
@@ -162,7 +162,8 @@ def _short(names: Any) -> list[str]:
     return [text if len(text) <= 28 else text[:27] + "…" for text in texts]
 
 
-def _flatten(X: Any) -> Any:
+def _flatten(X: Any, rows: Any) -> Any:
+    X = dense(X[rows] if sparse.issparse(X) else np.asarray(X)[rows])
     if X.shape[1] <= 2 or len(X) < 5 or not np.ptp(X, axis=0).any():
         return np.pad(X, ((0, 0), (0, 1)))[:, :2]
     with serial_openmp():

@@ -13,7 +13,7 @@ from nearkin.tables.encode.roles import is_padded, is_whole, role_of_type
 from nearkin.tables.limits import MOST_CLASSES, require_within
 from nearkin.tables.names import find_columns, listed
 from nearkin.tables.parse.labels import as_labels, look_alikes
-from nearkin.tables.parse.numbers import NumberReader
+from nearkin.tables.parse.numbers import NumberReader, numbers_in
 
 CLASSES, NUMBERS = "classes", "numbers"
 
@@ -39,7 +39,7 @@ def _read(name: str, frame: Any) -> Array | None:
     """The column's numbers, if that is what it mostly holds."""
     if role_of_type(frame[name]) is not None or is_padded(frame[name]):
         return None
-    numbers = NumberReader(frame, usual_mark=".").read([name])[name]
+    numbers = numbers_in(frame, name)
     known = numbers.values[np.isfinite(numbers.values)]
     return known if len(known) > 4 * numbers.bad.sum() else None
 

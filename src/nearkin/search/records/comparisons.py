@@ -33,9 +33,8 @@ class Rarities:
 
     @classmethod
     def of(cls, records: Tokens) -> "Rarities":
-        spread = records.spread()
-        tokens = np.flatnonzero(spread > 1).astype(np.int32)
-        return cls(tokens, spread[tokens], len(records))
+        tokens = np.flatnonzero(records.spread > 1).astype(np.int32)
+        return cls(tokens, records.spread[tokens], len(records))
 
     def weights(self) -> Array:
         """Each token's squared inverse document frequency, which is 1 for the rarest."""
@@ -100,7 +99,7 @@ class Records:
         """
         starts, entries = self.tokens.starts, self.tokens.entries
         importance = importance.reshape(self.tokens.n_columns + 1, N_KINDS)
-        is_shared = self.tokens.spread() > 1
+        is_shared = self.tokens.spread > 1
 
         def some(rows: slice) -> Sparse:
             own = starts[rows.start : rows.stop + 1]

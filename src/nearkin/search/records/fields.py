@@ -5,7 +5,6 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,8 +16,8 @@ from nearkin.tables.encode.roles import is_whole, role_of_type
 from nearkin.tables.limits import MOST_FIELDS, require_within
 from nearkin.tables.names import find_columns, listed, loose
 from nearkin.tables.parse.dates import looks_like_dates, read_dates
-from nearkin.tables.parse.labels import is_empty, is_gap, label_of, text_and_typed
-from nearkin.tables.parse.numbers import NumberReader
+from nearkin.tables.parse.labels import all_as_text, is_empty, is_gap
+from nearkin.tables.parse.numbers import numbers_in
 
 _EXACT_NUMBERS = 2.0**53
 _DAYS = 365  # that set dates as far apart as a factor of e sets numbers
@@ -53,7 +52,7 @@ def naming_columns(frame: Any, ids: Sequence[str]) -> tuple[list[str], list[str]
         is_filled = ~is_empty(text := _as_text(frame[name]))
         if not (n := int(is_filled.sum())) or len(text.filter(pa.array(is_filled)).unique()) < n:
             continue
-        values = NumberReader(frame, usual_mark=".").read([name])[name].values[is_filled]
+        values = numbers_in(frame, name).values[is_filled]
         is_count = bool(np.isfinite(values).all()) and is_whole(values)
         is_named, counts = named_id(name, n, n, is_count), is_count and counted_id(name, values, n)
         if counts or is_named:
@@ -107,8 +106,7 @@ def _role(frame: Any, name: str) -> str:
         return str(typed)
     text = _as_text(frame[name])
     text = text.filter(pa.array(~is_empty(text)))
-    numbers = NumberReader(frame, usual_mark=".").read([name])[name]
-    if 2 * np.isfinite(numbers.values).sum() > len(text):
+    if 2 * np.isfinite(numbers_in(frame, name).values).sum() > len(text):
         return NUMBER
     return DATE if 2 * looks_like_dates(text).sum() > len(text) else TEXT
 
@@ -137,7 +135,7 @@ def _read(frame: Any, wanted: str, role: str) -> tuple[Any, Array]:
     if role == TEXT:
         return text, np.empty(0)
     if role == NUMBER:
-        values = NumberReader(frame, usual_mark=".").read([name])[name].values
+        values = numbers_in(frame, name).values
         is_read = abs(values) < _EXACT_NUMBERS
         plain, amounts = _number_texts(np.where(is_read, values, 0)), np.arcsinh(values)
     else:
@@ -159,9 +157,6 @@ def _number_texts(values: Array) -> Any:
 
 def _as_text(cells: Any) -> Any:
     """Arrow text, in which a gap is empty."""
-    text, typed = text_and_typed(cells)
-    if len(typed):
-        spelled = pd.Series(cells.astype(object)).map(label_of, "ignore")
-        text = pa.array(spelled, pa.large_string(), from_pandas=True).fill_null("")
+    text = all_as_text(cells)
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return pc.if_else(pa.array(is_gap(text)), "", text)

@@ -19,7 +19,7 @@ from nearkin.search.records.reading import RecordReader
 from nearkin.search.records.suggestions import sheet_to_mark, spread_over
 from nearkin.search.table_model import telling_column
 from nearkin.tables.names import loose
-from nearkin.tables.read.pairs import read_links, row_names, row_names_in
+from nearkin.tables.read.pairs import Vocabulary, read_links, row_names, row_names_in
 from nearkin.tables.read.source import TableFile, given_table, in_file
 
 _FIRST_SUGGESTIONS = 100
@@ -64,10 +64,10 @@ def match(
     check_number("suggest", suggest, None, low=1, whole=True)
     check_number("min_probability", min_probability, high=1)
     matcher = RecordMatcher() if matcher is None else matcher
-    tables, ids = _read_tables(table, other, matcher._asked.ids, options)
+    tables, vocabularies = _read_tables(table, other, matcher._asked.ids, options)
     marks = Marks(np.empty((0, 2), np.intp), np.empty(0, bool))
     if pairs is not None:
-        ends, same = read_links(pairs, *ids, encoding=options.get("encoding"))
+        ends, same = read_links(pairs, *vocabularies, encoding=options.get("encoding"))
         marks = Marks.of(ends + np.array([0, tables.n_left or 0]), same, tables)
 
     is_fitted = hasattr(matcher, "judge_")
@@ -89,8 +89,8 @@ def match(
 
 def _read_tables(
     table: Any, other: Any, asked: list[str], options: Any
-) -> tuple[Tables, list[Any]]:
-    """With each table's `ids` for `read_links`."""
+) -> tuple[Tables, list[Vocabulary]]:
+    """With the texts by which a file of pairs may name each table's records."""
     frames = [given_table(table, TableFile.whole, **options)]
     if other is not None:
         with in_file(other if isinstance(other, str | os.PathLike) else "the second table"):
@@ -100,9 +100,10 @@ def _read_tables(
         pd.RangeIndex(1, each + 1) if isinstance(each, int) else pd.Index(each.array)
         for each in ids
     ]
-    for each in ids:
-        logger.info("Each record's name is %s.", row_names(each).meaning)
-    return Tables(frames, names), ids
+    vocabularies = list(map(row_names, ids))
+    for each in vocabularies:
+        logger.info("Each record's name is %s.", each.meaning)
+    return Tables(frames, names), vocabularies
 
 
 def _names_in(frame: Any, asked: list[str]) -> Any:

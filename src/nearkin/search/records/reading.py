@@ -33,7 +33,7 @@ class RecordReader:
         fields = read_fields(tables.frames, roles)
         tokens, sentences = Tokens.of(fields.texts), None
         if text_model is not None:
-            sentences = SentenceEncoder.fit(os.fspath(text_model), _whole(fields))[0]
+            sentences = SentenceEncoder.fit(os.fspath(text_model))[0]
         reader = cls(roles, Rarities.of(tokens), sentences)
         return reader, reader._records(fields, tokens)
 

@@ -5,6 +5,7 @@ Saved models hold these hashes, so the rules must not change.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,7 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @cached_property
     def spread(self) -> Array:
         """In how many records each token stands."""
         return _spread(self.starts, self.entries)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -50,17 +50,16 @@ class ParsedTable:
 
     def fitted(self, text_model: str | None) -> "ParsedTable":
         """With each column's encoder fitted on these rows, and its note extended."""
-        fit_text = (
-            NgramEncoder.fit if text_model is None else partial(SentenceEncoder.fit, text_model)
-        )
         fits: dict[str, Callable[[Any], tuple[ColumnEncoder, str]]] = {
             NUMBER: NumberEncoder.fit,
             BOOLEAN: BooleanEncoder.fit,
             CATEGORY: CategoryEncoder.fit,
             DATE: DateEncoder.fit,
-            TEXT: fit_text,
+            TEXT: NgramEncoder.fit,
             VECTOR: VectorEncoder.fit,
         }
+        if text_model is not None:
+            fits[TEXT] = lambda _: SentenceEncoder.fit(text_model)
 
         def fit(index: int) -> Column:
             column = self.columns[index]

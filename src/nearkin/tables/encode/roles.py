@@ -29,7 +29,15 @@ from nearkin.tables.encode.ids import counted_id, is_named_as_code, named_id
 from nearkin.tables.encode.notes import UNCLEAR_DATES
 from nearkin.tables.names import listed
 from nearkin.tables.parse.dates import DATE_TYPES, looks_like_dates
-from nearkin.tables.parse.labels import GAPS, is_gap, label_of, least_byte, matches, text_and_typed
+from nearkin.tables.parse.labels import (
+    GAPS,
+    all_as_text,
+    is_gap,
+    label_of,
+    least_byte,
+    matches,
+    text_and_typed,
+)
 from nearkin.tables.parse.numbers import ParsedNumbers
 from nearkin.tables.parse.vectors import NESTED_TYPES, looks_like_vectors
 
@@ -87,11 +95,8 @@ class _Counts:
     """A column's distinct texts that are no gaps, and how often each stands."""
 
     def __init__(self, cells: Any) -> None:
-        text, typed = text_and_typed(cells)
-        if len(typed):
-            text = pa.array(cells.map(label_of, "ignore"), pa.large_string(), from_pandas=True)
-        texts, counts = pc.value_counts(text).flatten()
-        is_filled = ~is_gap(texts := texts.fill_null(""))
+        texts, counts = pc.value_counts(all_as_text(cells)).flatten()
+        is_filled = ~is_gap(texts)
         self.texts, self.counts = texts.filter(pa.array(is_filled)), np.asarray(counts)[is_filled]
         self.n_rows = len(cells)
 

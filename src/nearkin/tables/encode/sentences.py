@@ -31,7 +31,7 @@ class SentenceEncoder:
     probe: Array
 
     @classmethod
-    def fit(cls, source: str, labels: Labels) -> tuple["SentenceEncoder", str]:
+    def fit(cls, source: str) -> tuple["SentenceEncoder", str]:
         source = str(Path(source).resolve()) if Path(source).is_dir() else source
         return cls(source, _network(source).embed([_PROBE])[0]), f"by {source}"
 

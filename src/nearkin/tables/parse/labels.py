@@ -84,6 +84,15 @@ def text_and_typed(column: Any) -> tuple[Any, Array]:
     return stripped(text.fill_null("") if text.null_count else text), typed
 
 
+def all_as_text(column: Any) -> Any:
+    """Every cell in Arrow text, with "" for a null. One that has a type is spelled as a label."""
+    text, typed = text_and_typed(column)
+    if not len(typed):
+        return text
+    spelled = column.astype(object).map(label_of, "ignore")
+    return pa.array(spelled, pa.large_string(), from_pandas=True).fill_null("")
+
+
 def distinct_text(text: Any) -> tuple[Array, Any]:
     """Each cell's number among the distinct cells of an Arrow array, and those cells."""
     encoded = pc.dictionary_encode(text)

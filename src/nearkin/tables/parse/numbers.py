@@ -170,6 +170,11 @@ class NumberReader:
         return shown.pop() if len(shown) == 1 else self._usual
 
 
+def numbers_in(frame: Any, name: str) -> ParsedNumbers:
+    """One column, with a point for its decimal mark unless the table shows another."""
+    return NumberReader(frame, usual_mark=".").read([name])[name]
+
+
 @dataclass(frozen=True)
 class _Spellings:
     """What each of some distinct texts means. `readings` has its value under each decimal mark."""

@@ -70,12 +70,13 @@ def read_pairs(path: FilePath, ids: Any, **options: Any) -> tuple[Array, Array |
         Row numbers, from 0.
     similar : array of shape (m,), or None for two columns
     """
-    return _read(path, row_names(ids), row_names(ids), False, options)
+    rows = row_names(ids)
+    return _read(path, rows, rows, False, options)
 
 
-def read_links(path: FilePath, *ids: Any, **options: Any) -> tuple[Array, Array | None]:
+def read_links(path: FilePath, *rows: Vocabulary, **options: Any) -> tuple[Array, Array | None]:
     """`read_pairs` within one table, or from one to a second. Rows without a mark are skipped."""
-    return _read(path, row_names(ids[0]), row_names(ids[-1]), True, options)
+    return _read(path, rows[0], rows[-1], True, options)
 
 
 def _read(

@@ -173,5 +173,5 @@ def _text_frame(table: Any, numbers: Array, delimiter: str) -> Any:
             if empty.any():
                 empty &= is_empty(column)
         frame = pa.table(columns, table.column_names).to_pandas()
-    frame.index, frame.attrs = numbers[: len(table)], {"delimiter": delimiter}
+    frame.index, frame.attrs = numbers, {"delimiter": delimiter}
     return frame[~empty] if empty.any() else frame
