@@ -96,33 +96,22 @@ def commands(_: Path, publish: Publisher) -> None:
         "x"
     )
     steps = make_pipeline(nearkin.TableEncoder(), nearkin.MetricClassifier())
-    runs = {
-        "importing pandas, `sklearn.base` and `scipy.linalg`": [
-            "-c",
-            "import pandas, sklearn.base, scipy.linalg",
-        ],
-        "`nearkin neighbors` for a row of wine": ["-m", "nearkin", "neighbors", "wine", "one.csv"],
-        "`nearkin predict` for that row": ["-m", "nearkin", "predict", "wine", "one.csv"],
-        "`nearkin predict` for a row of 20,000 columns": [
-            "-m",
-            "nearkin",
-            "predict",
-            "wide",
-            "wide.csv",
-        ],
-    }
+    imports = "import pandas, sklearn.base, scipy.linalg"
+    runs = {f"`{imports}`": ["-c", imports]}
+    for job, words in {
+        "`nearkin neighbors` for a row of wine": "neighbors wine one.csv",
+        "`nearkin predict` for that row": "predict wine one.csv",
+        "`nearkin predict` for a row of 20,000 columns": "predict wide wide.csv",
+    }.items():
+        runs[job] = ["-m", "nearkin", *words.split()]
     with tempfile.TemporaryDirectory() as name:
         folder, wine = Path(name), load_wine(as_frame=True).frame
         run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
         wine.to_csv(folder / "wine.csv", index=False)
         wine[:1].to_csv(folder / "one.csv", index=False)
         wide[:1].to_csv(folder / "wide.csv", index=False)
-        run(
-            [
-                sys.executable,
-                *["-m", "nearkin", "fit", "wine.csv", "--target", "target", "-o", "wine"],
-            ]
-        )
+        fit = "-m nearkin fit wine.csv --target target -o wine"
+        run([sys.executable, *fit.split()])
         nearkin.save(steps.fit(wide, np.arange(100) % 2), folder / "wide")
         turns = [
             {

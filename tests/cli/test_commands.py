@@ -66,7 +66,10 @@ def test_predict_says_what_is_new_in_the_rows(nearkin, cases):
 def test_demo(nearkin):
     result = nearkin("demo")
     assert result.code == 0
-    assert "Euclidean" in result.out
+    assert all(words in result.out for words in ("Euclidean", "proline high", "like tea"))
+    found, needless = re.findall(r"doubts (\d+) of those, and (\d+)", result.out)[0]
+    assert int(found) > 75
+    assert int(needless) < 10
     assert Path("nearkin-demo.png").read_bytes().startswith(b"\x89PNG")
 
 

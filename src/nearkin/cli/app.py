@@ -69,7 +69,7 @@ def demo(
         "nearkin-demo.png"
     ),
 ) -> None:
-    """Learn a distance between handwritten digits, and draw it."""
+    """Tour what nearkin does on small built-in data, and draw a learned distance."""
     check_outputs([], [output])
     from nearkin.cli.demo import run
 
