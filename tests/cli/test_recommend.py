@@ -113,3 +113,49 @@ def test_mistakes_are_named(nearkin, more, message):
     result = nearkin("recommend", "used.csv", *more)
     assert (result.code, result.out) == (1, "")
     assert message in result.err
+
+
+@pytest.fixture
+def with_model(nearkin):
+    """Runs a file's text through a model with times and quantities."""
+    shop().assign(n=1).to_csv("o.csv", index=False)
+    assert not nearkin("recommend", "o.csv", "--time", "time", "--weight", "n", "--save", "m").code
+
+    def run(text, *flags):
+        Path("new.csv").write_text(text)
+        return nearkin("recommend", "new.csv", "--model", "m", *flags)
+
+    return run
+
+
+def test_rows_without_an_item_or_a_user_add_nothing(with_model):
+    plain = with_model("user\n7\n").table
+    for rows in ("7,,,\n", "7,,,\n,3,,1\n"):
+        pd.testing.assert_frame_equal(with_model(f"user,item,time,n\n{rows}").table, plain)
+
+
+def test_orders_with_an_unknown_item_column_are_not_ignored(with_model):
+    text = "user,StockCode,time,n\n7,3,2024-12-31,1\n"
+    assert ((result := with_model(text)).code, "--item" in result.err) == (1, True)
+    assert "Rows added: 1." in with_model(text, "--item", "StockCode").err
+    assert "--item" in with_model("user,town\n7,Leeds\n").err
+
+
+def test_similar_items_are_for_those_in_the_file(with_model):
+    result = with_model("item\n3\n40\n", "--similar")
+    assert (set(result.table["of"]), "user" in result.err.lower()) == ({"3", "40"}, False)
+
+
+@pytest.mark.parametrize(("names", "is_user"), [("1 2 3", False), ("AB CD EF", True)])
+def test_a_word_for_a_gap_is_no_user_among_numbered_ones(names, is_user, nearkin):
+    users = [*names.split(), "NA"]
+    pd.DataFrame({"user": users * 2, "item": list("xxyzyzzw")}).to_csv("o.csv", index=False)
+    assert ("NA" in set(nearkin("recommend", "o.csv").table["user"])) == is_user
+
+
+def test_evaluate_reads_the_last_days_as_the_whole_file_does(nearkin):
+    orders = shop().assign(n=1).query("time < '2024-01-29' or '2024-02-02' < time < '2024-02-12'")
+    orders = pd.concat([orders, orders[orders["time"] == orders["time"].max()][:1].assign(n=-1)])
+    orders.to_csv("o.csv", index=False, date_format="%d/%m/%Y")
+    result = nearkin("recommend", "o.csv", "--time", "time", "--weight", "n", "--evaluate")
+    assert "after 2024-02-0" in " ".join(result.out.split())

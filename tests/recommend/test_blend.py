@@ -6,8 +6,9 @@ from scipy import optimize, sparse
 
 from nearkin import SimilarityRecommender
 from nearkin.numerics.neighbors.ranking import Scoring, top_items
-from nearkin.recommend import compare, evaluate, time_split
+from nearkin.recommend import compare, evaluate, net_orders, time_split
 from nearkin.recommend.scores.blend import Blend, Rehearsal
+from nearkin.recommend.usage.times import read_times
 
 ORDERS = shop()
 
@@ -79,8 +80,9 @@ def test_the_form_of_the_times_and_the_order_of_the_rows_do_not_matter(model, sp
     pd.testing.assert_frame_equal(other.recommend(range(9)), model.recommend(range(9)), rtol=1e-3)
 
 
-def test_a_mistyped_year_does_not_age_all_other_rows(model):
-    slip = pd.DataFrame({"user": [0, 1], "item": [0, 30], "time": ["2204-01-01", "1924-01-01"]})
+@pytest.mark.parametrize("late", ["2204-01-01", "2025-11-01", "2025-04-01"])
+def test_a_mistyped_year_does_not_age_all_other_rows(model, late):
+    slip = pd.DataFrame({"user": [0, 1], "item": [0, 30], "time": [late, "1924-01-01"]})
     rows = pd.concat([ORDERS, slip.assign(time=pd.to_datetime(slip["time"]))])
     other = SimilarityRecommender(time="time", repeats=True).fit(rows)
     assert len(other.recommend().merge(model.recommend(), on=["user", "item"])) > 0.9 * 4000
@@ -148,3 +150,27 @@ def test_a_repeat_says_how_often_it_was_used():
     said = lists.set_index(["user", "item"])["why"].str.extract(r"used (\d+) times")[0].dropna()
     assert len(said) > 20
     assert said.astype(int).tolist() == orders.value_counts(["user", "item"])[said.index].tolist()
+
+
+@pytest.mark.parametrize("form", ["%Y%m", "%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S", "period"])
+def test_packed_numbers_and_periods_are_dates(form):
+    dates = pd.Series(pd.to_datetime(["2023-11-01", "2023-12-01", "2024-01-01"]))
+    column = dates.dt.to_period("M") if form == "period" else dates.dt.strftime(form).astype(int)
+    times, clock = read_times(column.to_frame("t"), "t")
+    assert (clock.has_dates, np.diff(times).tolist()) == (True, [30, 31])
+
+
+@pytest.mark.parametrize(
+    ("amounts", "times", "left"),
+    [
+        ([-5, 2], [1, 2], [2]),
+        ([-1, 2], [1, 1], [1]),
+        ([3, -1, 2], [1, 2, 3], [2, 2]),
+        ([3, 2, -4, 1, -1], [1, 2, 3, 4, 5], [1]),
+        ([-1, 3], None, [2]),
+    ],
+)
+def test_a_return_comes_off_no_later_purchase(amounts, times, left):
+    orders = pd.DataFrame({"user": "a", "item": "x", "n": amounts, "t": times})
+    with pytest.warns(UserWarning, match="Returns in"):
+        assert net_orders(orders, weight="n", time=times and "t")["n"].tolist() == left

@@ -63,3 +63,13 @@ def test_a_dislike_is_no_hit():
     first = model.recommend(-1, 1)["item"][0]
     test = pd.DataFrame({"user": -1, "item": [first, 59, 15], "rating": [1, 5, 5]})
     assert evaluate(model, test, 1)["hit_rate"] == 0
+
+
+@pytest.mark.parametrize(("time", "listed"), [(1, False), (9, True)])
+def test_the_latest_rating_stands_whenever_it_arrives(time, listed):
+    rows = pd.DataFrame(
+        {"user": list("aabb"), "item": list("xyxy"), "rating": [5, 1, 5, 5], "t": 5}
+    )
+    model = SimilarityRecommender(weight="rating", time="t", repeats=True).fit(rows)
+    model.partial_fit(pd.DataFrame({"user": ["a"], "item": ["y"], "rating": [5], "t": [time]}))
+    assert ("y" in model.recommend("a")["item"].tolist()) == listed

@@ -102,3 +102,7 @@ def test_candidates_by_vector_search_are_the_kernels_own(kernel, monkeypatch):
     expected = SKLM(kernel, n_candidates=9).fit(X).similarity_
     monkeypatch.setattr(kernel_mix, "_EXACT_ROWS", 0)
     assert abs(SKLM(kernel, n_candidates=9).fit(X).similarity_ - expected).max() < 1e-9
+
+
+def test_parts_are_summed_directly():
+    assert KGMML(n_landmarks=20, solver="iterative").partial_fit(X, y).solver_ == "direct"

@@ -32,12 +32,12 @@ def run(
     if as_json:
         print(json.dumps(_as_json(comparison), indent=2))
     else:
-        print_scores(comparison)
+        _print_scores(comparison)
     if report is not None:
         write_report(report, source, comparison)
 
 
-def print_scores(comparison: Comparison) -> None:
+def _print_scores(comparison: Comparison) -> None:
     print(summary_of(comparison))
     for number, table in enumerate(score_tables(comparison)):
         if number:

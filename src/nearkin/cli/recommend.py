@@ -28,9 +28,11 @@ from nearkin.recommend.usage.order_files import (
     named_like,
     share_of_repeats,
     typed_ids,
+    typed_users,
     usual_column,
 )
 from nearkin.recommend.usage.orders import net_orders
+from nearkin.recommend.usage.times import read_times
 from nearkin.recommend.wording import about_model, about_test, comparison_tables
 from nearkin.runtime.messages import InputError, InputWarning
 from nearkin.runtime.progress import show_progress
@@ -104,18 +106,28 @@ def run_saved(
         column = _update(model, frame, replace(usage, user=column.name, item=item), source)
         if model_file is None:
             note("The model's file stays as it was. To keep the new rows, add --save.")
-    elif usage.item or usage.weight or usage.time or model_file:
-        raise ValueError(f"{source.name} has no column of items, so there are no rows to add.")
+    elif usage.item or usage.weight or usage.time or model_file or _has_usage(frame, model):
+        raise ValueError(
+            f"{source.name} has no column of items, so there are no rows to add. Name it with "
+            "--item, or give the users alone."
+        )
+    elif item is not None and listing.similar:
+        listing = replace(listing, similar_to=[*(listing.similar_to or ()), *column.unique()])
     else:
-        note(f"Users: {column.name!r}.")
+        unread = " No rows are added, unless --item names their items." * (frame.shape[1] > 1)
+        note(f"Users: {column.name!r}.{unread}")
     number_ids(column)  # names a row without an id
     users, is_known = as_fitted(column.unique(), model.users_)
-    if not is_known.all():
+    if not (is_known.all() or listing.similar or listing.similar_to):
         note(f"Unknown users get popular items: {listed(users[~is_known].tolist(), 5)}.")
     excluded = _excluded(listing, str(model.item), model.items_.astype(str))
     _write_lists(model, users, listing, excluded, output)
     if model_file is not None:  # last, since a failed command will be run again
         save(saved.whole, model_file)
+
+
+def _has_usage(frame: Any, model: SimilarityRecommender) -> bool:
+    return any(named_like(frame, name) for name in (model.weight, model.time))
 
 
 def _update(model: SimilarityRecommender, frame: Any, usage: Usage, source: Source) -> Any:
@@ -127,14 +139,15 @@ def _update(model: SimilarityRecommender, frame: Any, usage: Usage, source: Sour
     time = usage.time or named_like(frame, model.time)
     columns = OrderColumns(usage.user, usage.item, weight, time).found_in(frame)
     _tell(columns)
-    users, items = (typed_ids(frame[name]) for name in (columns.user, columns.item))
-    table = columns.typed(frame[items.notna() & (items != "")])
-    orders = model_rows(model, table, columns, source.date_order)
-    before = model.histories_.shape
-    with show_progress():
-        model.partial_fit(orders)
+    users, items = typed_users(frame[columns.user]), typed_ids(frame[columns.item])
+    rows, before = frame[items.notna() & (items != "")], model.histories_.shape
+    if len(rows):
+        rows = model_rows(model, columns.typed(rows), columns, source.date_order)
+    if len(rows):
+        with show_progress():
+            model.partial_fit(rows)
     news = np.subtract(model.histories_.shape, before)
-    note(f"Rows added: {len(orders):,}. New users: {news[0]:,}. New items: {news[1]:,}.")
+    note(f"Rows added: {len(rows):,}. New users: {news[0]:,}. New items: {news[1]:,}.")
     return users[users.notna() & (users != "")]
 
 
@@ -143,7 +156,11 @@ def _evaluate(
 ) -> tuple[Any, str]:
     """Each side is netted on its own, so that no later return reaches the fit."""
     with warnings.catch_warnings(action="ignore", category=InputWarning):  # given for the whole
-        split = Split.for_model(model, net_orders(table, columns.user, columns.item))
+        table = net_orders(table, columns.user, columns.item)
+        if columns.time is not None:  # one side alone may not tell days from months
+            times, clock = read_times(table, columns.time, model.date_order)
+            table = table.assign(**{columns.time: clock.column(times)})
+        split = Split.for_model(model, table)
         train, test = (
             net_orders(rows, **vars(columns), date_order=model.date_order)
             for rows in (split.train, split.test)

@@ -15,6 +15,7 @@ from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.messages import InputError, Parameter, logger
 from nearkin.runtime.progress import show_progress
+from nearkin.search.table_model import telling_column
 from nearkin.tables.encode.column import TEXT
 from nearkin.tables.encode.encoder import id_columns, unfitted
 from nearkin.tables.frames import beside
@@ -135,7 +136,7 @@ def _of_labels(table: Any, target: str, task: str | None, encoder: Any, least: f
     likely, kin = doubtful_rows(model, X, rows)
 
     ids = id_columns(frame, encoder)
-    names = ids.columns[[ids[name].is_unique for name in ids.columns]]
+    names = ids.columns[[telling_column(ids[[name]]) is not None for name in ids.columns]]
     if names.empty:  # kin must be told apart
         ids = beside(ids, frame.index.to_frame(name="row"))
     names = np.r_[np.asarray(row_names_in(ids[names]) if len(names) else ids["row"], object), None]

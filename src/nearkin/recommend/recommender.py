@@ -235,7 +235,8 @@ class SimilarityRecommender(ItemLists):
                 return self
             rows = rows.among(self.users_, self.items_)
             self.occasions_ = before and Occasions.of(rows, before.clock, before)
-            self._store(rows, self._weighing.updated(self.histories_, rows))
+            standing = rows[~before.outdate(rows)] if before and self.dislike_ is not None else rows
+            self._store(rows, self._weighing.updated(self.histories_, standing))
             if self.feature_kernel_ is not None:
                 self.feature_kernel_ = padded(self.feature_kernel_, len(self.items_))
             horizon = 1.0 if self.blend_ is None else self.blend_.horizon

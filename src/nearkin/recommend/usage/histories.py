@@ -70,6 +70,14 @@ class Occasions:
         users, items, times = (column[order] for column in columns)
         return cls(users.astype(np.int32), items.astype(np.int32), times, clock)
 
+    def outdate(self, rows: Interactions) -> Array:
+        """Which of some new rows are older than their pair's last occasion."""
+        if rows.times is None:
+            return np.zeros(len(rows.user_of_row), bool)
+        keys = self.users.astype(np.int64) * rows.shape[1] + self.items
+        last = keys.searchsorted(rows.keys, "right") - 1
+        return np.asarray((keys[last] == rows.keys) & (self.times[last] > rows.times))
+
     def counts(self, histories: Sparse, half_lives: list[float]) -> list[Array]:
         """For each half-life, the decayed count of each pair that `histories` stores."""
         is_first = np.r_[True, (np.diff(self.users) != 0) | (np.diff(self.items) != 0)]

@@ -12,7 +12,7 @@ from nearkin.recommend.usage.orders import net_orders
 from nearkin.recommend.usage.times import present, read_times
 from nearkin.runtime.messages import InputError, Parameter, logger
 from nearkin.tables.names import find_columns, listed, loose
-from nearkin.tables.parse.labels import as_labels, look_alikes
+from nearkin.tables.parse.labels import GAPS, as_labels, look_alikes
 from nearkin.tables.parse.numbers import NumberReader
 from nearkin.tables.read.header import HEAD_ROWS
 
@@ -46,7 +46,8 @@ class OrderColumns:
 
     def typed(self, frame: Any) -> Any:
         """These columns alone: ids as typed, weights as numbers, and times as they are."""
-        table = pd.DataFrame({name: typed_ids(frame[name]) for name in (self.user, self.item)})
+        ids = {self.user: typed_users(frame[self.user]), self.item: typed_ids(frame[self.item])}
+        table = pd.DataFrame(ids)
         if self.weight is not None:
             table[self.weight] = NumberReader(frame).strictly([self.weight])[self.weight]
         if self.time is not None:
@@ -59,6 +60,7 @@ def model_rows(model: Any, table: Any, columns: OrderColumns, date_order: str | 
 
     Without their column, a weight is 1 or the top rating, and a time is the model's latest.
     """
+    table = net_orders(table, columns.user, columns.item)  # a guest's row need have no time
     rows = pd.DataFrame(index=table.index)
     for role, known in (("user", model.users_), ("item", model.items_)):
         codes, texts = pd.factorize(table[getattr(columns, role)])
@@ -131,6 +133,15 @@ def typed_ids(column: Any) -> Any:
     if alike := look_alikes(texts):
         logger.info("In column %r, %r and %r count as different ids.", column.name, *alike[:2])
     return pd.Series(pd.Categorical.from_codes(codes, texts), column.index, name=column.name)
+
+
+def typed_users(column: Any) -> Any:
+    """Among numbers and codes, a word such as NULL or n/a is no user."""
+    ids = typed_ids(column)
+    texts = ids.cat.categories.astype(str)
+    is_gap = texts.str.lower().isin(GAPS)
+    is_coded = texts[~is_gap].str.contains(r"\d").sum() > len(texts) / 2
+    return ids.cat.remove_categories(texts[is_gap & is_coded])
 
 
 def _is(name: str, usual: str) -> bool:

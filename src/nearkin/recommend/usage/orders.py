@@ -34,7 +34,8 @@ def net_orders(
     Returns
     -------
     DataFrame
-        The purchases that stand. A return comes off its user's latest ones of that item.
+        The purchases that stand. A return comes off its user's latest ones of that item and, with
+        `time`, off no later one.
 
     Examples
     --------
@@ -53,12 +54,15 @@ def net_orders(
     if not (amounts < 0).any():
         return frame
     pairs = frame.groupby([user, column_of(frame, item, "item").name], observed=True, dropna=False)
-    order = np.arange(len(frame))
-    order = order if time is None else read_times(frame, time, date_order)[0].argsort(kind="stable")
+    times = np.zeros(len(frame)) if time is None else read_times(frame, time, date_order)[0]
+    order = np.lexsort(((amounts < 0).to_numpy(bool, na_value=False), times))
     pair, amount = pairs.ngroup().to_numpy()[order], amounts.iloc[order].reset_index(drop=True)
-    bought, net = amount.clip(lower=0), amount.groupby(pair).transform("sum")
     is_returned = (amount.groupby(pair).transform("min") < 0).to_numpy()
-    left = (net - bought.groupby(pair).cumsum() + bought).clip(0, bought)
+    # What is left of a purchase is how far the running total stays above its level before it.
+    running = amount.groupby(pair).cumsum()
+    lowest = running[::-1].groupby(pair[::-1]).cummin()[::-1]
+    left = (lowest - running + amount).clip(0, amount.clip(lower=0))
+    net = left.groupby(pair).transform("sum")
     warn(
         f"Returns in {(amounts < 0).sum():,} of {len(frame):,} rows are taken off the purchases. "
         "Pairs of a user and an item with nothing left: "

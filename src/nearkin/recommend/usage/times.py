@@ -14,6 +14,8 @@ from nearkin.tables.parse.dates import DATE_TYPES, day_text, read_dates
 HELD_SHARE = 0.15
 """Of the rows, held out to choose or to test on."""
 
+_PACKED_FORMS = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -40,9 +42,10 @@ def read_times(
     """A column of dates, of text that spells them, or of numbers. It must suit the one `before`."""
     column = column_of(frame, name, "time")
     column = column.dt.total_seconds() / 86400 if column.dtype.kind == "m" else column
+    column = column.dt.to_timestamp() if isinstance(column.dtype, pd.PeriodDtype) else column
     numbers = _numbers(column)
     if column.dtype.kind in "iuf" or np.isfinite(numbers).sum() > len(column) / 2:
-        days = _packed_dates(numbers)
+        days = None if before and not before.has_dates else _packed_dates(numbers)
         times, clock = (numbers, Clock(False)) if days is None else (days, Clock(True))
     else:
         dates = read_dates(column, date_order, before.date_order if before else None)
@@ -60,9 +63,14 @@ def read_times(
 
 
 def present(times: Array) -> float:
-    """The last time, but for a few that lie far beyond the rest, as a mistyped year does."""
-    low, high = np.quantile(times, [0.01, 0.99], method="nearest")
-    return float(times[times <= high + (high - low)].max())
+    """The last time, but for a few that a long gap parts from the rest, as after a mistyped year.
+
+    A gap is long if the rows that would be held out took less time.
+    """
+    start, high = np.quantile(times, [1 - HELD_SHARE, 0.99], method="nearest")
+    earlier, last = times[times < start], np.unique(times[times >= high])
+    longest = high - (earlier.max() if len(earlier) else start)
+    return float(last[np.argmax(np.r_[np.diff(last) > longest, True])])
 
 
 def recent_start(times: Array) -> float | None:
@@ -90,10 +98,11 @@ def _numbers(column: Any) -> Array:
 
 
 def _packed_dates(numbers: Array) -> Array | None:
-    """The days that numbers such as 20240131 spell, if all do."""
-    if not ((numbers >= 1900_00_00) & (numbers < 2200_00_00) & (numbers == numbers.round())).all():
-        return None
-    dates = pd.to_datetime(
-        pd.Series(numbers.astype(int).astype(str)), format="%Y%m%d", errors="coerce"
-    )
-    return None if dates.isna().any() else read_dates(dates).values
+    """The days that numbers such as 20240131 or 202401311205 spell, if all do."""
+    for digits, form in _PACKED_FORMS.items():
+        years = numbers / 10 ** (digits - 4)
+        if ((years >= 1900) & (years < 2200) & (numbers == numbers.round())).all():
+            texts = pd.Series(numbers.astype(np.int64).astype(str))
+            dates = pd.to_datetime(texts, format=form, errors="coerce")
+            return None if dates.isna().any() else read_dates(dates).values
+    return None

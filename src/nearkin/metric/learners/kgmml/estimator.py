@@ -333,6 +333,7 @@ class KGMML(Choosing):
         self._solve(plan.settings, *of_classes, *self._statistics(open_plan, X, pairs))
 
     def _plan(self, X: Rows, supervision: Supervision) -> Plan:
+        self.solver_ = "direct"
         return _plan_in_basis(*self._choose(X, supervision, in_parts=True))
 
     def _solve(self, settings: Recipe, *statistics: Statistics) -> None:
