@@ -12,7 +12,6 @@ from sklearn.metrics import f1_score, precision_recall_curve
 
 from benchmarks import common
 from benchmarks.people import balanced_marks, people, true_pairs
-from benchmarks.scale import alone, peak_bytes
 from benchmarks.tables import Publisher
 from nearkin import MetricClassifier, RecordMatcher, match
 from nearkin.search.records.marks import Tables
@@ -110,11 +109,11 @@ def measure(n: int) -> dict[str, Any]:
         seconds, found = common.timed(partial(run, table, balanced_marks(person, 200)))
     scores = quality(found, person)
     del scores["expected / true"]
-    return {"seconds": f"{seconds:.1f}", "peak, GB": f"{peak_bytes() / 1e9:.1f}", **scores}
+    return {"seconds": f"{seconds:.1f}", "peak, GB": f"{common.peak_bytes() / 1e9:.1f}", **scores}
 
 
 def growth(folder: Path, publish: Publisher) -> None:
-    rows = {f"{n:,}": alone(measure, n) for n in (50_000, 500_000)}
+    rows = {f"{n:,}": common.alone(measure, n) for n in (50_000, 500_000)}
     publish("match-growth", pd.DataFrame(rows).T.rename_axis("records"), 3)
 
 

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -12,7 +14,7 @@ settings.load_profile("seeded")
 def _threads(request):
     """The test processes fill the cores already, so only the tests of threaded code get more."""
     is_threaded = request.path.parent.name in ("numerics", "runtime", "scale")
-    with threadpool_limits(None if is_threaded else 1, "blas"):
+    with nullcontext() if is_threaded else threadpool_limits(1, "blas"):
         yield
 
 

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,13 @@ def test_the_readmes_python_runs():
     for code in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL):
         exec(code, names)
     assert names["model"].score(names["X_new"], names["y_new"]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("benchmarks/[!_]*.py")), ids=lambda path: path.stem
+)
+def test_each_benchmark_loads_and_says_what_it_is_for(path):
+    assert import_module(f"benchmarks.{path.stem}").__doc__
 
 
 def test_the_papers_experiments_run_and_resume(tmp_path, monkeypatch):
