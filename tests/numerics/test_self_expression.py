@@ -37,10 +37,11 @@ def test_a_singular_kernel_without_ridge_reaches_the_same_objective(rng):
         assert values[0] == pytest.approx(values[1], rel=1e-4)
 
 
-def test_candidates_from_a_sparse_kernel_agree_with_nnls(rng):
+@pytest.mark.parametrize("length", [12, 70], ids=["full lists", "mostly padding"])
+def test_candidates_from_a_sparse_kernel_agree_with_nnls(length, rng):
     X = sparse.random_array((80, 60), density=0.05, rng=rng, format="csr")
     K = (X @ X.T).tocsr()
-    lists, values = largest_in_rows(K, 12)
+    lists, values = largest_in_rows(K, length)
     values[lists == np.arange(80)[:, None]] = -np.inf
     first = solve_listed(SparseGrams(K), lists, values, 80, Penalty(0.01, 0.1), block=16)
     again = solve_listed(SparseGrams(K), lists, values, 80, Penalty(0.01, 0.1), first.weights)

@@ -108,7 +108,7 @@ def solve_listed(
     """Rebuild each target from its own (t, c) candidates, with which it has the values `targets`.
 
     A list is padded by giving a candidate the value -inf. `grams` is asked for `block` lists at a
-    time. The blocks run on threads, or on the `cluster`.
+    time, cut to the longest of them. The blocks run on threads, or on the `cluster`.
     """
     size = block if cluster is None else max(block, len(candidates) // _TASKS_ON_A_CLUSTER)
     parts = [
@@ -130,6 +130,10 @@ def _solve_part_in_blocks(
 
 def _solve_part(grams: LocalGrams, n_points: int, penalty: Penalty, part: _Part) -> Solution:
     lists, b, start = part
+    is_padding = b == -np.inf
+    if (width := max(b.shape[1] - is_padding.sum(axis=1).min(), 1)) < b.shape[1] - 1:
+        kept = np.arange(len(b))[:, None], is_padding.argsort(axis=1, kind="stable")[:, :width]
+        lists, b = lists[kept], b[kept]
     weights = np.zeros(b.shape)
     if start is not None:
         weights += start[np.arange(len(b)).repeat(b.shape[1]), lists.ravel()].reshape(b.shape)

@@ -24,6 +24,7 @@ KERNELS = ("degree", "linear", "cosine", "tanimoto")
 _ENTRIES_AN_ITEM = 500
 _ENTRIES_RANGE = (16_000_000, 100_000_000)
 _GATHERED_NUMBERS = 16_000_000
+_LENGTHS_TOGETHER = 40
 _MIX_ITEMS = 1000
 _MIX_ROUNDS = 4
 _ONWARD_ITEMS = 400
@@ -204,7 +205,8 @@ def padded(K: Sparse, n: int) -> Sparse:
 def _by_neighbourhood(targets: Array, lists: Array, values: Array, counts: Array) -> Array:
     """An order in which near targets share candidates, so that a block reads few rows of K.
 
-    Each item leads to a similar and more popular one, that to another, and so on up.
+    Each item leads to a similar and more popular one, that to another, and so on up. The short
+    lists of rare items stay apart, because a block costs the square of its longest.
     """
     appeal = np.where(counts[lists] > counts[targets, None], values, values * 1e-9)
     parent = np.arange(len(counts))
@@ -212,7 +214,7 @@ def _by_neighbourhood(targets: Array, lists: Array, values: Array, counts: Array
     keys = [parent[targets]]
     for _ in range(4):
         keys.append(parent[keys[-1]])
-    return np.lexsort(keys)
+    return np.lexsort([*keys, (values > -np.inf).sum(axis=1) // _LENGTHS_TOGETHER])
 
 
 def _mix(kernels: list[Sparse], weights: Array) -> Sparse:
