@@ -151,3 +151,12 @@ def test_the_iterative_solve_runs_on_the_workers(target):
     ours, in_memory = metric.fit(LAZY, target), clone(metric).fit(X, target)
     assert ours.solver_ == in_memory.solver_ == "iterative"
     np.testing.assert_allclose(ours.transform(X), in_memory.transform(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("solver", ["direct", "iterative"])
+def test_empty_blocks_change_nothing(solver):
+    metric = KGMML("rbf", 0.1, ridge=1e-3, n_landmarks=20, solver=solver)
+    gappy = da.from_array(X, chunks=((0, 400, 0, 600, 0), X.shape[1]))
+    ours, plain = metric.fit(gappy, y), clone(metric).fit(gappy.rechunk({0: (400, 600)}), y)
+    assert ours.solver_ == solver
+    np.testing.assert_allclose(ours.transform(gappy).compute(), plain.transform(X), atol=1e-9)

@@ -72,6 +72,7 @@ def sum_blocks(function: Callable[..., Result], X: Any, *aligned: Array) -> Resu
     parts = [
         dask.delayed(_apply)(block, shared, *(array[start:stop] for array in aligned))
         for block, (start, stop) in zip(X.to_delayed().ravel(), spans, strict=True)
+        if start < stop
     ]
     while len(parts) > 1:
         parts = [

@@ -70,7 +70,7 @@ def _can_take_parts(learner: "ClosedFormLearner") -> bool:
     if hasattr(learner, "map_") and not hasattr(learner, "checkpoint_"):
         raise AttributeError(
             "This fit kept no sums to add to. Use partial_fit from the first part or, for KGMML on "
-            'up to 2,000 landmarks, solver="direct".'
+            'up to 2,000 landmarks and on more rows than that, solver="direct".'
         )
     return True
 
