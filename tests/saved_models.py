@@ -69,10 +69,10 @@ def from_command(*args):
         return nk.load(Path(folder, "model"))
 
 
-def _with_kin():
+def _with_kin(predictor, target):
     """As if the rows were thousands."""
-    with patch("nearkin.metric.predictors.classifier._KIN_ROWS", 29):
-        return nk.MetricClassifier(nk.KGMML(n_landmarks=2, **GIVEN)).fit(X, y)
+    with patch("nearkin.metric.predictors.base.KIN_ROWS", 29):
+        return predictor(nk.KGMML(n_landmarks=2, **GIVEN)).fit(X, target)
 
 
 DEFAULTS = {
@@ -138,7 +138,8 @@ OTHER_SETTINGS = {
     "KGMML-iterative": lambda: nk.KGMML(
         "rbf", 0.1, ridge=0.01, n_landmarks=4, solver="iterative"
     ).fit(X, y),
-    "MetricClassifier-kin": _with_kin,
+    "MetricClassifier-kin": lambda: _with_kin(nk.MetricClassifier, y),
+    "MetricRegressor-kin": lambda: _with_kin(nk.MetricRegressor, np.eye(3)[y]),
     "KGMML-numbers": lambda: nk.KGMML(n_landmarks=9).partial_fit(X, AMOUNTS[:, 0]),
     "PairClassifier-GMML": lambda: nk.PairClassifier(nk.GMML()).fit(X[PAIRS], 2 * SIMILAR - 1),
     "SKLM-sparse": lambda: nk.SKLM("centered_squared_cosine").fit(SPARSE),

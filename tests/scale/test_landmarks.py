@@ -1,13 +1,14 @@
-"""Fits from classes with more rows than landmarks."""
+"""Fits with more rows than landmarks."""
 
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.neighbors import KNeighborsRegressor
 
 import nearkin
-from nearkin import KGMML, MetricClassifier
+from nearkin import KGMML, MetricClassifier, MetricRegressor
 from nearkin.metric.learners.kgmml import left_out
-from nearkin.metric.predictors.votes import Kin
+from nearkin.metric.predictors.votes import Kin, blur
 
 
 def patches(n, seed):
@@ -45,6 +46,32 @@ def test_kin_answer_alike_in_blocks_and_after_loading(on_few_landmarks, tmp_path
     np.testing.assert_allclose(nearkin.load(tmp_path / "model").predict_proba(X[:300]), whole)
 
 
+def test_the_mean_of_the_kin_knows_numbers_that_the_landmarks_blur():
+    (X, y), (new, truth) = patches(5000, 0), patches(2000, 1)
+    X[:1000], y[:1000] = 0.5, np.arange(1000) // 250
+    metric = KGMML("rbf", 10.0, ridge=1e-6, scaling="range", n_landmarks=100)
+    model = MetricRegressor(metric).fit(X, y + 0.5)
+    by_kin = KNeighborsRegressor().fit(model.metric_.transform(X), y + 0.5)
+    assert model.score(new, truth + 0.5) > by_kin.score(model.metric_.transform(new), truth + 0.5)
+    assert model.predict(X[:1]) == pytest.approx(2, abs=0.02)
+    low, high = model.predict_interval(new).T
+    assert 0.86 < np.mean((low <= truth + 0.5) & (truth + 0.5 <= high)) < 0.96
+
+
+def test_smooth_numbers_take_nothing_from_the_kin(rng):
+    X = rng.random((5000, 2))
+    metric = KGMML("rbf", 10.0, ridge=1e-6, scaling="range", n_landmarks=100)
+    assert MetricRegressor(metric).fit(X, X[:, 0] + rng.normal(size=5000) / 10).kin_ is None
+
+
+def test_the_nearest_of_many_copies_have_the_shares_of_all(rng):
+    codes = rng.choice(3, 5000, p=[0.6, 0.3, 0.1])
+    voters = blur(np.zeros(5000, int), codes, 3, rng)
+    for query in voters.mean(axis=0) + rng.normal(size=(10, 3)) / 2:
+        nearest = np.linalg.norm(voters - query, axis=1).argsort()[:100]
+        np.testing.assert_allclose(np.bincount(codes[nearest]), np.bincount(codes) / 50, atol=1.5)
+
+
 def test_nearness_is_the_least_distance_over_that_to_the_class():
     kin = Kin(np.array([[1.0, 2, 3, 5], [0, 0, 0, 0]]), np.array([[1, 0, 1, 0], [2, 2, 2, 2]]))
     np.testing.assert_allclose(kin.nearness(3), [[0.5, 1, 0.2], [1, 1, 1]], atol=0.002)
@@ -57,6 +84,14 @@ def test_few_landmarks_gather_at_a_clear_border(monkeypatch, rng):
     metric = KGMML("laplacian", 1.0, scaling=None, balance=1).fit(X, X[:, 0] > 0)
     assert metric.n_landmarks_ == 500
     assert np.mean(abs(metric.map_.landmarks[:, 0]) < 0.05) > 2 * 0.05
+
+
+def test_many_small_clusters_keep_their_landmarks_and_their_labels(rng):
+    centres, cluster = rng.normal(size=(1000, 12)), rng.integers(1000, size=8100)
+    X = centres[cluster] + rng.normal(size=(8100, 12)) / 10
+    metric = KGMML(balance=1).fit(X, cluster % 4)
+    assert not metric.robust_
+    assert np.mean(metric.doubt_ > 0.5) < 0.03
 
 
 def test_probed_pulls_give_nearly_the_left_out_scores(monkeypatch):

@@ -78,7 +78,7 @@ SCHEMAS = {
     ),
     "MetricRegressor": Schema(
         "nearkin.metric.predictors.regressor",
-        (*_KIN, "targets_", "voters_", "mixtures_", "intervals_"),
+        (*_KIN, "targets_", "voters_", "kin_", "mixtures_", "intervals_"),
         ("n_features_in_", "feature_names_in_"),
     ),
     "PairClassifier": Schema(
@@ -142,6 +142,7 @@ SCHEMAS = {
     "Geometry": Schema("nearkin.metric.learners.kgmml.class_part"),
     "Guide": Schema("nearkin.metric.propagation"),
     "Habits": Schema("nearkin.recommend.usage.histories"),
+    "KinMean": Schema("nearkin.metric.predictors.kin_mean"),
     "Intervals": Schema("nearkin.metric.predictors.intervals"),
     "InvertedFile": Schema("nearkin.numerics.neighbors.inverted_file"),
     "JoinedMap": Schema("nearkin.metric.learners.kgmml.joined"),

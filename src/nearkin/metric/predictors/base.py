@@ -25,6 +25,7 @@ from nearkin.metric.learners.kgmml.choices import LEARNED
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.learners.kgmml.joined import MOST_OPEN_COLUMNS, JoinedMap
+from nearkin.metric.predictors.kin_mean import KIN_ROWS
 from nearkin.metric.predictors.places import Placed, Places, marks_of, place_left_out
 from nearkin.metric.supervision.groups import fit_with, is_split
 from nearkin.metric.supervision.targets import Counted, counted_rows
@@ -191,6 +192,10 @@ class KinPredictor(Estimator):
             is_auto(self.n_neighbors) and is_auto(metric.rank) and metric.balance in ("auto", 1)
         )
         return is_free and self._is_default_shape() and rank <= MOST_DISCRIMINANTS
+
+    def _asks_kin(self, n: int) -> bool:
+        """Landmarks blur what lies between them, and the nearest rows know that."""
+        return bool(n > KIN_ROWS and self.metric_.n_landmarks_ < n)
 
     def _may_vote_in_class_part(self) -> bool:
         is_joined = isinstance(getattr(self.metric_, "map_", None), JoinedMap)

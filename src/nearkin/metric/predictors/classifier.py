@@ -23,6 +23,7 @@ from nearkin.metric.predictors.base import (
     embed,
 )
 from nearkin.metric.predictors.calibration import fit_softmax, trust_in
+from nearkin.metric.predictors.kin_mean import KIN_ROWS
 from nearkin.metric.predictors.places import Placed
 from nearkin.metric.supervision.classes import Classes, encode_labels
 from nearkin.metric.supervision.protocol import N_FOLDS
@@ -35,7 +36,6 @@ from nearkin.runtime.threads import serial_blas
 
 _SOFTMAX_CELLS = 1 << 19  # rows times classes
 _MOST_VOTERS, _KIN_VOTERS = 100, 20
-_KIN_ROWS = 4000  # on which the kin's evidence is weighed
 _BLUR = 3
 
 HeldEvidence = tuple[list[Array], list[Array]]
@@ -233,19 +233,18 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         """
         rng, codes, c = seeded(self.random_state), classes.codes, classes.n_classes
         self.space_, n = placed.scores, len(codes)
-        voters = placed.shared + _BLUR / n * rng.normal(size=placed.shared.shape)
+        voters = placed.shared + _BLUR / n * votes.blur(placed.copies, codes, c, rng)
         self.references_ = votes.References.of(voters, codes, c, classes.weights)
         self.n_neighbors_ = min(round(n**0.5), _MOST_VOTERS)
-        # Landmarks blur what lies between them, and the nearest rows know that.
-        asks_kin = n > _KIN_ROWS and self.metric_.n_landmarks_ < n
+        asks_kin = self._asks_kin(n)
         self.evidence_weights_ = np.array(votes.BY_SCORES + (0.0,) * asks_kin)
         if asks_kin:
             self.mapped_ = placed.mapped
 
         # On the line of two classes' scores, or among a row's many copies, a vote only adds noise.
-        takes_votes = c > 2 and placed.n_distinct > 2 * self.n_neighbors_
+        takes_votes = c > 2 and placed.copies.max() >= 2 * self.n_neighbors_
         fold_of = deal_folds(codes, N_FOLDS, rng, classes.groups)
-        most = min(_KIN_ROWS if asks_kin else VALIDATION_ROWS, _SOFTMAX_CELLS // c)
+        most = min(KIN_ROWS if asks_kin else VALIDATION_ROWS, _SOFTMAX_CELLS // c)
         rows, evidence, asked = sample_rows(n, most, rng), [], []
         for fold in np.unique(fold_of[rows]):
             others = np.flatnonzero(fold_of != fold)

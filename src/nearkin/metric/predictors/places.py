@@ -72,14 +72,15 @@ def _within(X: Array, Y: Array, starts: Array, reach: float) -> Array:
 class Placed(NamedTuple):
     """Training rows: their places, the map to `scores`, and their scores when left out.
 
-    In `shared`, copies of a row have the mean of those. `mapped` is where the metric puts the rows.
+    Copies of a row have one number in `copies`, and the mean of their scores in `shared`. `mapped`
+    is where the metric puts the rows.
     """
 
     places: Places
     scores: FeatureMap
     left_out: Array
     shared: Array
-    n_distinct: int
+    copies: Array
     mapped: Array
 
 
@@ -103,8 +104,8 @@ def place_left_out(mapping: Any, rank: int, X: Rows, left_out: LeftOut) -> Place
 
     mapped = whole(C)
     # Copies with different labels would sort themselves by label, so they share one place.
-    first, copies = distinct_rows(X)
+    copies = distinct_rows(X)[1]
     shared = group_means(left_out.values, copies)[copies]
     C[:, :rank] += (shared - fitted) @ slopes
     places = Places(whole(C), marks_of(mapped))
-    return Placed(places, left_out.scores, left_out.values, shared, len(first), mapped)
+    return Placed(places, left_out.scores, left_out.values, shared, copies, mapped)

@@ -1,5 +1,7 @@
 """Predicting numbers, with intervals and comparable cases."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any, Self
 
@@ -8,14 +10,16 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, count_rows, is_auto
+from nearkin.inputs.validation import check_number, count_rows, is_auto, seeded
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
-from nearkin.metric.predictors.base import KinPredictor, Learned
+from nearkin.metric.predictors.base import KinPredictor, Learned, embed
 from nearkin.metric.predictors.intervals import Intervals
+from nearkin.metric.predictors.kin_mean import KinMean, fit_kin_mean, mean_of
 from nearkin.metric.predictors.roots import fit_mixtures, mixed, with_roots
 from nearkin.metric.supervision.numbers import Numbers, standardised
 from nearkin.metric.supervision.targets import check_numbers
 from nearkin.numerics.arrays import Array, reciprocal
+from nearkin.numerics.neighbors.approximate import Searcher
 from nearkin.numerics.scaling import fit_scaler
 
 _KIN = 5
@@ -26,7 +30,8 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
 
     Under `KGMML`, the prediction is that of the kernel regression behind the distance, and its
     intervals come from the errors that the training rows get when they are left out. By default
-    each target is fitted beside its square root, and those errors decide how much each counts.
+    each target is fitted beside its square root, and those errors decide how much each counts. With
+    fewer landmarks than rows, the mean of the kin has a share too, if that clearly helps.
 
     It is the mean of the nearest rows under any other transformer, and if `n_neighbors` or the
     metric's `balance`, `rank` or `n_components` is given. The intervals then come from rows that
@@ -52,6 +57,8 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         The rows that `kneighbors` finds, and of which a mean is taken.
     targets_ : array
         The training rows' `y`.
+    kin_ : KinMean or None
+        If the kin count: how many, as `k`, and their mean's `share` of a prediction.
     n_features_in_, feature_names_in_
         The columns at `fit`, as in scikit-learn.
 
@@ -67,6 +74,8 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
 
     voters_: tuple[Array, Array, Array | None] | None
     """For a mean of the nearest: the rows in `space_`, their targets and their weights."""
+
+    kin_: KinMean | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from (n, d) rows and their (n,) or (n, t) numbers.
@@ -87,10 +96,11 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
             fitted = with_roots(Y) if has_roots else Y
             learned = self._learn(X, counted, fitted, standardised(fitted), "numbers")
             fit = self._fit_mean if learned.scored is None else self._fit_scores
+            self.kin_ = None
             rows, predictions = fit(learned, fitted)
-            self.mixtures_ = fit_mixtures(predictions, Y, counted.weights) if has_roots else None
-            predictions = self._from_scores(predictions)
             weights = learned.supervision.subset(rows).weights
+            self.mixtures_ = fit_mixtures(predictions, Y[rows], weights) if has_roots else None
+            predictions = self._from_scores(predictions)
             sides = zip(predictions.T, Y[rows].T, strict=True)
             self.intervals_ = tuple(Intervals.of(*each, weights) for each in sides)
         return self
@@ -98,13 +108,20 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """(n,) or (n, t) numbers, as `y` was."""
         check_is_fitted(self)
-        known = self.voters_
         with self._running():
-            surveys = self._surveys(X, None if known is None else known[0])
-            parts = [Z if known is None else _mean_of(found, *known[1:]) for _, Z, found in surveys]
-        return self._floored(self._from_scores(np.vstack(parts))).reshape(
-            -1, *self.targets_.shape[1:]
-        )
+            scores = np.vstack(list(self._scores(X)))
+        return self._floored(self._from_scores(scores)).reshape(-1, *self.targets_.shape[1:])
+
+    def _scores(self, X: Any) -> Iterator[Array]:
+        known, kin, searcher = self.voters_, self.kin_, None
+        width = 0 if kin is None else max(kin.k * kin.targets.shape[1], kin.rows.shape[1])
+        for part, Z, found in self._surveys(X, None if known is None else known[0], width):
+            if kin is None:
+                yield Z if known is None else mean_of(found, *known[1:])
+            else:
+                mapped = embed(self.metric_, part)
+                searcher = searcher or Searcher.for_queries(kin.rows, kin.k, mapped, count_rows(X))
+                yield kin.blended(Z, searcher(mapped, kin.k)[1])
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """(n, 2) lower and upper ends that hold this share of new rows, or (n, t, 2).
@@ -140,7 +157,12 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         scores = placed.scores.then(units)
         self.space_ = scores.shifted(scaler.shift)
         self.n_neighbors_, self.voters_ = min(_KIN, len(Y)), None
-        return np.arange(len(Y)), placed.left_out @ units + scaler.shift
+        rows, predictions = np.arange(len(Y)), placed.left_out @ units + scaler.shift
+        if self._asks_kin(len(Y)):
+            numbers, rng = replace(learned.supervision, values=Y), seeded(self.random_state)
+            if helpful := fit_kin_mean(placed, numbers, predictions, rng):
+                self.kin_, rows, predictions = helpful
+        return rows, predictions
 
     def _fit_mean(self, learned: Learned, Y: Array) -> tuple[Array, Array]:
         numbers: Numbers = learned.supervision
@@ -153,14 +175,14 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
 
             def loss(space: int, k: int) -> float:
                 misses = (
-                    _mean_of(found[space][:, :k], numbers.values, weights) - numbers.values[rows]
+                    mean_of(found[space][:, :k], numbers.values, weights) - numbers.values[rows]
                 )
                 return float(
                     np.average((misses**2).sum(axis=1), weights=numbers.subset(rows).weights)
                 )
 
             space, k = min(product(range(len(found)), counts), key=lambda pair: loss(*pair))
-            predictions = _mean_of(found[space][:, :k], Y, weights)
+            predictions = mean_of(found[space][:, :k], Y, weights)
         self.n_neighbors_ = k if is_auto(self.n_neighbors) else int(self.n_neighbors)
         self.space_, self.voters_ = learned.spaces[space], (learned.embeddings[space], Y, weights)
         return rows, predictions
@@ -169,8 +191,3 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def _mean_of(found: Array, Y: Array, weights: Array | None) -> Array:
-    shares = np.ones(found.shape) if weights is None else weights[found]
-    return np.asarray(np.einsum("nk,nkt->nt", shares, Y[found]) / shares.sum(axis=1)[:, None])

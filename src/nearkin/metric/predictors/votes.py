@@ -109,6 +109,19 @@ class References:
         )
 
 
+def blur(copies: Array, codes: Array, n_classes: int, rng: np.random.Generator) -> Array:
+    """(n, n_classes) random offsets for the voters.
+
+    Copies share theirs, and lie along a line on which each class is spread evenly. So the few of
+    them that vote have the classes in the shares that all have.
+    """
+    _, cell, sizes = np.unique(copies * n_classes + codes, return_inverse=True, return_counts=True)
+    turn = cell.argsort(kind="stable").argsort() - (sizes.cumsum() - sizes)[cell]
+    offsets = rng.normal(size=(len(codes), n_classes))[copies]
+    offsets[:, 0] += (turn + 0.5) / sizes[cell] - 0.5
+    return np.asarray(offsets)
+
+
 def count_votes(neighbor_codes: Array, n_classes: int, weights: Array | None = None) -> Sparse:
     """(n, n_classes) counts, from the (n, k) classes of each row's neighbours."""
     n, k = neighbor_codes.shape

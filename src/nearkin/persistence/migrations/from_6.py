@@ -1,6 +1,6 @@
 """In format 6, the recommender took one step, and knew no times, repeats or dislikes.
 
-`KGMML` had one solver, and `MetricClassifier` took no evidence from its kin.
+`KGMML` had one solver, and the predictors took no evidence from their kin.
 """
 
 from typing import Any
@@ -18,6 +18,10 @@ _PARAMETERS = {
 _STATE = {"onward_": 0.0} | dict.fromkeys(
     ["dislike_", "feature_kernel_", "occasions_", "blend_", "habits_"]
 )
+_NO_KIN: dict[str, Fields] = {
+    "MetricClassifier": {"mapped_": NOT_SET},
+    "MetricRegressor": {"kin_": None},
+}
 
 
 def from_6(model: Any) -> Any:
@@ -39,6 +43,6 @@ def _solved_directly(old: Fields) -> Fields:
 
 
 def _without_kin(old: Fields) -> Fields:
-    if old["type"] != "MetricClassifier":
+    if old["type"] not in _NO_KIN:
         return old
-    return old | {"state": old["state"] and old["state"] | {"mapped_": NOT_SET}}
+    return old | {"state": old["state"] and old["state"] | _NO_KIN[old["type"]]}
