@@ -94,6 +94,17 @@ def test_many_small_clusters_keep_their_landmarks_and_their_labels(rng):
     assert np.mean(metric.doubt_ > 0.5) < 0.03
 
 
+@pytest.mark.parametrize("wrong", [0, 0.2])
+def test_what_the_landmarks_miss_is_not_taken_for_wrong_labels(wrong, rng):
+    X = rng.random((6000, 2))
+    is_island = abs(12 * X % 1 - 0.5).max(axis=1) < 0.16
+    is_wrong = rng.random(6000) < wrong
+    y = (X[:, 0] > 0.5) ^ is_island ^ is_wrong
+    metric = KGMML("rbf", 10.0, ridge=1e-4, scaling="range", n_landmarks=30, robust=True).fit(X, y)
+    assert metric.robust_ == bool(wrong)
+    assert metric.doubt_.mean() == pytest.approx(wrong, abs=0.04)
+
+
 def test_probed_pulls_give_nearly_the_left_out_scores(monkeypatch):
     X, y = patches(4000, 0)
     metric = KGMML("laplacian", 8.0, ridge=1e-6, scaling=None, n_landmarks=900, balance=1)

@@ -12,7 +12,7 @@ from scipy import optimize, special
 
 from nearkin.numerics.arrays import Array
 
-_SLIGHT = 0.03  # a share of wrong labels that is not worth a second fit
+SLIGHT = 0.03  # a share of wrong labels that is not worth a second fit
 _MOST_RATE = 0.9  # the rate is the share of labels that were drawn anew, rightly or not
 _CLEAR_GAIN = 2.0  # in the log likelihood, over a slight share
 _RATE_PRIOR, _WEIGHT_PRIOR = 5.0, 1e-3
@@ -94,7 +94,7 @@ def fit_noise(
         return point[:-1], float(np.exp(point[-1]))
 
     slopes, rate = likeliest(_MOST_RATE)
-    slight = floors_for(_SLIGHT, shares).sum() / shape.sum()
+    slight = floors_for(SLIGHT, shares).sum() / shape.sum()
     is_clear = rate > slight and (
         log_likelihood(slopes, rate)[0] - log_likelihood(*likeliest(slight))[0] > _CLEAR_GAIN
     )

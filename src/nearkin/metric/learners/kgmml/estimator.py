@@ -12,8 +12,9 @@ from nearkin.inputs.validation import (
     seeded,
 )
 from nearkin.metric.doubt.candidates import settle
+from nearkin.metric.doubt.ceiling import within_ceiling
 from nearkin.metric.doubt.marks import Judge, mark_doubts
-from nearkin.metric.doubt.noise import trusted
+from nearkin.metric.doubt.noise import SLIGHT, trusted
 from nearkin.metric.learners.closed_form import Plan
 from nearkin.metric.learners.kgmml.choices import Choosing, Recipe
 from nearkin.metric.learners.kgmml.class_part import (
@@ -35,7 +36,7 @@ from nearkin.metric.supervision.pairs import Pairs
 from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced
 from nearkin.numerics.kernels.features import FeatureMap, nystroem
-from nearkin.numerics.kernels.functions import KernelName
+from nearkin.numerics.kernels.functions import RADIAL, KernelName
 from nearkin.numerics.kernels.single import has_single_form
 from nearkin.numerics.linalg.discriminant import pair_discriminant
 from nearkin.numerics.linalg.scatter import Scatter
@@ -261,12 +262,19 @@ class KGMML(Choosing):
         if fit is not None and self.robust and isinstance(supervision, Classes):
             # These doubts stand. After the next fit, a label has had a say in its judges' weights.
             self.doubt_, is_noisy = (fit.doubts if leaves_out else fit.quick_doubts)()
+            if is_noisy and self._may_be_blurred(X, supervision):
+                self.doubt_ = within_ceiling(self.doubt_, X, supervision, self.scaling_)
+                is_noisy = self.doubt_.mean() > SLIGHT
             if is_noisy and self._acts_on_doubt:
                 del fit  # whose matrix is as large as the next one
                 self.__dict__.pop("checkpoint_", None)
                 weights, self.robust_ = trusted(supervision.weights, self.doubt_), True
                 fit = self._fit_once(X, replace(supervision, weights=weights))
         return None if fit is None else fit.left_out
+
+    def _may_be_blurred(self, X: Rows, classes: Classes) -> bool:
+        """The rows of one subject share their wrong labels, so their agreement shows nothing."""
+        return self.kernel_ in RADIAL and self.n_landmarks_ < X.shape[0] and classes.groups is None
 
     @property
     def _acts_on_doubt(self) -> bool:
