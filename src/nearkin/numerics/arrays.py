@@ -94,6 +94,14 @@ def group_means(X: Array, codes: Array, n_groups: int = 0) -> Array:
     return np.asarray(indicators(codes, len(counts)).T @ X / np.maximum(counts, 1)[:, None])
 
 
+def turns(groups: Array) -> Array:
+    """For each row, how many of its group come before it."""
+    order = np.argsort(groups, kind="stable")
+    turn = np.empty_like(order)
+    turn[order] = np.arange(len(order)) - groups[order].searchsorted(groups[order])
+    return turn
+
+
 def distinct_rows(X: Rows) -> tuple[Array, Array]:
     """Find copies: `X[first]` are the distinct rows in order, and `X[first][inverse]` is `X`."""
     if sparse.issparse(X):

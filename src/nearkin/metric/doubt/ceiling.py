@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.inputs.lazy import take_rows
 from nearkin.metric.supervision.classes import Classes
 from nearkin.numerics.arrays import Array, Rows, distinct_rows, evenly_spaced
-from nearkin.numerics.neighbors.exact import nearest
+from nearkin.numerics.neighbors.exact import all_but_own, nearest
 from nearkin.numerics.sampling import sample_rows
 from nearkin.numerics.scaling import Scaling, fit_scaler
 
@@ -26,7 +26,7 @@ def within_ceiling(doubts: Array, X: Rows, classes: Classes, scaling: Scaling) -
     Z, codes = fit_scaler(sample, scaling)(sample[first]), classes.codes[rows[first]]
     asked = evenly_spaced(np.arange(len(first)), _ASKED)
     found = nearest(Z[asked], Z, 2)[1]
-    other = np.where(found[:, 0] == asked, found[:, 1], found[:, 0])
+    other = found[all_but_own(found == asked[:, None])]
     agreement = np.mean(codes[other] == codes[asked])
     most = (1 - np.sqrt(2 * agreement - 1)) / 2 if agreement > 0.5 else 1.0
     return np.asarray(doubts * float(min(most / (doubts[rows[first]].mean() or 1), 1)))

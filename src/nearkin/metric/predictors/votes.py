@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from nearkin.numerics.arrays import Array, Sparse, dense, group_means, squared_norms
+from nearkin.numerics.arrays import Array, Sparse, dense, group_means, squared_norms, turns
 from nearkin.numerics.distances import squared_distances_to
 
 BY_VOTES, BY_SCORES = (1.0, 0.0, 0.0), (0.0, 2.0, 0.0, 1.0)
@@ -116,9 +116,8 @@ def blur(copies: Array, codes: Array, n_classes: int, rng: np.random.Generator) 
     them that vote have the classes in the shares that all have.
     """
     _, cell, sizes = np.unique(copies * n_classes + codes, return_inverse=True, return_counts=True)
-    turn = cell.argsort(kind="stable").argsort() - (sizes.cumsum() - sizes)[cell]
     offsets = rng.normal(size=(len(codes), n_classes))[copies]
-    offsets[:, 0] += (turn + 0.5) / sizes[cell] - 0.5
+    offsets[:, 0] += (turns(cell) + 0.5) / sizes[cell] - 0.5
     return np.asarray(offsets)
 
 

@@ -14,7 +14,7 @@ from nearkin.metric.doubt.labels import doubts_from_scores, label_doubts
 from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.groups import is_split
 from nearkin.metric.supervision.protocol import Moments, Statistics, Supervision
-from nearkin.numerics.arrays import Array, Rows, squared_norms
+from nearkin.numerics.arrays import Array, Rows, squared_norms, turns
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.kernels.single import SingleMap
 from nearkin.numerics.linalg.ridge import RidgeFit, members_by_size
@@ -193,9 +193,6 @@ def _factored(statistics: Statistics, ridge: float) -> Moments:
 
 
 def _in_parts(groups: Array) -> Array:
-    order = np.argsort(groups, kind="stable")
-    turn = np.empty_like(order)
-    turn[order] = np.arange(len(order)) - groups[order].searchsorted(groups[order])
     return np.asarray(
-        np.unique(groups * len(groups) + turn // _LARGEST_GROUP, return_inverse=True)[1]
+        np.unique(groups * len(groups) + turns(groups) // _LARGEST_GROUP, return_inverse=True)[1]
     )
