@@ -2,9 +2,11 @@ import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import joblib
 import numpy as np
+import psutil
 import pytest
 from helpers import blobs, interactions
 from sklearn.model_selection import GridSearchCV
@@ -39,6 +41,14 @@ def fit_one_of_each():
     KinIndex(exact=False).fit(np.random.default_rng(0).normal(size=(6000, 8))).query()
     table, person = people(200)
     RecordMatcher().fit(table, true_pairs(person)).duplicates(table)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="reads the list of loaded libraries")
+def test_every_loaded_openblas_can_be_limited():
+    """One that is missed starts its threads inside ours. On busy cores, a fit then crawls."""
+    loaded = {Path(each.path).name for each in psutil.Process().memory_maps()}
+    seen = {Path(pool["filepath"]).name for pool in threadpool_info()}
+    assert {name for name in loaded if "openblas" in name} <= seen
 
 
 def test_our_threads_and_blas_never_multiply():
