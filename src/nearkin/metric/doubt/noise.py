@@ -11,6 +11,7 @@ import numpy as np
 from scipy import optimize, special
 
 from nearkin.numerics.arrays import Array
+from nearkin.runtime.threads import serial_blas
 
 SLIGHT = 0.03  # a share of wrong labels that is not worth a second fit
 _MOST_RATE = 0.9  # the rate is the share of labels that were drawn anew, rightly or not
@@ -90,7 +91,8 @@ def fit_noise(
     def likeliest(most: float) -> tuple[Array, float]:
         start = np.r_[np.full(f - 1, 5.0), 0, np.log(most / 8)]
         bounds = [*[(_LEAST_SLOPE, None)] * (f - 1), (None, None), (-20, np.log(most))]
-        point = optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-8).x
+        with serial_blas():
+            point = optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-8).x
         return point[:-1], float(np.exp(point[-1]))
 
     slopes, rate = likeliest(_MOST_RATE)

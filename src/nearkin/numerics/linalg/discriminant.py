@@ -13,6 +13,7 @@ from nearkin.numerics.linalg.scatter import (
     Scatter,
 )
 from nearkin.numerics.linalg.spd import Geodesic, add_ridge, generalised_axes, positive_spectrum
+from nearkin.runtime.threads import serial_blas
 
 MANY_CLASSES = 1000
 """Above this, work that grows with the classes squared would outweigh that on the rows."""
@@ -70,7 +71,8 @@ def target_discriminant(scatter: Scatter, offsets: Array, ridge: float) -> Subsp
         offsets = np.random.default_rng(0).normal(size=(MANY_CLASSES // 2, len(offsets))) @ offsets
     directions = offsets.T @ positive_spectrum(offsets @ offsets.T, 1e-12)[1]
     span = linalg.cho_solve(linalg.cho_factor(S, check_finite=False), directions)
-    return Subspace.of(S, D, span).ordered()
+    with serial_blas():
+        return Subspace.of(S, D, span).ordered()
 
 
 def exact_discriminant(

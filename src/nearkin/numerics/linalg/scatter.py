@@ -98,10 +98,11 @@ class ClassSums:
         return cls(pools, np.zeros(c), np.zeros((c, width)), grams)
 
     def add(self, F: Array, codes: Array, weights: Array | None = None) -> None:
-        """Count in a block of rows, each as many times as its weight."""
+        """Count in a block of rows, each as many times as its weight. May overwrite F."""
         members = indicators(codes, len(self.counts))
         if weights is not None:
-            members, F = scale_rows(members, np.sqrt(weights)), scale_rows(F, np.sqrt(weights))
+            members = scale_rows(members, np.sqrt(weights))
+            F *= np.sqrt(weights)[:, None]
         self.counts += np.bincount(codes, weights, minlength=len(self.counts))
         self.sums += members.T @ F
         pool_of_row = self.pools[codes]
