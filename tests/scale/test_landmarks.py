@@ -1,14 +1,19 @@
 """Fits with more rows than landmarks."""
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.neighbors import KNeighborsRegressor
 
 import nearkin
 from nearkin import KGMML, MetricClassifier, MetricRegressor
+from nearkin.metric.doubt.ceiling import within_ceiling
 from nearkin.metric.learners.kgmml import left_out
 from nearkin.metric.predictors.votes import Kin, blur
+from nearkin.metric.supervision.classes import Classes
 
 
 def patches(n, seed):
@@ -103,6 +108,20 @@ def test_what_the_landmarks_miss_is_not_taken_for_wrong_labels(wrong, rng):
     metric = KGMML("rbf", 10.0, ridge=1e-4, scaling="range", n_landmarks=30, robust=True).fit(X, y)
     assert metric.robust_ == bool(wrong)
     assert metric.doubt_.mean() == pytest.approx(wrong, abs=0.04)
+
+
+def test_a_few_copies_among_very_wide_rows_do_not_lift_the_ceiling_on_doubts(rng):
+    X = rng.random((4500, 2))
+    X[:450] = X[-450:]
+    wide = sparse.hstack([X, sparse.csr_array((4500, 20_000))], format="csr")
+    classes = Classes((X[:, 0] > 0.5).astype(int))
+    assert within_ceiling(np.full(4500, 0.4), wide, classes, None).mean() < 0.02
+
+
+def test_kin_are_found_for_a_dask_frame_whose_length_is_unknown(on_few_landmarks):
+    model, X = on_few_landmarks[0], patches(300, 1)[0]
+    lazy = dd.from_pandas(pd.DataFrame(X), npartitions=3)
+    np.testing.assert_array_equal(model.predict(lazy), model.predict(X))
 
 
 def test_probed_pulls_give_nearly_the_left_out_scores(monkeypatch):

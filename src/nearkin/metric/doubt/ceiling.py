@@ -18,7 +18,7 @@ _ASKED, _MOST_ROWS, _MOST_CELLS = 2000, 100_000, 1 << 24
 
 def within_ceiling(doubts: Array, X: Rows, classes: Classes, scaling: Scaling) -> Array:
     """The doubts, scaled down if their mean is more than the nearest rows allow."""
-    size = min(_MOST_ROWS, max(_MOST_CELLS // X.shape[1], _ASKED))
+    size = min(_MOST_ROWS, max(_MOST_CELLS // X.shape[1], 2 * _ASKED))  # some may be copies
     rows = sample_rows(X.shape[0], size, np.random.default_rng(0))
     first = distinct_rows(sample := take_rows(X, rows))[0]
     if len(first) < _ASKED:

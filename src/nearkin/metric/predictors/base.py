@@ -31,7 +31,7 @@ from nearkin.metric.supervision.groups import fit_with, is_split
 from nearkin.metric.supervision.targets import Counted, counted_rows
 from nearkin.numerics.arrays import Array, dense, snapped
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.numerics.neighbors.approximate import Searcher, search
+from nearkin.numerics.neighbors.approximate import search, search_in_blocks
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks, thread_map
 
@@ -216,15 +216,18 @@ class KinPredictor(Estimator):
         return X if hasattr(X, "columns") and not get_tags(self).input_tags.pairwise else rows
 
     def _surveys(
-        self, X: Any, known: Array | None, width: int = 0
-    ) -> Iterator[tuple[Any, Array, Any]]:
-        """Each block of X, its rows in `space_`, and their nearest among those `known`, if any."""
+        self, X: Any, known: Array | None, width: int = 0, kin: tuple[Array, int] | None = None
+    ) -> Iterator[tuple[Array, Any, Any]]:
+        """For each block of X: its rows in `space_`, their nearest among those `known`, and kin.
+
+        `kin` gives rows under `metric_`, and how many to find. They come with their distances.
+        """
         X, metric, space = self._check(X), self.metric_, self.space_
         n, k = count_rows(X), min(self.n_neighbors_, 1 if known is None else len(known))
-        searcher = None
-        for rows in blocks(
-            n, STREAM_BLOCK // max(width, k, 1 if known is None else known.shape[1])
-        ):
+        find = None if known is None else search_in_blocks(known, k, n, "Finding neighbours")
+        find_kin = None if kin is None else search_in_blocks(*kin, n)
+        width = max(width, k, 1 if known is None else known.shape[1])
+        for rows in blocks(n, STREAM_BLOCK // width):
             part = _safe_indexing(X, rows)
             if space == WHOLE:
                 Z = embed(metric, part, rows.start)
@@ -232,9 +235,7 @@ class KinPredictor(Estimator):
                 mapping = space if isinstance(space, FeatureMap) else metric.map_.classes
                 with metric._running():
                     Z = mapping(check_rows(metric, part, reset=False), "Mapping rows")
-            if known is not None:
-                searcher = searcher or Searcher.for_queries(known, k, Z, n)
-            yield part, Z, searcher and searcher(Z, k, "Finding neighbours")[1]
+            yield Z, find and find(Z)[1], find_kin and find_kin(embed(metric, part, rows.start))
 
     def _hold_out(self, learned: Learned) -> tuple[list[list[HeldOut]], list[int]]:
         """For each space, the folds on which the metric is learned again; and the counts to try."""

@@ -15,13 +15,7 @@ from nearkin.metric.doubt.candidates import Settled, settle
 from nearkin.metric.doubt.noise import floors_for, trusted
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.predictors import votes
-from nearkin.metric.predictors.base import (
-    VALIDATION_ROWS,
-    HeldOut,
-    KinPredictor,
-    Learned,
-    embed,
-)
+from nearkin.metric.predictors.base import VALIDATION_ROWS, HeldOut, KinPredictor, Learned
 from nearkin.metric.predictors.calibration import fit_softmax, trust_in
 from nearkin.metric.predictors.kin_mean import KIN_ROWS
 from nearkin.metric.predictors.places import Placed
@@ -30,7 +24,7 @@ from nearkin.metric.supervision.protocol import N_FOLDS
 from nearkin.metric.supervision.targets import Counted, check_weights, warn_of_amounts
 from nearkin.numerics.arrays import Array, capped
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.numerics.neighbors.approximate import Searcher, search
+from nearkin.numerics.neighbors.approximate import search
 from nearkin.numerics.sampling import deal_folds, sample_rows
 from nearkin.runtime.threads import serial_blas
 
@@ -191,13 +185,10 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     def _probabilities(self, X: Any) -> Iterator[Array]:
         references, weights, floors = self.references_, self.evidence_weights_, self.floors_
         voters = references.rows if weights[0] or not self._is_scored else None
-        kin = None
-        for part, Z, found in self._surveys(X, voters, 8 * len(self.classes_)):
-            if weights[votes.KIN :].any():
-                mapped = embed(self.metric_, part)
-                kin = kin or Searcher.for_queries(self.mapped_, _KIN_VOTERS, mapped, count_rows(X))
-            own = None if kin is None else references.kin(*kin(mapped, _KIN_VOTERS))
-            of_classes = references.probabilities(Z, found, own, weights, self._is_scored)
+        among = (self.mapped_, _KIN_VOTERS) if weights[votes.KIN :].any() else None
+        for Z, found, nearest in self._surveys(X, voters, 8 * len(self.classes_), among):
+            kin = None if nearest is None else references.kin(*nearest)
+            of_classes = references.probabilities(Z, found, kin, weights, self._is_scored)
             yield of_classes if floors is None else floors + (1 - floors.sum()) * of_classes
 
     def _left_out_accuracy(self) -> float | None:
@@ -250,15 +241,13 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             others = np.flatnonzero(fold_of != fold)
             held = self._telling(codes, others, rows[fold_of[rows] == fold])
             if len(held):
-                Z, places = placed.left_out[held], placed.places.rows
-                k, found, kin = max(round(self.n_neighbors_ * len(others) / n), 1), None, None
+                Z, found, kin = placed.left_out[held], None, None
+                k = max(round(self.n_neighbors_ * len(others) / n), 1)
                 if takes_votes:
                     found = others[search(Z, voters[others], k)[1]]
                 if asks_kin:
-                    nearest = search(
-                        places[held], self.mapped_[others], min(_KIN_VOTERS, len(others))
-                    )
-                    kin = self.references_.kin(nearest[0], others[nearest[1]])
+                    distances, nearest = placed.kin_among(others, held, _KIN_VOTERS)
+                    kin = self.references_.kin(distances, others[nearest])
                 evidence.append(self.references_.evidence(Z, found, True, kin))
                 asked.append(held)
         return evidence, asked

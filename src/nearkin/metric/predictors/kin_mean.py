@@ -9,7 +9,6 @@ from nearkin.metric.predictors.votes import is_clear_gain
 from nearkin.metric.supervision.numbers import Numbers
 from nearkin.metric.supervision.protocol import N_FOLDS
 from nearkin.numerics.arrays import Array, capped, group_means, reciprocal, squared_norms
-from nearkin.numerics.neighbors.approximate import search
 from nearkin.numerics.sampling import deal_folds, sample_rows
 
 KIN_ROWS = 4000  # on which the kin are weighed against the scores
@@ -44,7 +43,7 @@ def fit_kin_mean(
     for fold in np.unique(fold_of[held]):
         is_own, others = fold_of[held] == fold, np.flatnonzero(fold_of != fold)
         own, known = held[is_own], numbers.subset(others)
-        found = search(placed.places.rows[own], placed.mapped[others], _COUNTS[-1])[1]
+        found = placed.kin_among(others, own, _COUNTS[-1])[1]
         targets = _pooled(known, placed.copies[others])
         means = [mean_of(found[:, :k], targets, known.weights) for k in _COUNTS]
         steps[:, is_own] = np.array(means) - scores[own]

@@ -22,6 +22,7 @@ from nearkin.numerics.arrays import (
     rms_radius,
 )
 from nearkin.numerics.kernels.features import FeatureMap
+from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.jit import compiled_unless_brief
 
 _MARKS = 4
@@ -82,6 +83,10 @@ class Placed(NamedTuple):
     shared: Array
     copies: Array
     mapped: Array
+
+    def kin_among(self, others: Array, held: Array, k: int) -> tuple[Array, Array]:
+        """What the `held` rows would find as new ones: distances, and positions in `others`."""
+        return search(self.places.rows[held], self.mapped[others], min(k, len(others)))
 
 
 def marks_of(Z: Array) -> Array:

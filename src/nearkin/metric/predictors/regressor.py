@@ -12,14 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_number, count_rows, is_auto, seeded
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
-from nearkin.metric.predictors.base import KinPredictor, Learned, embed
+from nearkin.metric.predictors.base import KinPredictor, Learned
 from nearkin.metric.predictors.intervals import Intervals
 from nearkin.metric.predictors.kin_mean import KinMean, fit_kin_mean, mean_of
 from nearkin.metric.predictors.roots import fit_mixtures, mixed, with_roots
 from nearkin.metric.supervision.numbers import Numbers, standardised
 from nearkin.metric.supervision.targets import check_numbers
 from nearkin.numerics.arrays import Array, reciprocal
-from nearkin.numerics.neighbors.approximate import Searcher
 from nearkin.numerics.scaling import fit_scaler
 
 _KIN = 5
@@ -113,15 +112,14 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         return self._floored(self._from_scores(scores)).reshape(-1, *self.targets_.shape[1:])
 
     def _scores(self, X: Any) -> Iterator[Array]:
-        known, kin, searcher = self.voters_, self.kin_, None
-        width = 0 if kin is None else max(kin.k * kin.targets.shape[1], kin.rows.shape[1])
-        for part, Z, found in self._surveys(X, None if known is None else known[0], width):
-            if kin is None:
+        known, kin = self.voters_, self.kin_
+        if kin is None:
+            for Z, found, _ in self._surveys(X, None if known is None else known[0]):
                 yield Z if known is None else mean_of(found, *known[1:])
-            else:
-                mapped = embed(self.metric_, part)
-                searcher = searcher or Searcher.for_queries(kin.rows, kin.k, mapped, count_rows(X))
-                yield kin.blended(Z, searcher(mapped, kin.k)[1])
+        else:
+            width = max(kin.k * kin.targets.shape[1], kin.rows.shape[1])
+            for Z, _, (_, found) in self._surveys(X, None, width, (kin.rows, kin.k)):
+                yield kin.blended(Z, found)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """(n, 2) lower and upper ends that hold this share of new rows, or (n, t, 2).

@@ -1,5 +1,6 @@
 """The one search among rows: exact, or through an inverted file where that pays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,7 +21,21 @@ def search(X: Rows, Y: Rows | None, k: int, task: str | None = None) -> tuple[Ar
     """As `nearest`, but approximate where exact search would compare over 10^9 dense pairs."""
     if Y is None:
         return without_self(*search(X, X, k + 1, task))
-    return Searcher.for_queries(Y, k, X, X.shape[0])(X, k, task)
+    return search_in_blocks(Y, k, X.shape[0], task)(X)
+
+
+def search_in_blocks(
+    Y: Rows, k: int, n_queries: int, task: str | None = None
+) -> Callable[[Rows], tuple[Array, Array]]:
+    """`search` for so many queries, which come block by block. Any index is built on the first."""
+    searcher = None
+
+    def find(X: Rows) -> tuple[Array, Array]:
+        nonlocal searcher
+        searcher = searcher or Searcher.for_queries(Y, k, X, n_queries)
+        return searcher(X, k, task)
+
+    return find
 
 
 def repays_an_index(n_queries: int, n_rows: int) -> bool:
