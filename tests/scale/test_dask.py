@@ -14,6 +14,7 @@ from nearkin import (
     GMML,
     KGMML,
     SKLM,
+    KinIndex,
     MetricClassifier,
     SimilarityClustering,
     SimilarityPropagation,
@@ -120,6 +121,12 @@ def test_estimators_that_gather_take_a_dask_frame():
         np.testing.assert_array_equal(model.predict(lazy[list("abcd")]), expected)
         with pytest.raises(ValueError, match="same order"):
             model.predict(lazy[list("bacd")])
+
+
+def test_a_dask_frame_can_be_added_to_an_index():
+    table = pd.DataFrame(X).add_prefix("x")
+    index = KinIndex().fit(table[:500]).add(dd.from_pandas(table[500:], npartitions=3))
+    assert index.query(table[700:703], k=1)["id"].tolist() == [700, 701, 702]
 
 
 def test_a_fit_survives_the_loss_of_a_worker(tmp_path):

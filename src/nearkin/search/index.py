@@ -133,6 +133,7 @@ class KinIndex(Estimator):
     def add(self, X: Any, ids: Any = None) -> Self:
         """Keep more rows, with new `ids` as in `fit`. By default those are in its `id_column_`."""
         check_is_fitted(self)
+        X = gathered(X)[0]
         ids = self.id_column_ if ids is None and is_table(X) else ids
         if count_rows(X):
             with _BY_ID, self._running():
