@@ -1,5 +1,7 @@
 import gzip
+import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from helpers import interactions
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.people import people, true_pairs
 from nearkin import MetricClassifier, load, save
 
 COMMAND = [sys.executable, "-m", "nearkin"]
@@ -344,3 +347,28 @@ def test_a_model_that_cannot_beat_guessing_says_so_first(nearkin, cases, rng):
     assert result.out.startswith("The model is no better than guessing.")
     assert page.index("no better than guessing") < page.index("<section>")
     assert "columns that matter" not in page
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "evaluate cases.csv --target kind --folds 2 --report kept",
+        "recommend used.csv --evaluate --save kept",
+        "recommend used.csv --evaluate -o kept",
+        "recommend used.csv --save kept",
+        "cluster cases.csv --save kept",
+        "match people.csv --pairs marks.csv --save kept",
+    ],
+)
+def test_files_are_written_though_the_pipe_is_closed(words, nearkin, cases, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    table, person = people(100)
+    table.to_csv("people.csv", index=False)
+    pd.DataFrame(true_pairs(person) + 1).to_csv("marks.csv", index=False, header=False)
+    interactions().to_csv("used.csv", index=False)
+    closed = io.TextIOWrapper(io.FileIO(writing, "w"), write_through=True)
+    with closed, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", closed)
+        assert nearkin(*words.split()).code == CLOSED_PIPE
+    assert Path("kept").stat().st_size

@@ -159,3 +159,47 @@ def test_evaluate_reads_the_last_days_as_the_whole_file_does(nearkin):
     orders.to_csv("o.csv", index=False, date_format="%d/%m/%Y")
     result = nearkin("recommend", "o.csv", "--time", "time", "--weight", "n", "--evaluate")
     assert "after 2024-02-0" in " ".join(result.out.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("3\n40\n", ()),
+        ("StockCode\n3\n40\n", ()),
+        ("item,name\n3,tea\n40,milk\n", ()),
+        ("name,StockCode\ntea,3\nmilk,40\n", ("--item", "StockCode")),
+    ],
+)
+def test_a_list_of_items_may_have_any_header_or_more_columns(text, flags, with_model):
+    assert set(with_model(text, "--similar", *flags).table["of"]) == {"3", "40"}
+
+
+@pytest.mark.parametrize(("error", "is_saved"), [(BrokenPipeError, True), (PermissionError, False)])
+def test_an_update_outlasts_a_closed_pipe_but_no_failure(error, is_saved, with_model, monkeypatch):
+    def write(*_):
+        raise error
+
+    monkeypatch.setattr("nearkin.cli.recommend.write_csv", write)
+    assert with_model("user,item\nnew,3\n", "--save", "m").code
+    assert ("new" in load("m").users_) == is_saved
+
+
+@pytest.mark.parametrize("flags", [(), ("--evaluate",)])
+def test_times_of_day_are_neither_suggested_nor_taken_for_dates(flags, nearkin):
+    orders = shop()
+    orders = orders.assign(time=[f"{i % 24}:30" for i in range(len(orders))], date=orders["time"])
+    orders.to_csv("o.csv", index=False)
+    assert "If 'date' says when" in nearkin("recommend", "o.csv").err
+    result = nearkin("recommend", "o.csv", "--time", "time", *flags)
+    assert (result.code, "times of day and no dates" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["rating", "thumbs"])
+def test_a_negative_rating_is_no_return(name, nearkin):
+    Path("o.csv").write_text(f"user,item,{name}\na,x,1\na,y,-1\nb,x,1\nb,y,1\n")
+    result = nearkin("recommend", "o.csv", "--weight", name)
+    assert (result.code, "Row 3" in result.err, "Shift the ratings" in result.err) == (
+        1,
+        True,
+        True,
+    )

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import interactions
+from helpers import interactions, shop
 
 from nearkin import SimilarityRecommender
-from nearkin.recommend import evaluate
+from nearkin.recommend import compare, evaluate, time_split
 from nearkin.recommend.usage.ratings import highest_dislike
 
 CRITIC = pd.DataFrame({"user": -1, "item": [0, 15, 16, 17, 18], "rating": [5, 1, 2, 1, 2]})
@@ -73,3 +73,27 @@ def test_the_latest_rating_stands_whenever_it_arrives(time, listed):
     model = SimilarityRecommender(weight="rating", time="t", repeats=True).fit(rows)
     model.partial_fit(pd.DataFrame({"user": ["a"], "item": ["y"], "rating": [5], "t": [time]}))
     assert ("y" in model.recommend("a")["item"].tolist()) == listed
+
+
+@pytest.mark.parametrize("more", [{}, {"time": "time", "repeats": True}])
+def test_a_quantity_of_0_is_no_interaction(more):
+    orders, model = shop().assign(quantity=1), SimilarityRecommender(weight="quantity", **more)
+    expected = model.fit(orders).recommend(range(9))
+    cancelled = expected[["user", "item"]].assign(quantity=0, time=orders["time"].max())
+    both = pd.concat([cancelled, orders])
+    pd.testing.assert_frame_equal(model.partial_fit(cancelled).recommend(range(9)), expected)
+    pd.testing.assert_frame_equal(model.fit(both).recommend(range(9)), expected)
+    train, test = time_split(orders, "time")
+    early = cancelled.assign(time=train["time"].max())
+    pd.testing.assert_frame_equal(
+        compare(model, pd.concat([early, train]), test=pd.concat([cancelled, test])),
+        compare(model, train, test=test),
+    )
+    lists = model.recommend_from_history([3])
+    assert model.recommend_from_history({3: 1, lists["item"][1]: 0}).equals(lists)
+
+
+@pytest.mark.parametrize(("name", "top"), [("rating", 100), ("liked", 1), ("hours", 50)])
+def test_any_other_0_is_never_listed(name, top):
+    rows = pd.DataFrame({"user": list("aabb"), "item": list("xyxy"), name: [top, 0, top, top]})
+    assert SimilarityRecommender(weight=name).fit(rows).recommend("a").empty

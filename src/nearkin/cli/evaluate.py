@@ -29,12 +29,12 @@ def run(
     with show_progress():
         data = labelled_table(source.file, target, task, encoder_for(roles), **source.options)
         comparison = compare_distances(data, n_folds, compare)
+    if report is not None:  # first, in case a pipe is closed
+        write_report(report, source, comparison)
     if as_json:
         print(json.dumps(_as_json(comparison), indent=2))
     else:
         _print_scores(comparison)
-    if report is not None:
-        write_report(report, source, comparison)
 
 
 def _print_scores(comparison: Comparison) -> None:

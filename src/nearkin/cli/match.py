@@ -37,14 +37,14 @@ def run(
     asked: dict[str, Any] = {"pairs": pairs, "suggest": suggest, "min_probability": min_probability}
     with show_progress():
         found = match(source.file, other, matcher=matcher, **asked, **source.options)
+    if save_to is not None and hasattr(matcher, "judge_"):  # first, in case a pipe is closed
+        save(matcher, save_to)
+        note(f"Saved {save_to}.")
     write_csv([found], output)
     if "same" in found:
         note("Put yes or no under 'same', for as many pairs as you like. Then pass it to --pairs.")
     else:
         groups = f" in {found['group'].nunique():,} groups" if "group" in found else ""
         note(f"Found {len(found):,} pairs{groups}. --suggest lists the pairs to mark next.")
-    if save_to is not None:
-        if not hasattr(matcher, "judge_"):
-            raise ValueError("No model was saved, as too few pairs are marked as matches.")
-        save(matcher, save_to)
-        note(f"Saved {save_to}.")
+    if save_to is not None and not hasattr(matcher, "judge_"):
+        raise ValueError("No model was saved, as too few pairs are marked as matches.")

@@ -3,6 +3,8 @@
 import re
 import textwrap
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,7 +34,7 @@ from nearkin.recommend.usage.order_files import (
     usual_column,
 )
 from nearkin.recommend.usage.orders import net_orders
-from nearkin.recommend.usage.times import read_times
+from nearkin.recommend.usage.times import lacks_days, read_moments
 from nearkin.recommend.wording import about_model, about_test, comparison_tables
 from nearkin.runtime.messages import InputError, InputWarning
 from nearkin.runtime.progress import show_progress
@@ -69,8 +71,9 @@ def run(
         **vars(columns), date_order=source.date_order, repeats=usage.repeats
     )
     if evaluates or report:
-        scores, tested = _evaluate(model, table, columns, listing.n, evaluates)
+        scores, tested = _evaluate(model, table, columns, listing.n)
     if evaluates and not (output or model_file or report):
+        _print_scores(scores, tested)
         return
     with show_progress():
         model.fit(orders)
@@ -85,6 +88,8 @@ def run(
         write_page(report, f"Recommendations from {source.name}", about_model(model), sections)
     if output or not evaluates:
         _write_lists(model, orders[columns.user].unique(), listing, excluded, output)
+    if evaluates:  # last, in case a pipe is closed
+        _print_scores(scores, tested)
 
 
 def run_saved(
@@ -99,20 +104,30 @@ def run_saved(
     saved = SavedModel(path)
     saved.require(isinstance(saved.last, SimilarityRecommender), "recommend")
     model, known = saved.last, saved.last.users_.astype(str)  # from Python, they may be numbers
-    frame = _read_list(source.file, known, **source.options)
+    items = model.items_.astype(str)
+    frame = _read_list(
+        source.file, known.union(items) if listing.similar else known, **source.options
+    )
+    adds_rows = usage.weight or usage.time or model_file or _has_usage(frame, model)
+    has_users = usage.user or named_like(frame, model.user) or usual_column(frame, "user")
+    if listing.similar and not (has_users or adds_rows):
+        asked = typed_ids(listed_ids(frame, "item", usage.item, str(model.item), items))
+        number_ids(asked)  # names a row without an id
+        note(f"Items: {asked.name!r}.")
+        listing = replace(listing, similar_to=[*(listing.similar_to or ()), *asked.unique()])
+        _write_lists(model, None, listing, _excluded(listing, str(model.item), items), output)
+        return
     column = typed_ids(listed_ids(frame, "user", usage.user, str(model.user), known))
     item = usage.item or named_like(frame, model.item) or usual_column(frame, "item")
     if item is not None and frame.shape[1] > 1:
         column = _update(model, frame, replace(usage, user=column.name, item=item), source)
         if model_file is None:
             note("The model's file stays as it was. To keep the new rows, add --save.")
-    elif usage.item or usage.weight or usage.time or model_file or _has_usage(frame, model):
+    elif usage.item or adds_rows:
         raise ValueError(
             f"{source.name} has no column of items, so there are no rows to add. Name it with "
             "--item, or give the users alone."
         )
-    elif item is not None and listing.similar:
-        listing = replace(listing, similar_to=[*(listing.similar_to or ()), *column.unique()])
     else:
         unread = " No rows are added, unless --item names their items." * (frame.shape[1] > 1)
         note(f"Users: {column.name!r}.{unread}")
@@ -120,10 +135,21 @@ def run_saved(
     users, is_known = as_fitted(column.unique(), model.users_)
     if not (is_known.all() or listing.similar or listing.similar_to):
         note(f"Unknown users get popular items: {listed(users[~is_known].tolist(), 5)}.")
-    excluded = _excluded(listing, str(model.item), model.items_.astype(str))
-    _write_lists(model, users, listing, excluded, output)
-    if model_file is not None:  # last, since a failed command will be run again
-        save(saved.whole, model_file)
+    with _saving_last(saved.whole, model_file):
+        _write_lists(model, users, listing, _excluded(listing, str(model.item), items), output)
+
+
+@contextmanager
+def _saving_last(model: Any, path: Path | None) -> Iterator[None]:
+    """A failed command will be run again, and would add its rows twice. `| head` is no failure."""
+    try:
+        yield
+    except BrokenPipeError:
+        if path is not None:
+            save(model, path)
+        raise
+    if path is not None:
+        save(model, path)
 
 
 def _has_usage(frame: Any, model: SimilarityRecommender) -> bool:
@@ -152,13 +178,13 @@ def _update(model: SimilarityRecommender, frame: Any, usage: Usage, source: Sour
 
 
 def _evaluate(
-    model: SimilarityRecommender, table: Any, columns: OrderColumns, n: int, prints: bool
+    model: SimilarityRecommender, table: Any, columns: OrderColumns, n: int
 ) -> tuple[Any, str]:
     """Each side is netted on its own, so that no later return reaches the fit."""
     with warnings.catch_warnings(action="ignore", category=InputWarning):  # given for the whole
         table = net_orders(table, columns.user, columns.item)
         if columns.time is not None:  # one side alone may not tell days from months
-            times, clock = read_times(table, columns.time, model.date_order)
+            times, clock = read_moments(table, columns.time, model.date_order)
             table = table.assign(**{columns.time: clock.column(times)})
         split = Split.for_model(model, table)
         train, test = (
@@ -166,13 +192,14 @@ def _evaluate(
             for rows in (split.train, split.test)
         )
     with show_progress():
-        scores, tested = compare(model, train, n, test), about_test(split, n)
-    if prints:
-        print(textwrap.fill(tested, 79))
-        for header, rows in comparison_tables(scores):
-            print()
-            print_table(header, rows)
-    return scores, tested
+        return compare(model, train, n, test), about_test(split, n)
+
+
+def _print_scores(scores: Any, tested: str) -> None:
+    print(textwrap.fill(tested, 79))
+    for header, rows in comparison_tables(scores):
+        print()
+        print_table(header, rows)
 
 
 def _tell(columns: OrderColumns) -> None:
@@ -187,7 +214,8 @@ def _suggest(frame: Any, orders: Any, columns: OrderColumns, repeats: bool) -> N
             "Lists leave such items out, unless you add --repeats."
         )
     others = [name for name in frame.columns if name not in vars(columns).values()]
-    if columns.time is None and (name := next(filter(_TIME_NAME.search, others), None)):
+    times = (name for name in others if _TIME_NAME.search(name) and not lacks_days(frame[name]))
+    if columns.time is None and (name := next(times, None)):
         note(f"If {name!r} says when, name it with --time, and recent rows will count for more.")
 
 

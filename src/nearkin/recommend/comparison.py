@@ -16,7 +16,7 @@ from nearkin.recommend.evaluation import HeldItems, random_split
 from nearkin.recommend.usage.histories import Habits, Occasions
 from nearkin.recommend.usage.ids import column_of, indices_of
 from nearkin.recommend.usage.interactions import Interactions
-from nearkin.recommend.usage.times import read_times, recent_start
+from nearkin.recommend.usage.times import read_moments, recent_start
 
 _HELD_SHARE = 0.2
 _AGAIN_LIFE = 2.0  # in horizons
@@ -33,7 +33,7 @@ class Split:
     @classmethod
     def for_model(cls, model: Any, frame: Any) -> "Split":
         if model.time is not None:
-            times, clock = read_times(frame, model.time, model.date_order)
+            times, clock = read_moments(frame, model.time, model.date_order)
             if not len(times) or (start := recent_start(times)) is None:
                 raise ValueError(f"Column {model.time!r} has one time only, so nothing is later.")
             is_test, text = times > start, f"the rows after {clock.moment(start)}"
@@ -90,7 +90,8 @@ def compare(model: Any, frame: Any, n: int = 10, test: Any = None) -> Any:
 def _habits(model: Any, train: Any) -> Habits:
     occasions = model.occasions_
     if occasions is None:
-        rows = Interactions.of(train, model.user, model.item).among(model.users_, model.items_)
+        rows = Interactions.of(train, model.user, model.item, model.weight)
+        rows = rows.without_zero_counts(model.weight).among(model.users_, model.items_)
         occasions = Occasions.of(rows, None)
     horizon = 1.0 if model.blend_ is None else model.blend_.horizon
     return Habits.of(occasions, model.histories_, horizon, _AGAIN_LIFE * horizon)

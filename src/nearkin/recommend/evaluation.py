@@ -12,6 +12,7 @@ from nearkin.numerics.arrays import Array, Sparse
 from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores
 from nearkin.recommend.usage.ids import column_of, indices_of, number_ids
 from nearkin.recommend.usage.interactions import Interactions, keys_of, positions_in
+from nearkin.recommend.usage.ratings import names_counts
 from nearkin.recommend.usage.times import read_times
 
 
@@ -55,8 +56,9 @@ def time_split(frame: Any, time: Any, test_size: float = 0.2) -> tuple[Any, Any]
 def evaluate(model: Any, test: Any, n: int = 10) -> dict[str, float]:
     """Score a fitted recommender's top n among all items, for each user in `test`.
 
-    `test` is a table or a matrix like the training data. Its dislikes are left out, and so are its
-    pairs from the training data, unless the model has `repeats`. Its unknown items count as misses.
+    `test` is a table or a matrix like the training data. Its dislikes and counts of 0 are left
+    out, and so are its pairs from the training data, unless the model has `repeats`. Its unknown
+    items count as misses.
 
     Returns
     -------
@@ -86,6 +88,8 @@ class HeldItems:
     @classmethod
     def of(cls, model: Any, test: Any, with_repeats: bool) -> "HeldItems":
         has_ratings = model.dislike_ is not None and (sparse.issparse(test) or model.weight in test)
+        if names_counts(model.weight) and isinstance(test, pd.DataFrame) and model.weight in test:
+            test = test[~test[model.weight].isin([0])]
         rows = Interactions.of(test, model.user, model.item, model.weight if has_ratings else None)
         entries, n_items = rows.totals(model.dislike_).tocoo(), len(model.items_)
         users = indices_of(rows.users, model.users_)[entries.row]

@@ -21,6 +21,7 @@ from nearkin.recommend.scores.reasons import SIMILAR, USED_BEFORE, ScoreParts
 from nearkin.recommend.usage.histories import Habits, Weighing, rows_of
 from nearkin.recommend.usage.ids import MATRIX_ROW, as_ids, indices_of
 from nearkin.recommend.usage.interactions import is_weight, keys_of, positions_in
+from nearkin.recommend.usage.ratings import names_counts
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks
 
@@ -34,6 +35,7 @@ class ItemLists(Estimator):
     """Scores are `histories_ @ weights_` with a second step, and then perhaps blended."""
 
     damping: str | None
+    weight: Any
     time: Any
     repeats: bool
     users_: Any
@@ -195,6 +197,8 @@ class ItemLists(Estimator):
         if self.dislike_ is not None:  # an item without a rating has the top one
             is_rated = isinstance(items, Mapping)
             weights *= weights > self.dislike_ if is_rated else max(2 * self.dislike_, 1)
+        elif names_counts(self.weight):
+            ids, weights = ids[weights > 0], weights[weights > 0]
         indices = indices_of(ids, self.items_)
         if len(unknown := ids[indices < 0]):
             message = f"Skipped {len(unknown):,} unknown items, such as {unknown[:5].tolist()}."

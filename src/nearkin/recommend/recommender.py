@@ -25,9 +25,10 @@ from nearkin.recommend.tuning.blend_search import HALF_LIVES, tune_blend
 from nearkin.recommend.tuning.held_out import Earlier, random_parts
 from nearkin.recommend.tuning.item_search import tune_recommender
 from nearkin.recommend.usage.histories import Habits, Occasions, by_popularity
+from nearkin.recommend.usage.ids import warn_of_respellings
 from nearkin.recommend.usage.interactions import Interactions
 from nearkin.recommend.usage.ratings import highest_dislike
-from nearkin.recommend.usage.times import Clock, horizon_of, read_times
+from nearkin.recommend.usage.times import Clock, horizon_of, read_moments
 from nearkin.runtime.memory import require_memory
 from nearkin.tables.parse.dates import DATE_ORDERS
 
@@ -182,6 +183,8 @@ class SimilarityRecommender(ItemLists):
             start = self._check_parameters()
             X, cluster = gathered(X)
             rows, clock = self._rows(X)
+            warn_of_respellings(rows.users, self.user)
+            warn_of_respellings(rows.items, self.item)
             self.feature_kernel_ = None
             if item_features is not None:
                 rows, self.feature_kernel_ = with_features(rows, item_features, sparse.issparse(X))
@@ -284,12 +287,12 @@ class SimilarityRecommender(ItemLists):
 
     def _rows(self, X: Any, before: Clock | None = None) -> tuple[Interactions, Clock | None]:
         rows = Interactions.of(X, self.user, self.item, self.weight)
-        if self.time is None:
-            return rows, None
-        if sparse.issparse(X):
-            raise ValueError("A matrix holds no times. With time=, pass a DataFrame.")
-        times, clock = read_times(X, self.time, self.date_order, before)
-        return replace(rows, times=times), clock
+        times, clock = None, None
+        if self.time is not None:
+            if sparse.issparse(X):
+                raise ValueError("A matrix holds no times. With time=, pass a DataFrame.")
+            times, clock = read_moments(X, self.time, self.date_order, before)
+        return replace(rows, times=times).without_zero_counts(self.weight), clock
 
     def _dislike(self, rows: Interactions) -> float | None:
         if rows.weights is None or self.dislike is None:

@@ -8,9 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from nearkin.numerics.arrays import Array
+from nearkin.runtime.messages import warn
 from nearkin.tables.parse.labels import label_of, whole_number
 
 MATRIX_ROW = "For a row of a users x items matrix, pass the ids of the columns that are not 0."
+
+_MOST_DIGITS = 18  # which fit in 64 bits
 
 
 def column_of(frame: Any, name: Any, parameter: str) -> Any:
@@ -23,7 +26,10 @@ def column_of(frame: Any, name: Any, parameter: str) -> Any:
 
 
 def number_ids(column: Any) -> tuple[Array, Any]:
-    """Each row's index among the sorted distinct ids, and those ids, with their type unchanged."""
+    """Each row's index among the sorted distinct ids, and those ids, with their type unchanged.
+
+    Whole numbers go by size however they are spelled, so that random draws fall alike.
+    """
     codes, ids = pd.factorize(column)
     if isinstance(ids.dtype, pd.CategoricalDtype):
         ids = ids.astype(ids.dtype.categories.dtype)
@@ -40,7 +46,21 @@ def number_ids(column: Any) -> tuple[Array, Any]:
         )
     else:
         order = ids.argsort()
+    if ids.dtype.kind not in "iuf" and all(numbers := _whole_numbers(ids)):
+        order = order[np.array(numbers, float)[order].argsort(kind="stable")]
     return np.argsort(order).astype(np.int32)[codes], ids[order]
+
+
+def warn_of_respellings(ids: Any, name: Any) -> None:
+    """Of distinct ids that spell one number. They stay apart, as "7" and "007" may be two."""
+    if ids.dtype.kind not in "iuf":
+        numbers = pd.Index(_whole_numbers(ids), dtype=object)
+        if (is_again := numbers.duplicated() & (numbers != "")).any():
+            first, second = ids[numbers == numbers[is_again][0]].tolist()[:2]
+            warn(
+                f"In column {name!r}, {first!r} and {second!r} count as different ids. Second "
+                f"spellings of a number: {is_again.sum():,}. If they mean one id, write them alike."
+            )
 
 
 def as_ids(values: Any) -> Any:
@@ -64,10 +84,10 @@ def indices_of(ids: Any, known: Any) -> Array:
         ids, known = ids.astype(object), known.astype(object)
     indices = np.asarray(known.get_indexer(ids))
     lost = np.flatnonzero(indices < 0)
-    numbers = [whole_number(label_of(each)) for each in ids[lost]]
+    numbers = _whole_numbers(ids[lost])
     if any(numbers):
         spelled: dict[str, int] = {}
-        for index, number in enumerate(whole_number(label_of(each)) for each in known.tolist()):
+        for index, number in enumerate(_whole_numbers(known)):
             spelled[number] = -1 if not number or number in spelled else index
         indices[lost] = [spelled.get(number, -1) for number in numbers]
     return indices
@@ -78,6 +98,22 @@ def with_new_ids(known: Any, ids: Any) -> tuple[Array, Any]:
     indices = indices_of(ids, known)
     new = ids[indices < 0]
     indices[indices < 0] = len(known) + np.arange(len(new))
-    if new.dtype != known.dtype:  # which pandas might join as floats
-        return indices, as_ids([*known.tolist(), *new.tolist()]) if len(new) else known
-    return indices, known.append(new)
+    if new.dtype == known.dtype and new.inferred_type == known.inferred_type:
+        return indices, known.append(new)
+    if not len(new):
+        return indices, known
+    old, given = known.tolist(), new.tolist()  # which pandas might join as floats
+    alike = as_ids([*old, *(_in_type_of(old[0], each) for each in given)])
+    return indices, alike if alike.is_unique else as_ids([*old, *given])
+
+
+def _in_type_of(example: Any, given: Any) -> Any:
+    """A whole number as text, an int or a float like the `example`, if that loses no digit."""
+    number, kind = whole_number(text := label_of(given)), type(example)
+    if kind not in (str, int, float) or type(given) is kind or not 0 < len(number) <= _MOST_DIGITS:
+        return given
+    return kind(number) if label_of(kind(number)) == text.partition(".")[0] else given
+
+
+def _whole_numbers(ids: Any) -> list[str]:
+    return [whole_number(label_of(each)) for each in ids.tolist()]

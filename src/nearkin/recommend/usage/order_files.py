@@ -9,7 +9,7 @@ import pandas as pd
 from nearkin.numerics.arrays import Array
 from nearkin.recommend.usage.ids import indices_of
 from nearkin.recommend.usage.orders import net_orders
-from nearkin.recommend.usage.times import present, read_times
+from nearkin.recommend.usage.times import present, read_moments
 from nearkin.runtime.messages import InputError, Parameter, logger
 from nearkin.tables.names import find_columns, listed, loose
 from nearkin.tables.parse.labels import GAPS, as_labels, look_alikes
@@ -75,7 +75,7 @@ def model_rows(model: Any, table: Any, columns: OrderColumns, date_order: str | 
         if columns.time is None:
             logger.info("With no column %r, the rows count as the latest.", model.time)
         else:
-            times = read_times(table, columns.time, date_order or model.date_order, clock)[0]
+            times = read_moments(table, columns.time, date_order or model.date_order, clock)[0]
         rows[model.time] = clock.column(times)
     return net_orders(rows, model.user, model.item, model.weight, model.time)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nearkin.inputs.arrow import as_pandas
 from nearkin.recommend.usage.ids import column_of
+from nearkin.recommend.usage.ratings import names_ratings
 from nearkin.recommend.usage.times import read_times
 from nearkin.runtime.messages import warn
 
@@ -26,7 +27,7 @@ def net_orders(
     frame : DataFrame
     user, item : column names
     weight : column name, optional
-        Quantities, of which a negative one is a return.
+        Quantities, of which a negative one is a return. A column named like "rating" is left alone.
     time : column name, optional
         By default the rows are taken to be in order of time.
     date_order : "dmy" or "mdy", optional
@@ -48,7 +49,7 @@ def net_orders(
     if (is_guest := users.isna() | (users.astype(object) == "")).any():
         warn(f"Skipped {is_guest.sum():,} of {len(frame):,} rows, which have no {user!r}.")
         frame = frame[~is_guest]
-    if weight is None:
+    if weight is None or names_ratings(weight):
         return frame
     amounts = pd.to_numeric(column_of(frame, weight, "weight"))
     if not (amounts < 0).any():

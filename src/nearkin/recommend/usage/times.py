@@ -62,6 +62,25 @@ def read_times(
     return times, clock
 
 
+def read_moments(
+    frame: Any, name: Any, date_order: str | None = None, before: Clock | None = None
+) -> tuple[Array, Clock]:
+    """`read_times`, for ages. Times of day alone would take an old evening for later than today."""
+    if lacks_days(column_of(frame, name, "time")):
+        raise ValueError(
+            f"Column {name!r} holds times of day and no dates. Name a column with the dates."
+        )
+    return read_times(frame, name, date_order, before)
+
+
+def lacks_days(column: Any) -> bool:
+    """Whether the first cells are times of day alone."""
+    if column.dtype.kind in "iufmM":
+        return False
+    days = read_dates(column.iloc[:100]).values
+    return bool(np.isfinite(days).any() and not ((days < 0) | (days > 1)).any())
+
+
 def present(times: Array) -> float:
     """The last time, but for a few that a long gap parts from the rest, as after a mistyped year.
 
