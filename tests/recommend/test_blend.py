@@ -174,3 +174,11 @@ def test_a_return_comes_off_no_later_purchase(amounts, times, left):
     orders = pd.DataFrame({"user": "a", "item": "x", "n": amounts, "t": times})
     with pytest.warns(UserWarning, match="Returns in"):
         assert net_orders(orders, weight="n", time=times and "t")["n"].tolist() == left
+
+
+def test_times_of_day_are_refused_and_the_first_day_of_1970_is_not():
+    rows = pd.DataFrame({"user": list("aab"), "item": list("xyx"), "t": "1970-01-01"})
+    assert SimilarityRecommender(time="t").fit(rows).recommend("b")["item"].tolist() == ["y"]
+    for clock in ("9:41 pm", pd.Timestamp("09:41").time()):
+        with pytest.raises(ValueError, match="times of day and no dates"):
+            SimilarityRecommender(time="t").fit(rows.assign(t=clock))

@@ -40,6 +40,9 @@ def test_counts_pull_however_small():
         ("rating", [1, 20, 35000], None),
         ("quantity", [1, 1, 1, 2, 6], None),
         ("quantity", [1, 2, 2], None),
+        ("times_liked", [1, 1, 1, 8], None),
+        ("account_rating", [1, 1, 5], 2.5),
+        ("playcount", [1, 5, 5], None),
         ("started", [1, 1, 5], None),
         (True, [1, 1], None),
     ],
@@ -79,10 +82,12 @@ def test_the_latest_rating_stands_whenever_it_arrives(time, listed):
 def test_a_quantity_of_0_is_no_interaction(more):
     orders, model = shop().assign(quantity=1), SimilarityRecommender(weight="quantity", **more)
     expected = model.fit(orders).recommend(range(9))
-    cancelled = expected[["user", "item"]].assign(quantity=0, time=orders["time"].max())
+    cancelled = expected[["user", "item"]].assign(quantity="0", time=orders["time"].max())
+    cancelled.loc[0, ["user", "item"]] = 9999
     both = pd.concat([cancelled, orders])
     pd.testing.assert_frame_equal(model.partial_fit(cancelled).recommend(range(9)), expected)
     pd.testing.assert_frame_equal(model.fit(both).recommend(range(9)), expected)
+    assert 9999 not in model.items_
     train, test = time_split(orders, "time")
     early = cancelled.assign(time=train["time"].max())
     pd.testing.assert_frame_equal(
@@ -93,7 +98,10 @@ def test_a_quantity_of_0_is_no_interaction(more):
     assert model.recommend_from_history({3: 1, lists["item"][1]: 0}).equals(lists)
 
 
-@pytest.mark.parametrize(("name", "top"), [("rating", 100), ("liked", 1), ("hours", 50)])
-def test_any_other_0_is_never_listed(name, top):
+@pytest.mark.parametrize(
+    ("name", "top", "dislike"),
+    [("country_rating", 100, "auto"), ("liked", 1, "auto"), ("hours", 50, None), ("count", 5, 0)],
+)
+def test_any_other_0_is_never_listed(name, top, dislike):
     rows = pd.DataFrame({"user": list("aabb"), "item": list("xyxy"), name: [top, 0, top, top]})
-    assert SimilarityRecommender(weight=name).fit(rows).recommend("a").empty
+    assert SimilarityRecommender(weight=name, dislike=dislike).fit(rows).recommend("a").empty

@@ -16,6 +16,7 @@ from nearkin.recommend.evaluation import HeldItems, random_split
 from nearkin.recommend.usage.histories import Habits, Occasions
 from nearkin.recommend.usage.ids import column_of, indices_of
 from nearkin.recommend.usage.interactions import Interactions
+from nearkin.recommend.usage.orders import without_cancelled
 from nearkin.recommend.usage.times import read_moments, recent_start
 
 _HELD_SHARE = 0.2
@@ -90,8 +91,8 @@ def compare(model: Any, frame: Any, n: int = 10, test: Any = None) -> Any:
 def _habits(model: Any, train: Any) -> Habits:
     occasions = model.occasions_
     if occasions is None:
-        rows = Interactions.of(train, model.user, model.item, model.weight)
-        rows = rows.without_zero_counts(model.weight).among(model.users_, model.items_)
+        train = without_cancelled(train, model.weight, model.dislike)
+        rows = Interactions.of(train, model.user, model.item).among(model.users_, model.items_)
         occasions = Occasions.of(rows, None)
     horizon = 1.0 if model.blend_ is None else model.blend_.horizon
     return Habits.of(occasions, model.histories_, horizon, _AGAIN_LIFE * horizon)

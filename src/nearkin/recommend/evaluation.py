@@ -12,7 +12,7 @@ from nearkin.numerics.arrays import Array, Sparse
 from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores
 from nearkin.recommend.usage.ids import column_of, indices_of, number_ids
 from nearkin.recommend.usage.interactions import Interactions, keys_of, positions_in
-from nearkin.recommend.usage.ratings import names_counts
+from nearkin.recommend.usage.orders import without_cancelled
 from nearkin.recommend.usage.times import read_times
 
 
@@ -88,8 +88,7 @@ class HeldItems:
     @classmethod
     def of(cls, model: Any, test: Any, with_repeats: bool) -> "HeldItems":
         has_ratings = model.dislike_ is not None and (sparse.issparse(test) or model.weight in test)
-        if names_counts(model.weight) and isinstance(test, pd.DataFrame) and model.weight in test:
-            test = test[~test[model.weight].isin([0])]
+        test = without_cancelled(test, model.weight, model.dislike)
         rows = Interactions.of(test, model.user, model.item, model.weight if has_ratings else None)
         entries, n_items = rows.totals(model.dislike_).tocoo(), len(model.items_)
         users = indices_of(rows.users, model.users_)[entries.row]

@@ -21,7 +21,7 @@ from nearkin.recommend.scores.reasons import SIMILAR, USED_BEFORE, ScoreParts
 from nearkin.recommend.usage.histories import Habits, Weighing, rows_of
 from nearkin.recommend.usage.ids import MATRIX_ROW, as_ids, indices_of
 from nearkin.recommend.usage.interactions import is_weight, keys_of, positions_in
-from nearkin.recommend.usage.ratings import names_counts
+from nearkin.recommend.usage.ratings import zero_is_no_use
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks
 
@@ -36,6 +36,7 @@ class ItemLists(Estimator):
 
     damping: str | None
     weight: Any
+    dislike: float | str | None
     time: Any
     repeats: bool
     users_: Any
@@ -197,7 +198,7 @@ class ItemLists(Estimator):
         if self.dislike_ is not None:  # an item without a rating has the top one
             is_rated = isinstance(items, Mapping)
             weights *= weights > self.dislike_ if is_rated else max(2 * self.dislike_, 1)
-        elif names_counts(self.weight):
+        elif zero_is_no_use(self.weight, self.dislike):
             ids, weights = ids[weights > 0], weights[weights > 0]
         indices = indices_of(ids, self.items_)
         if len(unknown := ids[indices < 0]):

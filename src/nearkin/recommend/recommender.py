@@ -27,6 +27,7 @@ from nearkin.recommend.tuning.item_search import tune_recommender
 from nearkin.recommend.usage.histories import Habits, Occasions, by_popularity
 from nearkin.recommend.usage.ids import warn_of_respellings
 from nearkin.recommend.usage.interactions import Interactions
+from nearkin.recommend.usage.orders import without_cancelled
 from nearkin.recommend.usage.ratings import highest_dislike
 from nearkin.recommend.usage.times import Clock, horizon_of, read_moments
 from nearkin.runtime.memory import require_memory
@@ -286,13 +287,14 @@ class SimilarityRecommender(ItemLists):
         return ItemParameters(tuple(kernels), **given)
 
     def _rows(self, X: Any, before: Clock | None = None) -> tuple[Interactions, Clock | None]:
+        X = without_cancelled(X, self.weight, self.dislike)
         rows = Interactions.of(X, self.user, self.item, self.weight)
-        times, clock = None, None
-        if self.time is not None:
-            if sparse.issparse(X):
-                raise ValueError("A matrix holds no times. With time=, pass a DataFrame.")
-            times, clock = read_moments(X, self.time, self.date_order, before)
-        return replace(rows, times=times).without_zero_counts(self.weight), clock
+        if self.time is None:
+            return rows, None
+        if sparse.issparse(X):
+            raise ValueError("A matrix holds no times. With time=, pass a DataFrame.")
+        times, clock = read_moments(X, self.time, self.date_order, before)
+        return replace(rows, times=times), clock
 
     def _dislike(self, rows: Interactions) -> float | None:
         if rows.weights is None or self.dislike is None:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from nearkin.numerics.arrays import Array, Sparse, compact, with_values
 from nearkin.recommend.usage.ids import column_of, number_ids, with_new_ids
-from nearkin.recommend.usage.ratings import names_counts, names_ratings
+from nearkin.recommend.usage.ratings import names_opinions
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,6 @@ class Interactions:
         )
         rows, columns = rows[self.user_of_row], columns[self.item_of_row]
         return replace(self, user_of_row=rows, item_of_row=columns, users=users, items=items)
-
-    def without_zero_counts(self, name: Any) -> "Interactions":
-        """A quantity of 0, as on a cancelled line, is no use. Other zeros may be ratings."""
-        if self.weights is None or not names_counts(name) or self.weights.all():
-            return self
-        return self[self.weights > 0]
 
     def in_order(self) -> "Interactions":
         """Sorted by pair, time and weight, so that nothing depends on the order of the rows."""
@@ -117,7 +111,7 @@ def weights_in(frame: Any, name: Any) -> Array:
     for position in np.flatnonzero(~is_weight(values))[:1]:
         cell = column.iloc[position]
         remedy = "Mend or remove such rows, or net returns with nearkin.recommend.net_orders."
-        if names_ratings(name) and values[position] < 0:
+        if names_opinions(name) and values[position] < 0:
             remedy = "Shift the ratings so that the lowest is 0, and low ones will be dislikes."
         raise ValueError(
             f"Row {frame.index[position]}, column {name!r}: a weight must be a number of at "

@@ -7,9 +7,17 @@ import pandas as pd
 
 from nearkin.inputs.arrow import as_pandas
 from nearkin.recommend.usage.ids import column_of
-from nearkin.recommend.usage.ratings import names_ratings
+from nearkin.recommend.usage.ratings import names_opinions, zero_is_no_use
 from nearkin.recommend.usage.times import read_times
 from nearkin.runtime.messages import warn
+
+
+def without_cancelled(X: Any, weight: Any, dislike: Any) -> Any:
+    """A table less its rows with a count of 0. A matrix, or a table without counts, stays."""
+    if not (isinstance(X, pd.DataFrame) and weight in X and zero_is_no_use(weight, dislike)):
+        return X
+    is_zero = pd.to_numeric(X[weight], errors="coerce").isin([0])
+    return X[~is_zero] if is_zero.any() else X
 
 
 def net_orders(
@@ -49,7 +57,7 @@ def net_orders(
     if (is_guest := users.isna() | (users.astype(object) == "")).any():
         warn(f"Skipped {is_guest.sum():,} of {len(frame):,} rows, which have no {user!r}.")
         frame = frame[~is_guest]
-    if weight is None or names_ratings(weight):
+    if weight is None or names_opinions(weight):
         return frame
     amounts = pd.to_numeric(column_of(frame, weight, "weight"))
     if not (amounts < 0).any():

@@ -8,11 +8,11 @@ import numpy as np
 from nearkin.numerics.arrays import Array
 
 _TOP_OF_A_SCALE = 10
-_RATING_NAME = re.compile(
-    r"(?i)rating|(?<![a-z])(rated|stars?|score|grade|liked|thumbs?|vote|feedback)(?![a-z])"
-)
+_RATING_NAME = re.compile(r"(?i)rating|(?<![a-z])(rated|stars?|score|grade)(?![a-z])")
+_OPINION_NAME = re.compile(r"(?i)like|thumb|vote|feedback")
 _COUNT_NAME = re.compile(
-    r"(?i)count|quantity|qty|amount|units|plays|clicks|(?<!re)views|visits|^n$"
+    r"(?i)(?<!ac)(?<!dis)count(?![ry])|quantity|qty|amount|units|plays|clicks|(?<!re)views|visits"
+    r"|^n$"
 )
 
 
@@ -20,8 +20,15 @@ def names_counts(name: Any) -> bool:
     return bool(_COUNT_NAME.search(str(name)))
 
 
-def names_ratings(name: Any) -> bool:
-    return bool(_RATING_NAME.search(str(name))) and not names_counts(name)
+def names_opinions(name: Any) -> bool:
+    """Whether a number below 0 in this column would be a dislike, and no return."""
+    is_named = _RATING_NAME.search(str(name)) or _OPINION_NAME.search(str(name))
+    return bool(is_named) and not names_counts(name)
+
+
+def zero_is_no_use(name: Any, dislike: Any) -> bool:
+    """It is in counts, unless the user's `dislike` makes ratings of them."""
+    return names_counts(name) and dislike in ("auto", None)
 
 
 def highest_dislike(weights: Array, name: Any) -> float | None:
@@ -33,4 +40,4 @@ def highest_dislike(weights: Array, name: Any) -> float | None:
     if not len(weights) or weights.max() > _TOP_OF_A_SCALE or names_counts(name):
         return None
     leans_high = np.median(weights) > (weights.min() + weights.max()) / 2
-    return float(weights.max() / 2) if leans_high or names_ratings(name) else None
+    return float(weights.max() / 2) if leans_high or _RATING_NAME.search(str(name)) else None

@@ -1,5 +1,6 @@
 """When things happened: a column of times, and how long ago each was."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ HELD_SHARE = 0.15
 """Of the rows, held out to choose or to test on."""
 
 _PACKED_FORMS = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d")
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,9 @@ def read_moments(
 
 
 def lacks_days(column: Any) -> bool:
-    """Whether the first cells are times of day alone."""
-    if column.dtype.kind in "iufmM":
-        return False
-    days = read_dates(column.iloc[:100]).values
-    return bool(np.isfinite(days).any() and not ((days < 0) | (days > 1)).any())
+    """Whether most of the first cells are times of day alone."""
+    cells = column.iloc[:100].tolist()
+    return sum(bool(_TIME_OF_DAY.match(str(cell))) for cell in cells) > len(cells) / 2
 
 
 def present(times: Array) -> float:
