@@ -27,7 +27,8 @@ EASE_ITEMS = 20_000  # a dense matrix of 1.6 GB
 class Peer:
     """A peer's item-to-item weights, scored by the same code as ours."""
 
-    user, item, repeats, dislike_ = "user", "item", False, None
+    user, item, repeats = "user", "item", False
+    weight = dislike = dislike_ = None
 
     def __init__(self, weigh: Callable[[Any], Any]) -> None:
         self.weigh = weigh
