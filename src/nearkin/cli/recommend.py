@@ -112,10 +112,7 @@ def run_saved(
     has_users = usage.user or named_like(frame, model.user) or usual_column(frame, "user")
     if listing.similar and not (has_users or adds_rows):
         asked = typed_ids(listed_ids(frame, "item", usage.item, str(model.item), items))
-        number_ids(asked)  # names a row without an id
-        note(f"Items: {asked.name!r}.")
-        listing = replace(listing, similar_to=[*(listing.similar_to or ()), *asked.unique()])
-        _write_lists(model, None, listing, _excluded(listing, str(model.item), items), output)
+        _write_similar(model, asked, listing, items, output)
         return
     column = typed_ids(listed_ids(frame, "user", usage.user, str(model.user), known))
     item = usage.item or named_like(frame, model.item) or usual_column(frame, "item")
@@ -137,6 +134,16 @@ def run_saved(
         note(f"Unknown users get popular items: {listed(users[~is_known].tolist(), 5)}.")
     with _saving_last(saved.whole, model_file):
         _write_lists(model, users, listing, _excluded(listing, str(model.item), items), output)
+
+
+def _write_similar(
+    model: SimilarityRecommender, asked: Any, listing: Listing, items: Any, output: Path | None
+) -> None:
+    """For a column of items, besides any that the listing names."""
+    number_ids(asked)  # names a row without an id
+    note(f"Items: {asked.name!r}.")
+    listing = replace(listing, similar_to=[*(listing.similar_to or ()), *asked.unique()])
+    _write_lists(model, None, listing, _excluded(listing, str(model.item), items), output)
 
 
 @contextmanager

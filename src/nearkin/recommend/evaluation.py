@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from nearkin.inputs.validation import check_number, seeded
-from nearkin.numerics.arrays import Array, Sparse
+from nearkin.numerics.arrays import Array, Sparse, turns
 from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores
 from nearkin.recommend.usage.ids import column_of, indices_of, number_ids
 from nearkin.recommend.usage.interactions import Interactions, keys_of, positions_in
@@ -134,9 +134,7 @@ class _Pairs:
     def lowest(self, keys: Array, quota: Array) -> Array:
         """Whether each pair is among its user's `quota` of lowest key."""
         rank = np.empty(self.n, int)
-        rank[np.lexsort((keys, self._users))] = np.arange(self.n) - self._users.searchsorted(
-            self._users
-        )
+        rank[np.lexsort((keys, self._users))] = turns(self._users)
         return np.asarray(rank < quota[self._users])
 
     def split(self, is_held: Array) -> tuple[Any, Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, squared_norms
+from nearkin.numerics.arrays import Array, squared_norms, turns
 from nearkin.numerics.neighbors.exact import class_neighbors
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.threads import blocks, thread_map
@@ -33,7 +33,7 @@ class MarginLoss:
         codes = codes[order]
         rows, found = class_neighbors(X[order], codes, k, same=True).T
         targets = np.full((len(codes), k), -1)
-        targets[rows, np.arange(len(rows)) - rows.searchsorted(rows)] = found
+        targets[rows, turns(rows)] = found
         return cls(order, codes.searchsorted(codes, "right"), targets, mu)
 
     def target_distance(self, Z: Array) -> float:

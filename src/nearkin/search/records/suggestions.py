@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, turns
 from nearkin.search.records.marks import Marks, Tables
 from nearkin.tables.frames import beside
 from nearkin.tables.names import loose
@@ -21,8 +21,7 @@ def spread_over(values: Array, pairs: Array, count: int) -> Array:
     bands = np.digitize(values, np.linspace(values.min(), values.max(), count // 4 + 2)[1:-1])
     order = np.random.default_rng(0).permutation(len(values))
     order = order[np.argsort(bands[order], kind="stable")]
-    turns = pd.Series(bands[order]).groupby(bands[order]).cumcount().to_numpy()
-    queue = order[np.lexsort((-bands[order], turns))][: 20 * count]
+    queue = order[np.lexsort((-bands[order], turns(bands[order])))][: 20 * count]
     is_repeat = pd.Series(pairs[queue].ravel()).duplicated().to_numpy().reshape(-1, 2).any(axis=1)
     chosen = queue[np.argsort(is_repeat, kind="stable")[:count]]
     return np.asarray(chosen[np.argsort(-values[chosen], kind="stable")])
