@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from sklearn.utils import get_tags
 import nearkin as nk
 from nearkin.numerics.kernels.blend import Member
 from nearkin.persistence.schema import SCHEMAS, parameters_of
+from nearkin.search.space import own_encoder
 
 # Formulas, since a random generator's stream may change between releases of NumPy.
 y = np.arange(30) % 3
@@ -67,12 +67,6 @@ def from_command(*args):
         command = [sys.executable, "-m", "nearkin", args[0], "table.csv", *args[1:], "model"]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         return nk.load(Path(folder, "model"))
-
-
-def _with_kin(predictor, target):
-    """As if the rows were thousands."""
-    with patch("nearkin.metric.predictors.base.KIN_ROWS", 29):
-        return predictor(nk.KGMML(n_landmarks=2, **GIVEN)).fit(X, target)
 
 
 DEFAULTS = {
@@ -138,8 +132,17 @@ OTHER_SETTINGS = {
     "KGMML-iterative": lambda: nk.KGMML(
         "rbf", 0.1, ridge=0.01, n_landmarks=4, solver="iterative"
     ).fit(X, y),
-    "MetricClassifier-kin": lambda: _with_kin(nk.MetricClassifier, y),
-    "MetricRegressor-kin": lambda: _with_kin(nk.MetricRegressor, np.eye(3)[y]),
+    "MetricClassifier-corrected": lambda: nk.MetricClassifier(nk.KGMML(n_landmarks=2, **GIVEN)).fit(
+        X, y
+    ),
+    "MetricRegressor-corrected": lambda: nk.MetricRegressor(nk.KGMML(n_landmarks=2)).fit(
+        X, AMOUNTS
+    ),
+    "MetricRegressor-duplicates": lambda: nk.MetricRegressor().fit(
+        np.vstack([X, X]), np.r_[AMOUNTS[:, 0], AMOUNTS[:, 0] + y / 10]
+    ),
+    "MetricClassifier-table": lambda: nk.MetricClassifier().fit(TABLE.drop(columns="id"), y),
+    "KGMML-table": lambda: nk.KGMML().fit(KINDS, y),
     "KGMML-numbers": lambda: nk.KGMML(n_landmarks=9).partial_fit(X, AMOUNTS[:, 0]),
     "PairClassifier-GMML": lambda: nk.PairClassifier(nk.GMML()).fit(X[PAIRS], 2 * SIMILAR - 1),
     "SKLM-sparse": lambda: nk.SKLM("centered_squared_cosine").fit(SPARSE),
@@ -159,6 +162,7 @@ OTHER_SETTINGS = {
         TABLE.assign(empty=None)
     ),
     "TableEncoder-kinds": lambda: nk.TableEncoder(texts=["t"], date_order="dmy").fit(KINDS),
+    "TableEncoder-codes": lambda: nk.TableEncoder(drop=["id"], max_categories=1).fit(TABLE),
     "TableEncoder-sentences": lambda: nk.TableEncoder(
         texts=["t"], text_model="Xenova/all-MiniLM-L6-v2"
     ).fit(KINDS[["t"]]),
@@ -182,7 +186,8 @@ def question_for(model):
     if "t" in getattr(model, "feature_names_in_", ()):
         return KINDS[:3]
     first = model[0] if isinstance(model, Pipeline) else model
-    if isinstance(getattr(getattr(model, "space_", None), "encoder", first), nk.TableEncoder):
+    encoder = getattr(getattr(model, "space_", None), "encoder", own_encoder(model) or first)
+    if isinstance(encoder, nk.TableEncoder):
         return pd.concat([TABLE[:3], TABLE[:2].assign(a=0.5)])
     if isinstance(model, nk.PairClassifier):
         return X[PAIRS[:5]]

@@ -13,7 +13,7 @@ from nearkin.base import with_chosen_parameters
 from nearkin.metric.doubt import marks
 from nearkin.metric.doubt.hidden_classes import Smoother
 from nearkin.metric.doubt.noise import fit_noise
-from nearkin.metric.learners.kgmml import left_out
+from nearkin.metric.core import nystroem
 from nearkin.metric.supervision.pairs import Pairs
 
 

@@ -16,7 +16,6 @@ from sklearn.preprocessing import StandardScaler
 
 from nearkin import GMML, KGMML, MetricClassifier, MetricRegressor
 from nearkin.numerics.kernels.blend import BlendedKernel
-from nearkin.numerics.kernels.relevance import Batch, relevance_loss
 from nearkin.numerics.scaling import fit_scaler
 
 RNG = np.random.default_rng(1)

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ from saved_models import MODELS, answers, record, schema
 from sklearn.base import clone
 
 from nearkin import load, save
-from nearkin.persistence.migrations import FORMAT_VERSION, migrated
+from nearkin.persistence.archive import read_array
+from nearkin.persistence.migrations import FORMAT_VERSION, READABLE_VERSIONS, migrated
 from nearkin.persistence.schema import SCHEMAS
 
 SAVED = Path(__file__).parent / "saved"
@@ -38,9 +40,7 @@ def test_a_saved_file_gives_its_answers_and_goes_on_learning(path, tmp_path):
 
 def test_the_schema_is_that_of_the_newest_version():
     """If this fails, add a migration and write its folder with tests/saved_models.py."""
-    assert {folder.name for folder in SAVED.iterdir()} == {
-        f"format-{n + 1}" for n in range(FORMAT_VERSION)
-    }
+    assert {folder.name for folder in SAVED.iterdir()} == {f"format-{n}" for n in READABLE_VERSIONS}
     newest = SAVED / f"format-{FORMAT_VERSION}"
     assert schema() == json.loads((newest / "schema.json").read_text())
     assert {path.stem for path in newest.glob("*.nearkin")} == set(MODELS)
@@ -59,9 +59,9 @@ def test_every_estimator_and_part_has_a_saved_file():
 
 def test_a_migration_changes_nothing_that_it_is_given():
     for path in FILES:
-        text = zipfile.ZipFile(path).read("manifest.json")
-        manifest = json.loads(text)
-        migrated(manifest["model"], manifest["version"])
+        archive = zipfile.ZipFile(path)
+        manifest = json.loads(text := archive.read("manifest.json"))
+        migrated(manifest["model"], manifest["version"], partial(read_array, archive))
         assert manifest == json.loads(text)
 
 

@@ -11,8 +11,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import nearkin
 from nearkin import KGMML, MetricClassifier, MetricRegressor
 from nearkin.metric.doubt.ceiling import within_ceiling
-from nearkin.metric.learners.kgmml import left_out
-from nearkin.metric.predictors.votes import Kin, blur
+from nearkin.metric.core import nystroem
 from nearkin.metric.supervision.classes import Classes
 
 

@@ -52,12 +52,11 @@ def predict(
 
 
 def _numbers(model: MetricRegressor, X: Any, interval: float | None) -> Any:
-    predictions = model.predict(X)
-    parts = [named_columns(predictions, "prediction")]
-    if interval is not None:
-        ends = model.intervals_around(predictions, interval)
-        parts += [named_columns(ends[..., 0], "low"), named_columns(ends[..., 1], "high")]
-    return pd.concat(parts, axis=1)
+    if interval is None:
+        return named_columns(model.predict(X), "prediction")
+    predictions, ends = model.predict_with_interval(X, interval)
+    parts = {"prediction": predictions, "low": ends[..., 0], "high": ends[..., 1]}
+    return pd.concat([named_columns(values, name) for name, values in parts.items()], axis=1)
 
 
 def named_columns(values: Any, name: str) -> Any:

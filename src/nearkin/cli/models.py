@@ -8,6 +8,7 @@ import pandas as pd
 
 from nearkin.cli.options import Roles
 from nearkin.persistence.model_file import load
+from nearkin.search.space import own_encoder
 from nearkin.tables.encode.encoder import TableEncoder
 from nearkin.tables.encode.notes import DriftCounter
 from nearkin.tables.names import find_columns
@@ -26,7 +27,8 @@ class SavedModel:
         steps = [step for _, step in getattr(self.whole, "steps", [(None, self.whole)])]
         *self._preparation, self.last = steps
         first = getattr(getattr(self.whole, "space_", None), "encoder", steps[0])
-        self.encoder = first if isinstance(first, TableEncoder) else None
+        self._has_own_encoder = own_encoder(first) is not None
+        self.encoder = first if isinstance(first, TableEncoder) else own_encoder(first)
 
     def require(self, is_able: bool, job: str) -> None:
         if not is_able:
@@ -47,7 +49,7 @@ class SavedModel:
     def features(self, rows: Any) -> Any:
         """What the last step takes, from those `rows`."""
         X, steps = rows, self._preparation
-        if self.encoder is not None:
+        if self.encoder is not None and not self._has_own_encoder:
             X, steps = rows.features(), steps[1:]
             names = getattr([*steps, self.last][0], "feature_names_in_", None)
             X = X if names is None else pd.DataFrame(X, columns=names)

@@ -100,7 +100,7 @@ def doubtful_rows(model: MetricClassifier, X: Array, rows: Array) -> Doubtful:
     likely, kin = np.empty(len(rows), np.intp), np.full((len(rows), _KIN), -1)
     if len(rows):
         # A row's own label has raised its own score, but has left the order of the others alone.
-        scores = (model.space_ if callable(model.space_) else model.predict_proba)(X[rows])
+        scores = (model.scores_ or model.predict_proba)(X[rows])
         scores[np.arange(len(rows)), model.codes_[rows]] = -np.inf
         likely = scores.argmax(axis=1)
     places = model.places_.rows

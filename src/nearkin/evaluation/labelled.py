@@ -42,7 +42,9 @@ class LabelledTable:
 
     def encoded_from(self, train: Array) -> ParsedTable:
         """All rows, with encoders fitted on these alone. The roles stay as they are."""
-        fitted = self.parsed.take(train).fitted(self.encoder.text_source)
+        fitted = self.parsed.take(train).fitted(
+            self.encoder.text_source, self.encoder.max_categories
+        )
         return replace(self.parsed, columns=fitted.columns)
 
     def sampled(self, size: int) -> "LabelledTable":

@@ -77,11 +77,12 @@ class Regression:
 
     def judge(self, model: Any, X: Array, truth: Array) -> Judged:
         """In a fold of one value, R2 is relative to the variance of all rows."""
-        predictions, ends = model.predict(X), np.full((len(X), 2), np.nan)
-        losses, covered = (predictions - truth) ** 2, np.nan
         if isinstance(model, MetricRegressor):
-            ends = model.intervals_around(predictions, COVERAGE)
+            predictions, ends = model.predict_with_interval(X, COVERAGE)
             covered = float(np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])))
+        else:
+            predictions, ends, covered = model.predict(X), np.full((len(X), 2), np.nan), np.nan
+        losses = (predictions - truth) ** 2
         scores = {
             "R2": 1 - losses.mean() / (truth.var() or self._variance),
             "MAE": abs(predictions - truth).mean(),

@@ -185,7 +185,7 @@ class SimilarityPropagation(ClassifierMixin, Spreading):  # type: ignore[misc]
             n_links=self.n_links,
         )._fit(Z, cluster, known, codes)
         lead = 0.0
-        if (accuracy := classifier._left_out_accuracy()) is not None:
+        if (accuracy := getattr(classifier, "left_out_accuracy_", None)) is not None:
             with serial_blas():
                 lead = (self._held_out_accuracy(known, codes) - accuracy) * len(codes)
         return Guide(classifier, second, float(special.expit(_ODDS_PER_LABEL * lead)))

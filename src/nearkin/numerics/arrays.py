@@ -15,6 +15,8 @@ Rows: TypeAlias = Any
 
 EPS = float(np.finfo(np.float64).eps)
 
+_HASHED_CELLS = 1 << 15  # a block whose temporaries stay in cache
+
 
 def dense(X: Rows) -> Array:
     """`X` as a NumPy array."""
@@ -102,16 +104,38 @@ def turns(groups: Array) -> Array:
     return turn
 
 
-def distinct_rows(X: Rows) -> tuple[Array, Array]:
-    """Find copies: `X[first]` are the distinct rows in order, and `X[first][inverse]` is `X`."""
+def row_hashes(X: Rows) -> Array:
+    """A 64-bit hash of each row's values, the same for dense and sparse rows of any dtype.
+
+    It is the sum of a hash of each non-zero value and its column. Saved models hold these hashes,
+    so the function must not change.
+    """
     if sparse.issparse(X):
-        spans = zip(X.indptr[:-1], X.indptr[1:], strict=True)
-        keys = (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in spans)
-    else:
-        keys = ((row + 0.0).tobytes() for row in np.asarray(X))  # adding 0.0 turns -0.0 into 0.0
-    seen: dict[int, int] = {}  # hashes of 64 bits, since the keys would be a copy of X
-    inverse = np.fromiter((seen.setdefault(hash(k), len(seen)) for k in keys), np.intp, X.shape[0])
-    return np.unique(inverse, return_index=True)[1], inverse
+        totals = np.r_[np.uint64(0), _cell_hashes(X.data, X.indices).cumsum()]
+        return np.asarray(np.diff(totals[X.indptr]))
+    X = np.asarray(X)
+    out, columns = np.empty(len(X), np.uint64), np.arange(X.shape[1])
+    height = max(_HASHED_CELLS // max(X.shape[1], 1), 1)
+    for start in range(0, len(X), height):
+        out[start : start + height] = _cell_hashes(X[start : start + height], columns).sum(axis=1)
+    return out
+
+
+def _cell_hashes(values: Array, columns: Array) -> Array:
+    """SplitMix64's finaliser (Steele, Lea and Flood 2014), on a value's bits and its column."""
+    bits = values.astype(np.float64).view(np.uint64)
+    bits += (columns.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return np.asarray(bits * (values != 0))
+
+
+def distinct_rows(X: Rows) -> tuple[Array, Array]:
+    """Find duplicates: `X[first]` are the distinct rows in order, and `X[first][inverse]` is X."""
+    _, first, inverse = np.unique(row_hashes(X), return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[inverse]
 
 
 def without_outliers(F: Array) -> Array:

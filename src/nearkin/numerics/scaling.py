@@ -61,6 +61,10 @@ class Scaler:
             X = _interpolated(np.array(X, float, order="C"), self.knots, self.levels, slopes)
         return np.subtract(X, self.shift, dtype=np.float64, order="C") * self.factor
 
+    def times(self, factor: Array | float) -> "Scaler":
+        """This scaler followed by a multiplication."""
+        return replace(self, factor=self.factor * factor)
+
     def centred_at(self, point: Array) -> "Scaler":
         """The scaler that sends to 0 the dense row which this one sends to `point`."""
         assert self.shift is not None
@@ -83,8 +87,7 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     if isinstance(scaling, Weighted):
         if len(scaling.weights) != d:
             raise ValueError(f"scaling has {len(scaling.weights)} weights, and X has {d} columns.")
-        scaler = fit_scaler(X, scaling.name, centre)
-        return replace(scaler, factor=scaler.factor * scaling.weights)
+        return fit_scaler(X, scaling.name, centre).times(np.array(scaling.weights))
 
     is_sparse = sparse.issparse(X)
     low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()

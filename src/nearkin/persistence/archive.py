@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -21,11 +21,11 @@ DAMAGE = (
 """What reading a broken file can raise."""
 
 
-def write_archive(path: FilePath, manifest: dict[str, Any], arrays: Sequence[Array]) -> None:
+def write_archive(path: FilePath, manifest: dict[str, Any], arrays: Mapping[str, Array]) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
-        for number, array in enumerate(arrays):
-            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
@@ -46,18 +46,19 @@ def read_manifest(archive: zipfile.ZipFile) -> Any:
     return json.loads(archive.read(_MANIFEST))
 
 
-def array_reader(archive: zipfile.ZipFile, model: Any) -> Callable[[int], Array]:
-    """Reads an array by its number. Each use in `model` gets a copy, which it may change."""
-    _require_room(archive, (f"{number}.npy" for number in _array_numbers(model)))
-
-    def read(number: int) -> Array:
-        with archive.open(f"{number}.npy") as member:
-            return np.asarray(np.lib.format.read_array(member, allow_pickle=False))
-
-    return read
+def read_array(archive: zipfile.ZipFile, name: Any) -> Array:
+    """Each call gives a new array, which the caller may change."""
+    _require_room(archive, [f"{name}.npy"])
+    with archive.open(f"{name}.npy") as member:
+        return np.asarray(np.lib.format.read_array(member, allow_pickle=False))
 
 
-def _array_numbers(model: Any) -> Iterator[int]:
+def require_room_for(archive: zipfile.ZipFile, model: Any) -> None:
+    """Refuse a model whose arrays, counted once for each use, cannot fit in memory."""
+    _require_room(archive, (f"{name}.npy" for name in _array_names(model)))
+
+
+def _array_names(model: Any) -> Iterator[Any]:
     waiting = [[model]]
     while waiting:
         for item in waiting.pop():

@@ -5,7 +5,6 @@ import hashlib
 import math
 import os
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,11 +20,23 @@ _AS_THEY_ARE = {str, bool, int, type(None)}
 
 
 class JsonEncoder:
-    """Turns a value into JSON, setting its arrays aside. Equal arrays are stored once."""
+    """Turns a value into JSON, setting its arrays aside under the paths of their fields.
+
+    Equal arrays are stored once, under the first of their names.
+    """
 
     def __init__(self) -> None:
-        self.arrays: list[Array] = []
-        self._numbers: dict[tuple[Any, ...], int] = {}
+        self.arrays: dict[str, Array] = {}
+        self._names: dict[tuple[Any, ...], str] = {}
+        self._path = ["model"]
+
+    def _at(self, step: object, value: Any) -> Any:
+        """The JSON of a field or an item of the present value."""
+        self._path.append(str(step))
+        try:
+            return self(value)
+        finally:
+            self._path.pop()
 
     def __call__(self, value: Any) -> Any:
         if value is UNSET:
@@ -39,11 +50,11 @@ class JsonEncoder:
         if isinstance(value, os.PathLike):
             return os.fspath(value)
         if isinstance(value, list):
-            return [self(item) for item in value]
+            return [self._at(number, item) for number, item in enumerate(value)]
         if isinstance(value, tuple):
             return {"tuple": self(list(value))}
         if isinstance(value, dict):
-            return {"dict": [self(list(item)) for item in value.items()]}
+            return {"dict": self([list(item) for item in value.items()])}
         if isinstance(value, range | slice):
             return {type(value).__name__: self([value.start, value.stop, value.step])}
         if isinstance(value, datetime.date):
@@ -59,10 +70,9 @@ class JsonEncoder:
         if isinstance(value, np.ndarray):
             if value.dtype.kind not in _PLAIN_KINDS:
                 return {"objects": self(value.tolist())}
-            number = self._numbers.setdefault(_fingerprint(value), len(self.arrays))
-            if number == len(self.arrays):
-                self.arrays.append(value)
-            return {"array": number}
+            name = self._names.setdefault(_fingerprint(value), "/".join(self._path))
+            self.arrays.setdefault(name, value)
+            return {"array": name}
         if sparse.issparse(value):
             value = value if value.format in _SPARSE else value.tocsr()
             return {
@@ -72,11 +82,11 @@ class JsonEncoder:
             return {"index": self([value.to_numpy(), str(value.dtype)])}
         if isinstance(value, pd.DataFrame):
             return {"frame": self({name: pd.Index(column) for name, column in value.items()})}
-        return {"object": _with_values(taken_apart(value), self)._asdict()}
+        return {"object": _with_values(taken_apart(value), self._at)._asdict()}
 
 
-def decode(value: Any, array: Callable[[int], Array]) -> Any:
-    """The inverse of `JsonEncoder`. `array` reads an array by its number."""
+def decode(value: Any, array: Callable[[Any], Array]) -> Any:
+    """The inverse of `JsonEncoder`. `array` reads an array by its name."""
     if isinstance(value, list):
         return [decode(item, array) for item in value]
     if not isinstance(value, dict):
@@ -85,13 +95,15 @@ def decode(value: Any, array: Callable[[int], Array]) -> Any:
     if kind == "array":
         return array(content)
     if kind == "object":
-        return rebuilt(_with_values(Parts(**content), partial(decode, array=array)))
+        return rebuilt(_with_values(Parts(**content), lambda _, field: decode(field, array)))
     return _BUILDERS[kind](decode(content, array))
 
 
-def _with_values(parts: Parts, convert: Callable[[Any], Any]) -> Parts:
+def _with_values(parts: Parts, convert: Callable[[str, Any], Any]) -> Parts:
     def converted(fields: dict[str, Any]) -> dict[str, Any]:
-        return {field: v if type(v) in _AS_THEY_ARE else convert(v) for field, v in fields.items()}
+        return {
+            name: v if type(v) in _AS_THEY_ARE else convert(name, v) for name, v in fields.items()
+        }
 
     state = None if parts.state is None else converted(parts.state)
     return Parts(parts.type, converted(parts.parameters), state, parts.output)
@@ -131,6 +143,7 @@ def _generator(state: Any) -> np.random.Generator:
 _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "unset": lambda _: UNSET,
     "float": float,
+    "floats": lambda values: np.array(values, float),
     "scalar": lambda parts: np.dtype(parts[1]).type(parts[0]),
     "tuple": tuple,
     "dict": dict,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ from sklearn.base import BaseEstimator
 from nearkin import __version__
 from nearkin.persistence.archive import (
     DAMAGE,
-    array_reader,
     open_archive,
+    read_array,
     read_manifest,
+    require_room_for,
     write_archive,
 )
 from nearkin.persistence.codec import JsonEncoder, decode
-from nearkin.persistence.migrations import FORMAT_VERSION, migrated
+from nearkin.persistence.migrations import FORMAT_VERSION, READABLE_VERSIONS, migrated
 from nearkin.runtime.files import FilePath
 
 
@@ -50,9 +52,16 @@ def load(path: FilePath) -> Any:
                 f"{path} has format version {version}, and this nearkin reads up to "
                 f"{FORMAT_VERSION}. Upgrade to a newer nearkin."
             )
+        if version not in READABLE_VERSIONS:
+            raise ValueError(
+                f"{path} has format version {version}, which was never released. Open it with "
+                "nearkin 0.2 and save it again."
+            )
         with _blaming(path):
-            model = migrated(manifest["model"], version)
-            estimator = decode(model, array_reader(archive, model))
+            read = partial(read_array, archive)
+            model = migrated(manifest["model"], version, read)
+            require_room_for(archive, model)
+            estimator = decode(model, read)
             if not isinstance(estimator, BaseEstimator):
                 raise ValueError("It holds no estimator.")
     return estimator

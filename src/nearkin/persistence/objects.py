@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator, clone
 
-from nearkin.persistence.schema import SCHEMAS, class_named, parameters_of
+from nearkin.persistence.schema import SCHEMAS, class_named, name_of, parameters_of
 
 UNSET = object()
 """In place of state that a fit did not set, so that a file names all of it."""
@@ -22,8 +22,8 @@ class Parts(NamedTuple):
 
 
 def taken_apart(value: Any) -> Parts:
-    name = type(value).__name__
-    if name not in SCHEMAS or class_named(name) is not type(value):
+    name = name_of(type(value))
+    if name is None:
         raise ValueError(
             f"{value!r:.80} cannot be saved, since a model file holds no code. "
             "Use nearkin's own estimators, and kernels by name."

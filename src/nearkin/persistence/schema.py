@@ -1,6 +1,7 @@
 """What a model file holds of each type. A change here needs a new version and a migration.
 
-A file names a type and never its module, so classes can move.
+A file names a public estimator as users do, and an internal part by a key of its own. So a class
+can be moved or renamed by changing its entry here, with no migration.
 """
 
 import inspect
@@ -26,6 +27,7 @@ class Schema:
     solved: tuple[str, ...] = ()
     listed_parameters: tuple[str, ...] = ()
     cloned: tuple[str, ...] = ()
+    class_name: str | None = None
 
     @property
     def state(self) -> tuple[str, ...]:
@@ -53,14 +55,14 @@ def _closed_form(
 
 _LARGE_MARGIN = "classes_", "scaling_", "n_components_", "loss_", "n_iter_", "map_"
 _GRAPH = "scaling_", "n_candidates_", "l1_", "l2_", "mix_", "similarity_", "n_iter_"
-_KIN = "metric_", "n_neighbors_", "places_", "space_"
+_KIN = "metric_", "n_neighbors_", "places_", "scores_", "duplicates_"
 _ON_GRAPH = "distinct_rows_", "node_of_row_", "graph_"
 _PIPELINE = "steps", "transform_input", "memory", "verbose"
 
 SCHEMAS = {
     "KGMML": _closed_form(
         "nearkin.metric.learners.kgmml.estimator", "kernel_", "gamma_", "t_", "n_landmarks_",
-        "blend_", "pairs_", "balance_", "open_ridge_", "open_scaling_", "unit_length_",
+        "blend_", "pairs_", "balance_", "open_ridge_", "open_scaling_", "unit_length_", "reader_",
         optional=("robust_", "solver_", "doubt_"), solved=("rank_", "n_components_"),
     ),
     "GMML": _closed_form("nearkin.metric.learners.gmml", "t_"),
@@ -73,12 +75,12 @@ SCHEMAS = {
     "GBLMNN": _on_rows("nearkin.metric.learners.gblmnn", *_LARGE_MARGIN, "n_estimators_"),
     "MetricClassifier": Schema(
         "nearkin.metric.predictors.classifier",
-        (*_KIN, "classes_", "codes_", "references_", "evidence_weights_", "floors_"),
-        ("n_features_in_", "feature_names_in_", "doubt_", "mapped_"),
+        (*_KIN, "classes_", "codes_", "calibration_", "votes_", "floors_"),
+        ("n_features_in_", "feature_names_in_", "doubt_", "left_out_accuracy_"),
     ),
     "MetricRegressor": Schema(
         "nearkin.metric.predictors.regressor",
-        (*_KIN, "targets_", "voters_", "kin_", "mixtures_", "intervals_"),
+        (*_KIN, "targets_", "mean_", "mixtures_", "intervals_", "duplicate_intervals_"),
         ("n_features_in_", "feature_names_in_"),
     ),
     "PairClassifier": Schema(
@@ -126,59 +128,75 @@ SCHEMAS = {
         "data_range_", listed_parameters=("feature_range", "copy", "clip"),
     ),
     # Parts, which are nothing but their parameters
-    "Blend": Schema("nearkin.recommend.scores.blend"),
-    "BlendedKernel": Schema("nearkin.numerics.kernels.blend"),
-    "BooleanEncoder": Schema("nearkin.tables.encode.categories"),
-    "BoostedMap": Schema("nearkin.metric.learners.gblmnn"),
-    "CategoryEncoder": Schema("nearkin.tables.encode.categories"),
-    "Checkpoint": Schema("nearkin.metric.learners.closed_form"),
-    "ClassSums": Schema("nearkin.numerics.linalg.scatter"),
-    "Clock": Schema("nearkin.recommend.usage.times"),
-    "Collection": Schema("nearkin.search.collection"),
-    "Column": Schema("nearkin.tables.encode.column"),
-    "DateEncoder": Schema("nearkin.tables.encode.amounts"),
-    "FeatureMap": Schema("nearkin.numerics.kernels.features"),
-    "Forest": Schema("nearkin.numerics.trees"),
-    "Geometry": Schema("nearkin.metric.learners.kgmml.class_part"),
-    "Guide": Schema("nearkin.metric.propagation"),
-    "Habits": Schema("nearkin.recommend.usage.histories"),
-    "KinMean": Schema("nearkin.metric.predictors.kin_mean"),
-    "Intervals": Schema("nearkin.metric.predictors.intervals"),
-    "InvertedFile": Schema("nearkin.numerics.neighbors.inverted_file"),
-    "JoinedMap": Schema("nearkin.metric.learners.kgmml.joined"),
-    "Joining": Schema("nearkin.metric.learners.kgmml.joined"),
-    "KeptValues": Schema("nearkin.search.kept"),
-    "Kernel": Schema("nearkin.numerics.kernels.functions"),
-    "KernelMix": Schema("nearkin.similarity.kernel_mix"),
-    "KinSpace": Schema("nearkin.search.space"),
-    "Member": Schema("nearkin.numerics.kernels.blend"),
-    "NgramEncoder": Schema("nearkin.tables.encode.ngrams"),
-    "NumberEncoder": Schema("nearkin.tables.encode.amounts"),
-    "NumberSums": Schema("nearkin.metric.supervision.sums"),
-    "Occasions": Schema("nearkin.recommend.usage.histories"),
-    "Odds": Schema("nearkin.search.records.odds"),
-    "PairJudge": Schema("nearkin.search.records.judge"),
-    "Places": Schema("nearkin.metric.predictors.places"),
-    "Rarities": Schema("nearkin.search.records.comparisons"),
-    "Recipe": Schema("nearkin.metric.learners.kgmml.choices"),
-    "RecordReader": Schema("nearkin.search.records.reading"),
-    "References": Schema("nearkin.metric.predictors.votes"),
-    "RunningSums": Schema("nearkin.metric.supervision.sums"),
-    "Scaler": Schema("nearkin.numerics.scaling"),
-    "Searcher": Schema("nearkin.numerics.neighbors.approximate"),
-    "Segment": Schema("nearkin.search.collection"),
-    "SentenceEncoder": Schema("nearkin.tables.encode.sentences"),
-    "TrainingRows": Schema("nearkin.search.table_model"),
-    "Tree": Schema("nearkin.numerics.trees"),
-    "VectorEncoder": Schema("nearkin.tables.encode.amounts"),
-    "View": Schema("nearkin.similarity.kernel_mix"),
-    "Weighted": Schema("nearkin.numerics.scaling"),
+    "blend": Schema("nearkin.recommend.scores.blend", class_name="Blend"),
+    "blended_kernel": Schema("nearkin.numerics.kernels.blend", class_name="BlendedKernel"),
+    "boolean_encoder": Schema("nearkin.tables.encode.categories", class_name="BooleanEncoder"),
+    "boosted_map": Schema("nearkin.metric.learners.gblmnn", class_name="BoostedMap"),
+    "calibration": Schema("nearkin.metric.predictors.calibration", class_name="Calibration"),
+    "category_encoder": Schema("nearkin.tables.encode.categories", class_name="CategoryEncoder"),
+    "checkpoint": Schema("nearkin.metric.learners.closed_form", class_name="Checkpoint"),
+    "class_sums": Schema("nearkin.numerics.linalg.scatter", class_name="ClassSums"),
+    "clock": Schema("nearkin.recommend.usage.times", class_name="Clock"),
+    "collection": Schema("nearkin.search.collection", class_name="Collection"),
+    "column": Schema("nearkin.tables.encode.column", class_name="Column"),
+    "date_encoder": Schema("nearkin.tables.encode.amounts", class_name="DateEncoder"),
+    "duplicates": Schema("nearkin.metric.predictors.duplicates", class_name="Duplicates"),
+    "feature_map": Schema("nearkin.numerics.kernels.features", class_name="FeatureMap"),
+    "forest": Schema("nearkin.numerics.trees", class_name="Forest"),
+    "geometry": Schema("nearkin.metric.learners.kgmml.class_part", class_name="Geometry"),
+    "guide": Schema("nearkin.metric.propagation", class_name="Guide"),
+    "habits": Schema("nearkin.recommend.usage.histories", class_name="Habits"),
+    "intervals": Schema("nearkin.metric.predictors.intervals", class_name="Intervals"),
+    "inverted_file": Schema("nearkin.numerics.neighbors.inverted_file", class_name="InvertedFile"),
+    "joined_map": Schema("nearkin.metric.learners.kgmml.joined", class_name="JoinedMap"),
+    "joining": Schema("nearkin.metric.learners.kgmml.joined", class_name="Joining"),
+    "kept_values": Schema("nearkin.search.kept", class_name="KeptValues"),
+    "kernel": Schema("nearkin.numerics.kernels.functions", class_name="Kernel"),
+    "kernel_mix": Schema("nearkin.similarity.kernel_mix", class_name="KernelMix"),
+    "kin_space": Schema("nearkin.search.space", class_name="KinSpace"),
+    "learned_kernel": Schema("nearkin.numerics.learned.kernel", class_name="LearnedKernel"),
+    "local_correction": Schema("nearkin.metric.core.scores", class_name="LocalCorrection"),
+    "member": Schema("nearkin.numerics.kernels.blend", class_name="Member"),
+    "neighbor_mean": Schema("nearkin.metric.predictors.votes", class_name="NeighborMean"),
+    "ngram_encoder": Schema("nearkin.tables.encode.ngrams", class_name="NgramEncoder"),
+    "number_encoder": Schema("nearkin.tables.encode.amounts", class_name="NumberEncoder"),
+    "number_sums": Schema("nearkin.metric.supervision.sums", class_name="NumberSums"),
+    "occasions": Schema("nearkin.recommend.usage.histories", class_name="Occasions"),
+    "odds": Schema("nearkin.search.records.odds", class_name="Odds"),
+    "pair_judge": Schema("nearkin.search.records.judge", class_name="PairJudge"),
+    "places": Schema("nearkin.metric.predictors.places", class_name="Places"),
+    "rarities": Schema("nearkin.search.records.comparisons", class_name="Rarities"),
+    "recipe": Schema("nearkin.metric.learners.kgmml.recipe", class_name="Recipe"),
+    "record_reader": Schema("nearkin.search.records.reading", class_name="RecordReader"),
+    "references": Schema("nearkin.metric.predictors.votes", class_name="References"),
+    "running_sums": Schema("nearkin.metric.supervision.sums", class_name="RunningSums"),
+    "scaler": Schema("nearkin.numerics.scaling", class_name="Scaler"),
+    "scores": Schema("nearkin.metric.core.scores", class_name="Scores"),
+    "searcher": Schema("nearkin.numerics.neighbors.approximate", class_name="Searcher"),
+    "segment": Schema("nearkin.search.collection", class_name="Segment"),
+    "sentence_encoder": Schema("nearkin.tables.encode.sentences", class_name="SentenceEncoder"),
+    "stacked_kernels": Schema("nearkin.numerics.kernels.blend", class_name="StackedKernels"),
+    "table_reader": Schema("nearkin.tables.encode.features", class_name="TableReader"),
+    "training_rows": Schema("nearkin.search.table_model", class_name="TrainingRows"),
+    "tree": Schema("nearkin.numerics.trees", class_name="Tree"),
+    "typed_columns": Schema("nearkin.numerics.learned.columns", class_name="TypedColumns"),
+    "vector_encoder": Schema("nearkin.tables.encode.amounts", class_name="VectorEncoder"),
+    "view": Schema("nearkin.similarity.kernel_mix", class_name="View"),
+    "vote": Schema("nearkin.metric.predictors.votes", class_name="Vote"),
+    "weighted": Schema("nearkin.numerics.scaling", class_name="Weighted"),
 }  # fmt: skip
 
 
 def class_named(name: str) -> Any:
     """Only the listed classes can be had, and each is imported when a file needs it."""
-    return getattr(import_module(SCHEMAS[name].module), name)
+    schema = SCHEMAS[name]
+    return getattr(import_module(schema.module), schema.class_name or name)
+
+
+def name_of(cls: type) -> str | None:
+    """The key under which files hold this class, if they can."""
+    keys = (key for key, schema in SCHEMAS.items() if (schema.class_name or key) == cls.__name__)
+    return next((key for key in keys if class_named(key) is cls), None)
 
 
 @cache

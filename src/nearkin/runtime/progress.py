@@ -39,6 +39,13 @@ def show_progress(enabled: bool = True) -> Iterator[None]:
         _display.reset(token)
 
 
+def announce(text: str) -> None:
+    """Print some lines on standard error, above any bars."""
+    shown = _display.get()
+    console = Console(stderr=True) if shown is None else shown[0].console
+    console.print(text, markup=False, highlight=False, soft_wrap=True)
+
+
 def track(
     items: Iterable[Item], task: str | None, total: int | None = None
 ) -> Generator[Item, None, None]:

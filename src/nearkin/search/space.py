@@ -10,8 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from nearkin.metric.learners.base import MetricLearner
-from nearkin.metric.predictors.base import KinPredictor, embed
+from nearkin.metric.predictors.base import KinPredictor
 from nearkin.metric.predictors.places import Places
+from nearkin.metric.predictors.spaces import embed
 from nearkin.numerics.arrays import Array, Rows, dense, same_format
 from nearkin.numerics.scaling import Scaler
 from nearkin.numerics.shares import shares_along_paths, shares_of_squares
@@ -40,6 +41,8 @@ class KinSpace:
             encoder = steps.pop(0)
         if steps and isinstance(steps[-1], KinPredictor):
             steps[-1], places = steps[-1].metric_, steps[-1].places_
+        if steps and encoder is None:
+            encoder = own_encoder(steps[0])
         return cls(encoder, tuple(steps), None, places)
 
     @property
@@ -87,6 +90,11 @@ class KinSpace:
         if sparse.issparse(X):
             return X
         return np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else float)
+
+
+def own_encoder(model: Any) -> TableEncoder | None:
+    """That of a `KGMML` or a predictor which was fitted on a table with more than numbers."""
+    return getattr(getattr(model, "metric_", model), "table_encoder", None)
 
 
 def steps_of(model: Any) -> list[Any]:

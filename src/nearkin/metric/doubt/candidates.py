@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from nearkin.base import with_chosen_parameters
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_plain_rows, count_rows
+from nearkin.inputs.validation import count_rows
 from nearkin.metric.supervision.targets import check_weights
 from nearkin.numerics.arrays import Array, dense, squared_norms
 
@@ -61,7 +60,7 @@ def check_candidates(candidates: Any, n_rows: int) -> tuple[Array, Array]:
 def settle(learner: Any, X: Any, candidates: Any, sample_weight: Any, groups: Any) -> Settled:
     """Share each row among its candidates, regress onto the shares, and share again by the scores.
 
-    `learner` gives left-out scores for numbers. Its settings are chosen in every other round.
+    `learner` is a `KGMML` for numbers, whose leave-one-out predictions are the scores.
 
     A row whose candidates are just the classes that the scores hesitate between would only confirm
     them. So it counts by the share of that hesitation which its candidates remove.
@@ -72,10 +71,9 @@ def settle(learner: Any, X: Any, candidates: Any, sample_weight: Any, groups: An
     weights = (np.ones(n) if given is None else given) * ~flags.all(axis=1)
     if len(np.unique(flags[weights > 0], axis=0)) < 2:
         raise ValueError("All rows have the same candidates, or all: there is nothing to learn.")
-    shares, worth, current = flags / flags.sum(axis=1, keepdims=True), np.ones(n), learner
-    for turn in range(0 if flags.sum() == n else _ROUNDS):
-        current = with_chosen_parameters(current) if turn % 2 else learner
-        logits = _SHARPNESS * _unseen_scores(current, X, shares, weights, groups)
+    shares, worth = flags / flags.sum(axis=1, keepdims=True), np.ones(n)
+    for _ in range(0 if flags.sum() == n else _ROUNDS):
+        logits = _SHARPNESS * _unseen_scores(learner, X, shares, weights, groups)
         shares = special.softmax(np.where(flags, logits, -np.inf), axis=1)
         before, after = (1 - squared_norms(p) for p in (special.softmax(logits, 1), shares))
         worth = (1 - after / np.maximum(before, 1e-12)).clip(_LEAST_WORTH, 1)
@@ -84,13 +82,11 @@ def settle(learner: Any, X: Any, candidates: Any, sample_weight: Any, groups: An
 
 
 def _unseen_scores(learner: Any, X: Any, shares: Array, weights: Array, groups: Any) -> Array:
-    """The learner standardises its targets, and adds a constant to them."""
-    left_out, is_used = learner.fit_leaving_out(X, shares, weights, groups)(), weights > 0
-    scores = np.empty((len(shares), shares.shape[1] + 1))
-    scores[is_used] = left_out.values
-    if not is_used.all():
-        scores[~is_used] = left_out.scores(check_plain_rows(X)[np.flatnonzero(~is_used)])
-    return np.asarray(scores[:, :-1] * shares[is_used].std(axis=0) + shares[is_used].mean(axis=0))
+    data, regression = learner.fit_regression(X, shares, weights, groups)
+    scores, idle = regression.fit.leave_one_out[data.position], np.flatnonzero(data.position < 0)
+    if len(idle):
+        scores[idle] = regression.fit.scores(data.given[idle])
+    return np.asarray(scores * data.y.std(axis=0) + data.y.mean(axis=0))  # they were standardised
 
 
 def _likeliest(shares: Array, is_counted: Array) -> Array:

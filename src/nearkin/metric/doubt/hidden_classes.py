@@ -12,6 +12,7 @@ from scipy import linalg, special
 
 from nearkin.metric.supervision.pairs import Pairs
 from nearkin.numerics.arrays import Array, distinct_rows, indicators, squared_norms
+from nearkin.numerics.linalg.leave_one_out import left_out_residuals
 from nearkin.numerics.linalg.scatter import SMALLEST_RIDGE
 from nearkin.numerics.linalg.spd import add_ridge
 
@@ -38,8 +39,9 @@ class Smoother:
         return np.asarray(Y.mean(axis=0) + self.white @ (self.white.T @ Y))
 
     def left_out(self, Y: Array) -> Array:
-        pulls = squared_norms(self.white) + 1 / len(Y)
-        return np.asarray(Y - (Y - self.fitted(Y)) / np.maximum(1 - pulls, 1e-9)[:, None])
+        leverages = squared_norms(self.white) + 1 / len(Y)
+        residuals = left_out_residuals(Y - self.fitted(Y), np.maximum(1 - leverages, 1e-9))
+        return np.asarray(Y - residuals)
 
 
 def class_shares(smoother: Smoother, embedding: Array, pairs: Pairs, wrong: float) -> Array:

@@ -17,7 +17,7 @@ from nearkin.runtime.threads import blocks
 _MOST_ROWS, _MOST_CELLS = 10_000, 1 << 18  # on which the noise is measured
 
 Scorer = Callable[[Rows, Array, Array], Array]
-"""From some training rows, their classes and their weights to their (n, c) left-out scores."""
+"""From some training rows, their class indicators and weights to their leave-one-out scores."""
 
 
 def label_doubts(scorer: Scorer, X: Rows, classes: Classes) -> tuple[Array, bool]:
@@ -30,7 +30,7 @@ def label_doubts(scorer: Scorer, X: Rows, classes: Classes) -> tuple[Array, bool
     shares = classes.shares
 
     rows = sample_rows(n, min(_MOST_ROWS, _MOST_CELLS // c), np.random.default_rng(0))
-    evidence = _evidence(scorer(take_rows(X, rows), codes[rows], weights[rows]), shares)
+    evidence = _evidence(scorer(take_rows(X, rows), np.eye(c)[codes[rows]], weights[rows]), shares)
     part = classes.subset(rows)
     noise = fit_noise(evidence, codes[rows], shares, part.weights, part.groups)
     judge = partial(_judged, scorer, noise, shares)
@@ -55,7 +55,8 @@ def _judged(
     scorer: Scorer, noise: Noise, shares: Array, X: Rows, codes: Array, weights: Array
 ) -> list[Array]:
     def judged(rows: slice) -> Array:
-        evidence = _evidence(scorer(X[rows], codes[rows], weights[rows]), shares)
+        Y = np.eye(len(shares))[codes[rows]]
+        evidence = _evidence(scorer(X[rows], Y, weights[rows]), shares)
         return noise.doubts(evidence, codes[rows]).astype(np.float32)
 
     parts = blocks(len(codes), STREAM_BLOCK // (8 * len(shares) + 256))

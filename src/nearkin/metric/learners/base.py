@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -67,7 +68,11 @@ class MetricLearner(
             rows = check_lazy_rows(self, X, reset=False)
             return map_lazily(mapping, rows, self._n_features_out, dtype)
         with self._running():
-            return mapping(check_rows(self, X, reset=False), "Mapping rows")
+            return mapping(self.features(X), "Mapping rows")
+
+    def features(self, X: Any) -> Rows:
+        """X as the checked matrix that the learned map takes."""
+        return check_rows(self, X, reset=False)
 
     def pairwise_distances(self, X: Any, Y: Any = None) -> Array:
         """The (n, m) learned distances from the rows of X to those of Y, or of X itself."""
@@ -81,9 +86,8 @@ class MetricLearner(
     def pair_distance(self, pairs: Any) -> Array:
         """The learned distance within each pair of an (m, 2, d) array."""
         check_is_fitted(self)
-        rows = pair_rows(pairs, self.n_features_in_)
         with self._running():
-            return self.get_metric().between(rows[0::2], rows[1::2])
+            return self.get_metric().within(pairs)
 
     def pair_score(self, pairs: Any) -> Array:
         """Minus `pair_distance`: the higher, the more alike."""
@@ -109,7 +113,7 @@ class MetricLearner(
     def _embed(self, X: Any) -> Array:
         check_is_fitted(self)
         with self._running():
-            return np.asarray(self.map_(check_rows(self, X, reset=False), "Mapping rows"))
+            return np.asarray(self.map_(self.features(X), "Mapping rows"))
 
     @property
     def _n_features_out(self) -> int:
@@ -132,15 +136,22 @@ class Distance:
 
     mapping: Any
     n_features: int
+    encoder: Any = None
 
     def __call__(self, u: Any, v: Any, squared: bool = False) -> float:
-        rows = pair_rows([[u, v]], self.n_features)
-        distance = float(self.between(rows[:1], rows[1:])[0])
+        distance = float(self.within([[u, v]])[0])
         return distance**2 if squared else distance
 
-    def between(self, X: Rows, Y: Rows) -> Array:
-        """The distance from each checked row of X to the same row of Y."""
-        return np.asarray(np.linalg.norm(self.mapping(X) - self.mapping(Y), axis=1))
+    def within(self, pairs: Any) -> Array:
+        """The distance within each pair of an (m, 2, d) array, of cells if there is an encoder."""
+        if self.encoder is None:
+            rows = pair_rows(pairs, self.n_features)
+        else:
+            cells = _flattened(np.array(pairs, object), self.n_features)
+            table = pd.DataFrame(cells, columns=self.encoder.feature_names_in_).infer_objects()
+            rows = self.encoder.parse_new(table).features()
+        differences = self.mapping(rows[0::2]) - self.mapping(rows[1::2])
+        return np.asarray(np.linalg.norm(differences, axis=1))
 
 
 def _in_single_precision(mapping: Any, X: Rows, task: str | None = None) -> Array:
@@ -156,9 +167,14 @@ def _in_single_precision(mapping: Any, X: Rows, task: str | None = None) -> Arra
 def pair_rows(pairs: Any, n_features: int | None = None) -> Array:
     """The 2m checked rows of an (m, 2, d) array. Pair i is rows 2i and 2i + 1."""
     pairs = np.asarray(pairs)
-    if pairs.ndim != 3 or pairs.shape[1] != 2 or n_features not in (None, pairs.shape[2]):
-        raise ValueError(f"Expected pairs of shape (m, 2, {n_features or 'd'}); got {pairs.shape}.")
+    rows = _flattened(pairs, n_features)
     if pairs.dtype.kind == "f":
         for pair, side, column in np.argwhere(~np.isfinite(pairs))[:1]:
             raise ValueError(f"pairs[{pair}, {side}, {column}] is NaN or infinity.")
-    return np.asarray(check_plain_rows(pairs.reshape(2 * len(pairs), pairs.shape[2])))
+    return np.asarray(check_plain_rows(rows))
+
+
+def _flattened(pairs: Array, n_features: int | None) -> Array:
+    if pairs.ndim != 3 or pairs.shape[1] != 2 or n_features not in (None, pairs.shape[2]):
+        raise ValueError(f"Expected pairs of shape (m, 2, {n_features or 'd'}); got {pairs.shape}.")
+    return pairs.reshape(2 * len(pairs), pairs.shape[2])

@@ -19,19 +19,19 @@ from nearkin.inputs.validation import (
     is_auto,
     seeded,
 )
+from nearkin.metric.core.training_set import Targets, TrainingSet, prepare
 from nearkin.metric.learners.base import REFERENCE_ROWS, MetricLearner
 from nearkin.metric.supervision.alike_pairs import AlikePairs
 from nearkin.metric.supervision.class_pairs import classes_under
-from nearkin.metric.supervision.classes import Classes, encode_labels
+from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.listed import check_entries
-from nearkin.metric.supervision.numbers import Numbers, standardised
+from nearkin.metric.supervision.numbers import Numbers
 from nearkin.metric.supervision.pairs import check_pairs
 from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.metric.supervision.sums import NumberSums, RunningSums
 from nearkin.metric.supervision.targets import (
     check_numbers,
     check_weights,
-    counted_rows,
     holds_numbers,
     warn_of_amounts,
 )
@@ -42,7 +42,7 @@ from nearkin.numerics.scaling import fit_scaler
 
 
 @dataclass(frozen=True)
-class Plan:
+class Setup:
     """The features to take statistics in, typical rows, and the `settings` that the solve needs."""
 
     spaces: tuple[FeatureMap, ...]
@@ -97,42 +97,33 @@ class ClosedFormLearner(MetricLearner):
         sample_weight : array of shape (n,), optional
             How many times each row counts.
         groups : array of shape (n,), optional
-            Each row's subject, such as a patient. Settings are then chosen on subjects that were
-            held out whole. Copies of a row stay together without this.
-        """
-        self.fit_leaving_out(X, y, sample_weight, groups, is_alone=True)
-        return self
-
-    def fit_leaving_out(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, is_alone: bool = False
-    ) -> Any:
-        """`fit`, for the predictors. Returns a function that gives its `LeftOut`, if it has one.
-
-        Unless it `is_alone`, the caller has merged the copies and will call that function.
+            Each row's group, such as a patient. Settings are then chosen on groups that were held
+            out whole. Duplicates of a row stay together without this.
         """
         with self._fitting():
-            self._check_parameters()
-            X = self._check_training_rows(X)
-            y = self._check_target(gathered(y)[0], X.shape[0])
-            is_pairwise = get_tags(self).input_tags.pairwise
-            merges = is_alone and not is_pairwise
-            counted = counted_rows(X if merges else None, y, sample_weight, groups)
-            if not counted.is_all:
-                if is_pairwise:
-                    raise ValueError("With a precomputed kernel, no sample_weight may be 0.")
-                X, y = X[counted.rows], y[counted.rows]
-            if self.target_ == "numbers":
-                supervision: Any = standardised(y)
-            else:
-                self.classes_, codes = encode_labels(y, len(y))
-                supervision = self._classes(codes)
-                if is_auto(getattr(self, "target", None)):
-                    warn_of_amounts(self.classes_)
-            supervision = replace(supervision, weights=counted.weights, groups=counted.groups)
-            leave_out = self._fit(X, supervision, leaves_out=not is_alone)
-            if hasattr(self, "doubt_") and not counted.is_all:
-                self.doubt_ = counted.for_all(self.doubt_)
-            return leave_out
+            data = self._prepare(X, y, sample_weight, groups)
+            self._fit(data.X, self._supervision(data))
+        return self
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
+        """Check the parameters and the data, and store the classes."""
+        self._check_parameters()
+        X, y = self._check_training_rows(X), gathered(y)[0]
+        y, is_pairwise = self._check_target(y, X.shape[0]), get_tags(self).input_tags.pairwise
+        data = prepare(X, y, sample_weight, groups, merge=not is_pairwise)
+        if is_pairwise and len(data.rows) < len(y):
+            raise ValueError("With a precomputed kernel, no sample_weight may be 0.")
+        if data.classes is not None:
+            self.classes_ = data.classes
+            if is_auto(getattr(self, "target", None)):
+                warn_of_amounts(self.classes_)
+        return data
+
+    def _supervision(self, data: TrainingSet) -> Targets:
+        """The targets, with classes standing for the pairs that the parameters ask for."""
+        if not isinstance(targets := data.targets, Classes):
+            return targets
+        return replace(self._classes(targets.codes), weights=targets.weights, groups=targets.groups)
 
     def fit_pairs(self, X: Any, pairs: Any, similar: Any = None) -> Self:
         """Learn a distance under which the similar pairs are near and the others are far.
@@ -172,7 +163,7 @@ class ClosedFormLearner(MetricLearner):
         with self._fitting(afresh=first):
             self._check_parameters()
             self.__dict__.pop("doubt_", None)  # which would speak of the first rows alone
-            X = check_rows(self, X, reset=first)
+            X = self._check_first_rows(X) if first else self.features(X)
             y, weights = self._check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
             if weights is not None and not weights.all():
                 X, y, weights = (each[np.flatnonzero(weights)] for each in (X, y, weights))
@@ -187,11 +178,11 @@ class ClosedFormLearner(MetricLearner):
     ) -> Checkpoint:
         if kept is None:
             part = replace(self._classes(np.unique(y, return_inverse=True)[1]), weights=weights)
-            plan = self._plan(X, part)
+            setup = self._set_up(X, part)
             empty = (
-                RunningSums.start(s, plan.sample, self.ridge_, part.pooled) for s in plan.spaces
+                RunningSums.start(s, setup.sample, self.ridge_, part.pooled) for s in setup.spaces
             )
-            kept, self.classes_ = Checkpoint(tuple(empty), plan.settings), y[:0]
+            kept, self.classes_ = Checkpoint(tuple(empty), setup.settings), y[:0]
         elif (y.dtype.kind in "OU") != (self.classes_.dtype.kind in "OU"):
             raise ValueError("The labels are text in one part and numbers in another.")
         seen = np.union1d(self.classes_, y)
@@ -205,9 +196,11 @@ class ClosedFormLearner(MetricLearner):
         self, X: Rows, Y: Array, weights: Array | None, kept: Checkpoint | None
     ) -> Checkpoint:
         if kept is None:
-            plan = self._plan(X, Numbers(fit_scaler(Y, "standard")(Y), weights))
-            empty = (NumberSums.start(space, plan.sample, self.ridge_, Y) for space in plan.spaces)
-            kept = Checkpoint(tuple(empty), plan.settings)
+            setup = self._set_up(X, Numbers(fit_scaler(Y, "standard")(Y), weights))
+            empty = (
+                NumberSums.start(space, setup.sample, self.ridge_, Y) for space in setup.spaces
+            )
+            kept = Checkpoint(tuple(empty), setup.settings)
         elif (known := kept.sums[0].natural_rank) != Y.shape[1]:
             raise ValueError(f"y has {Y.shape[1]} columns, and the first part had {known}.")
         return replace(kept, sums=tuple(each.with_more_rows(X, Y, weights) for each in kept.sums))
@@ -231,8 +224,8 @@ class ClosedFormLearner(MetricLearner):
     def _classes(self, codes: Array) -> Classes:
         return classes_under(self._pair_rule, codes, self.n_neighbors)
 
-    def _fit(self, X: Rows, supervision: Supervision, leaves_out: bool = False) -> Any:
-        self._follow(self._plan(X, supervision), X, supervision)
+    def _fit(self, X: Rows, supervision: Supervision) -> None:
+        self._follow(self._set_up(X, supervision), X, supervision)
 
     def _fit_listed(self, X: Any, listed: Callable[[int], Supervision]) -> Self:
         with self._fitting():
@@ -241,18 +234,21 @@ class ClosedFormLearner(MetricLearner):
             self._fit(X, listed(X.shape[0]))
         return self
 
-    def _follow(self, plan: Plan, X: Rows, supervision: Supervision) -> list[Statistics]:
-        statistics = self._statistics(plan, X, supervision)
-        self._solve(plan.settings, *statistics)
+    def _follow(self, setup: Setup, X: Rows, supervision: Supervision) -> None:
+        statistics = self._statistics(setup, X, supervision)
+        self._solve(setup.settings, *statistics)
+        self._keep_sums(setup.settings, statistics)
+
+    def _keep_sums(self, settings: Any, statistics: list[Statistics]) -> None:
+        """For `partial_fit`, if more rows can be added to all of them."""
         sums = tuple(each.resumable() for each in statistics)
         if all(each is not None for each in sums):
-            self.checkpoint_ = Checkpoint(sums, plan.settings)
-        return statistics
+            self.checkpoint_ = Checkpoint(sums, settings)
 
-    def _statistics(self, plan: Plan, X: Rows, supervision: Supervision) -> list[Statistics]:
+    def _statistics(self, setup: Setup, X: Rows, supervision: Supervision) -> list[Statistics]:
         return [
-            supervision.statistics(space, X, plan.sample, self.ridge_, seeded(self.random_state))
-            for space in plan.spaces
+            supervision.statistics(space, X, setup.sample, self.ridge_, seeded(self.random_state))
+            for space in setup.spaces
         ]
 
     def _sample(
@@ -266,15 +262,19 @@ class ClosedFormLearner(MetricLearner):
     def _check_training_rows(self, X: Any) -> Rows:
         if is_lazy(X):
             return check_lazy_rows(self, X, reset=True)
-        return super()._check_training_rows(X)
+        return self._check_first_rows(X, min_rows=2)
+
+    def _check_first_rows(self, X: Any, min_rows: int = 1) -> Rows:
+        """The rows in memory that fix the columns."""
+        return check_rows(self, X, reset=True, min_rows=min_rows)
 
     @abstractmethod
-    def _plan(self, X: Rows, supervision: Supervision) -> Plan:
+    def _set_up(self, X: Rows, supervision: Supervision) -> Setup:
         """Choose every "auto", and store what was chosen."""
 
     @abstractmethod
     def _solve(self, settings: Any, *statistics: Statistics) -> None:
-        """Store the map, from the statistics in each of the plan's spaces."""
+        """Store the map, from the statistics in each of the setup's spaces."""
 
 
 def check_pair_rule(pairs: Any, n_neighbors: Any, *more: str) -> None:

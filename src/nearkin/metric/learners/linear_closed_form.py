@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from nearkin.inputs.validation import seeded
-from nearkin.metric.learners.closed_form import ClosedFormLearner, Plan
+from nearkin.metric.learners.closed_form import ClosedFormLearner, Setup
 from nearkin.metric.learners.linear import LinearMixin, linear_features, scaling_options
 from nearkin.metric.supervision.objectives import held_out_losses
 from nearkin.metric.supervision.protocol import Statistics, Supervision
@@ -31,7 +31,7 @@ class LinearClosedForm(LinearMixin, ClosedFormLearner):
 
     scaling: Scaling
 
-    def _plan(self, X: Rows, supervision: Supervision) -> Plan:
+    def _set_up(self, X: Rows, supervision: Supervision) -> Setup:
         sample, supervision = self._sample(X, supervision)
         spaces = {s: self._features(sample, s) for s in scaling_options(self.scaling, sample)}
         first = next(iter(spaces))
@@ -51,7 +51,7 @@ class LinearClosedForm(LinearMixin, ClosedFormLearner):
         self.scaling_, settings = best[0], dict(zip(grid, best[1:], strict=True))
         for name, value in settings.items():
             setattr(self, f"{name}_", value)
-        return Plan((spaces[self.scaling_].centred_on(sample),), sample, settings)
+        return Setup((spaces[self.scaling_].centred_on(sample),), sample, settings)
 
     def _losses(
         self,

@@ -1,64 +1,69 @@
-"""Turning votes and distances into probabilities and decisions, fitted on held-out rows."""
+"""Turning scores and distances into probabilities and decisions, fitted on held-out rows."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
 
 from nearkin.numerics.arrays import Array
+from nearkin.numerics.solvers.logistic import Prior, fit_logistic
 
-_PULL = 0.05
-_TINY = 1e-300
-_GAIN_BY_CHANCE = 4.0  # in the log likelihood of all subjects
+_PRIOR_ROWS = 0.3  # added to each class's size, which keeps its logarithm finite
+
+# Before any row has been seen, the logits are 2 * scores + log(scores). A higher score always
+# counts for its class, so that a left-out row's pull on the mean is not taken for a signal.
+_SCORE_PRIOR = Prior(np.array([2.0, 1.0, 0.0]), 0.05, np.array([0.4, 0.0, -1e3]))
+_MIXING_STRENGTH = 0.3  # of the prior on the matrix between the classes, and on the intercepts
 
 
-def fit_softmax(
-    evidence: Array,
-    observed: Array,
-    row_weights: Array | None = None,
-    guess: Array | None = None,
-    least: Sequence[float] = (),
-) -> Array:
-    """The weights w of least log loss for softmax(evidence @ w). evidence is (n, c, f).
+@dataclass(frozen=True)
+class Calibration:
+    """From (n, c) scores F to logits: F @ matrix + log_weight * log F + intercepts.
 
-    `observed` (n, c) is the chance of what is known of each row, were it of each class. The weights
-    are not below `least` or else 0, and are drawn slightly towards a `guess`. As in Platt scaling,
-    the targets stop short of 0 and 1, so that n rows without a mistake do not justify more
-    certainty than about 1 - 1/n.
+    The scores estimate the classes' probabilities, but can be negative. So the logarithm is of a
+    softplus with this `softness`.
     """
-    n, c, f = evidence.shape
-    shares = np.full(n, 1 / n) if row_weights is None else row_weights / row_weights.sum()
-    start = np.ones(f) if guess is None else guess
-    pull, flat = _PULL * (guess is not None) / n, evidence.reshape(-1, f)
 
-    def loss(weights: Array) -> tuple[float, Array]:
-        log_p, away = special.log_softmax((flat @ weights).reshape(n, c), axis=1), weights - start
-        p = np.exp(log_p)
-        joint = (p + _TINY) * observed
-        total = joint.sum(axis=1)
-        targets = (n * joint / total[:, None] + 1 / c) / (n + 1)
-        fit = shares @ (n * np.log(total) + log_p.mean(axis=1)) / (n + 1)
-        slope = (shares[:, None] * (p - targets)).ravel() @ flat
-        return pull * away @ away - fit, slope + 2 * pull * away
+    matrix: Array
+    log_weight: float
+    intercepts: Array
+    softness: float
 
-    bounds = [(low, 1e3) for low in least or [0] * f]
-    return np.asarray(optimize.minimize(loss, start, jac=True, bounds=bounds).x)
+    def logits(self, scores: Array) -> Array:
+        logs = _soft_log(scores, self.softness)
+        return np.asarray(scores @ self.matrix + self.log_weight * logs + self.intercepts)
 
 
-def trust_in(
-    logits: Array, guessing: Array, observed: Array, weights: Array | None, n: int
-) -> float:
-    """From 1/2 to 1, how far to go from `guessing` to `logits`, which n subjects speak for.
+def calibrate(scores: Array, observed: Array, weights: Array | None, sizes: Array) -> Calibration:
+    """Fit a logistic regression on leave-one-out scores. `sizes` are the classes' total weights.
 
-    The settings behind them were chosen on the same rows, and so gain a little even on noise. On a
-    handful of rows, any gain is as good as can be had.
+    `observed` is as in `fit_logistic`. The matrix between the classes finds one that lies between
+    two others, which its own score alone would never pick.
     """
-    ours, guessed = (
-        np.log((special.softmax(each, axis=1) * observed).sum(axis=1) + _TINY)
-        for each in (logits, guessing)
+    (n, c), shares = scores.shape, smoothed_shares(sizes)
+    softness = 0.02 + shares.min() / 4  # fine enough for the rarest class
+    log_shares = np.broadcast_to(np.log(shares), scores.shape)
+    evidence = np.stack([scores, _soft_log(scores, softness), log_shares], axis=-1)
+    mixed = scores if c > 2 else scores[:, :0]  # of two classes, one score says it all
+    (slope, log_weight, by_share), own = fit_logistic(
+        evidence,
+        observed,
+        _SCORE_PRIOR,
+        weights=weights,
+        features=np.column_stack([mixed, np.ones(n)]),
+        feature_strength=_MIXING_STRENGTH,
+        smoothing=1 / (n + 1),
     )
-    gain = n * np.average(ours - guessed, weights=weights)
-    return float(1 + special.expit(gain - min(_GAIN_BY_CHANCE, n / 20))) / 2
+    intercepts = own[-1] + by_share * np.log(shares)
+    matrix = slope * np.eye(c) + (own[:-1] if c > 2 else 0)
+    return Calibration(matrix, float(log_weight), intercepts, float(softness))
+
+
+def smoothed_shares(sizes: Array) -> Array:
+    return np.asarray((sizes + _PRIOR_ROWS) / (sizes + _PRIOR_ROWS).sum())
+
+
+def _soft_log(scores: Array, softness: float) -> Array:
+    return np.asarray(np.log(softness * np.logaddexp(0, scores / softness) + 0.01))
 
 
 def best_threshold(distances: Array, similar: Array) -> float:
@@ -77,4 +82,6 @@ def fit_slope(margins: Array, similar: Array) -> float:
     """The s > 0 of least log loss for the chance 1 / (1 + exp(-s margin)) of being similar."""
     unit = float(abs(margins).mean()) or 1.0
     evidence = np.stack([np.zeros_like(margins), margins / unit], axis=1)[:, :, None]
-    return max(float(fit_softmax(evidence, np.column_stack([~similar, similar]))[0]), 1e-6) / unit
+    observed, prior = np.column_stack([~similar, similar]), Prior(np.ones(1), 0.0, 1e-6)
+    slopes = fit_logistic(evidence, observed, prior, smoothing=1 / (len(margins) + 1)).shared
+    return float(slopes[0]) / unit

@@ -7,22 +7,20 @@ would.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from nearkin.metric.core.fit import KernelRidgeFit
 from nearkin.metric.learners.kgmml.joined import JoinedMap
-from nearkin.metric.learners.kgmml.left_out import LeftOut
 from nearkin.numerics.arrays import (
     Array,
-    Rows,
     distinct_rows,
     evenly_spaced,
     group_means,
     rms_radius,
 )
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.jit import compiled_unless_brief
 
 _MARKS = 4
@@ -70,25 +68,6 @@ def _within(X: Array, Y: Array, starts: Array, reach: float) -> Array:
     return found
 
 
-class Placed(NamedTuple):
-    """Training rows: their places, the map to `scores`, and their scores when left out.
-
-    Copies of a row have one number in `copies`, and the mean of their scores in `shared`. `mapped`
-    is where the metric puts the rows.
-    """
-
-    places: Places
-    scores: FeatureMap
-    left_out: Array
-    shared: Array
-    copies: Array
-    mapped: Array
-
-    def kin_among(self, others: Array, held: Array, k: int) -> tuple[Array, Array]:
-        """What the `held` rows would find as new ones: distances, and positions in `others`."""
-        return search(self.places.rows[held], self.mapped[others], min(k, len(others)))
-
-
 def marks_of(Z: Array) -> Array:
     """A few fixed mixtures of the coordinates, which tell rows apart."""
     return np.asarray(
@@ -96,21 +75,20 @@ def marks_of(Z: Array) -> Array:
     )
 
 
-def place_left_out(mapping: Any, rank: int, X: Rows, left_out: LeftOut) -> Placed:
+def place_left_out(mapping: Any, rank: int, fit: KernelRidgeFit) -> Places:
     """The class part's first `rank` outputs are linear in the scores, and move with them."""
     classes: FeatureMap = mapping.classes if isinstance(mapping, JoinedMap) else mapping
-    both = left_out.map_rows(classes.beside(left_out.scores))
+    both = classes.beside(fit.scores)(fit.X, "Mapping rows")
     C, fitted = np.split(both, [classes.n_outputs], axis=1)
     A, B = (evenly_spaced(each, _ALIGNED_ROWS) for each in (fitted, C[:, :rank]))
     slopes = np.linalg.lstsq(A - A.mean(axis=0), B - B.mean(axis=0), 1e-7)[0]
 
     def whole(part: Array) -> Array:
-        return mapping.from_class_part(X, part) if isinstance(mapping, JoinedMap) else part.copy()
+        is_joined = isinstance(mapping, JoinedMap)
+        return np.asarray(mapping.from_class_part(fit.X, part) if is_joined else part.copy())
 
-    mapped = whole(C)
-    # Copies with different labels would sort themselves by label, so they share one place.
-    copies = distinct_rows(X)[1]
-    shared = group_means(left_out.values, copies)[copies]
-    C[:, :rank] += (shared - fitted) @ slopes
-    places = Places(whole(C), marks_of(mapped))
-    return Placed(places, left_out.scores, left_out.values, shared, copies, mapped)
+    marks = marks_of(whole(C))
+    # Duplicates with different labels would sort themselves by label, so they share one place.
+    copies = distinct_rows(fit.X)[1]
+    C[:, :rank] += (group_means(fit.leave_one_out, copies)[copies] - fitted) @ slopes
+    return Places(whole(C), marks)

@@ -1,7 +1,5 @@
 """Predicting numbers, with intervals and comparable cases."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 from typing import Any, Self
 
@@ -11,26 +9,31 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_number, count_rows, is_auto, seeded
+from nearkin.metric.core.regression import Regression
+from nearkin.metric.core.scores import LeftOut, corrected_scores
+from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
-from nearkin.metric.predictors.base import KinPredictor, Learned
+from nearkin.metric.predictors.base import KinPredictor
+from nearkin.metric.predictors.duplicates import fit_duplicates
 from nearkin.metric.predictors.intervals import Intervals
-from nearkin.metric.predictors.kin_mean import KinMean, fit_kin_mean, mean_of
 from nearkin.metric.predictors.roots import fit_mixtures, mixed, with_roots
-from nearkin.metric.supervision.numbers import Numbers, standardised
-from nearkin.metric.supervision.targets import check_numbers
+from nearkin.metric.predictors.validation import hold_out
+from nearkin.metric.predictors.votes import NeighborMean, mean_of
+from nearkin.metric.supervision.targets import check_numbers, check_weights
 from nearkin.numerics.arrays import Array, reciprocal
 from nearkin.numerics.scaling import fit_scaler
 
-_KIN = 5
+_LISTED = 5
+_ENOUGH_DUPLICATES = 30  # with fewer errors, the tails of an interval are not known
 
 
 class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     """Learns a distance from one or several numbers, and predicts them.
 
-    Under `KGMML`, the prediction is that of the kernel regression behind the distance, and its
-    intervals come from the errors that the training rows get when they are left out. By default
-    each target is fitted beside its square root, and those errors decide how much each counts. With
-    fewer landmarks than rows, the mean of the kin has a share too, if that clearly helps.
+    Under `KGMML`, the prediction is that of the kernel ridge regression behind the distance, and
+    its intervals come from the training rows' leave-one-out errors. By default each target is
+    fitted beside its square root, and those errors decide how much each counts. X may be a matrix,
+    or a pandas, Polars or Arrow table with categories, missing values, dates and text.
 
     It is the mean of the nearest rows under any other transformer, and if `n_neighbors` or the
     metric's `balance`, `rank` or `n_components` is given. The intervals then come from rows that
@@ -42,11 +45,11 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         Any scikit-learn transformer. By default a `KGMML`, in which useless columns fade.
     n_neighbors : "auto" or int
     random_state : int, generator or None
-        Seeds the folds.
+        Seeds the folds, and the default metric.
     n_jobs : int, optional
         Threads. By default as many as BLAS has.
     verbose : bool
-        Show progress on standard error.
+        Print the plan of the fit, and show progress, on standard error.
 
     Attributes
     ----------
@@ -56,8 +59,6 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         The rows that `kneighbors` finds, and of which a mean is taken.
     targets_ : array
         The training rows' `y`.
-    kin_ : KinMean or None
-        If the kin count: how many, as `k`, and their mean's `share` of a prediction.
     n_features_in_, feature_names_in_
         The columns at `fit`, as in scikit-learn.
 
@@ -71,10 +72,8 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     True
     """
 
-    voters_: tuple[Array, Array, Array | None] | None
-    """For a mean of the nearest: the rows in `space_`, their targets and their weights."""
-
-    kin_: KinMean | None
+    mean_: NeighborMean | None
+    duplicate_intervals_: tuple[Intervals, ...] | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from (n, d) rows and their (n,) or (n, t) numbers.
@@ -82,44 +81,29 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         `sample_weight` and `groups` are as in `MetricClassifier`.
         """
         with self._fitting():
-            X, y = self._check(X, reset=True), gathered(y)[0]
+            X, y = self._given_rows(X), gathered(y)[0]
             Y = check_numbers(y, count_rows(X))
+            sample_weight, t = check_weights(sample_weight, len(Y)), Y.shape[1]
             self.targets_ = Y[:, 0] if np.asarray(y).ndim == 1 else Y
-            counted = self._count(X, Y, sample_weight, groups)
-            Y = Y[counted.rows]
-            has_roots = (
-                self.metric is None
-                and is_auto(self.n_neighbors)
-                and 2 * Y.shape[1] <= MOST_DISCRIMINANTS
-            )
-            fitted = with_roots(Y) if has_roots else Y
-            learned = self._learn(X, counted, fitted, standardised(fitted), "numbers")
-            fit = self._fit_mean if learned.scored is None else self._fit_scores
-            self.kin_ = None
-            rows, predictions = fit(learned, fitted)
-            weights = learned.supervision.subset(rows).weights
-            self.mixtures_ = fit_mixtures(predictions, Y[rows], weights) if has_roots else None
-            predictions = self._from_scores(predictions)
-            sides = zip(predictions.T, Y[rows].T, strict=True)
-            self.intervals_ = tuple(Intervals.of(*each, weights) for each in sides)
+            is_default = self.metric is None and is_auto(self.n_neighbors)
+            has_roots = is_default and 2 * t <= MOST_DISCRIMINANTS
+            fitted = with_roots(Y, sample_weight) if has_roots else Y
+            data, regression = self._fit_metric(X, fitted, sample_weight, groups)
+
+            if regression is not None and self._predicts_by_scores(regression):
+                rows, scores = self._fit_scores(data, regression)
+            else:
+                rows, scores = self._fit_mean(data)
+            truth, weights = data.y[rows, :t], data.targets.subset(rows).weights
+            self.mixtures_ = fit_mixtures(scores, truth, weights) if has_roots else None
+            predictions = self._from_scores(scores)
+            self.intervals_ = _intervals(predictions, truth, weights)
+            self._fit_duplicates(data, predictions, sample_weight)
         return self
 
     def predict(self, X: Any) -> Array:
-        """(n,) or (n, t) numbers, as `y` was."""
-        check_is_fitted(self)
-        with self._running():
-            scores = np.vstack(list(self._scores(X)))
-        return self._floored(self._from_scores(scores)).reshape(-1, *self.targets_.shape[1:])
-
-    def _scores(self, X: Any) -> Iterator[Array]:
-        known, kin = self.voters_, self.kin_
-        if kin is None:
-            for Z, found, _ in self._surveys(X, None if known is None else known[0]):
-                yield Z if known is None else mean_of(found, *known[1:])
-        else:
-            width = max(kin.k * kin.targets.shape[1], kin.rows.shape[1])
-            for Z, _, (_, found) in self._surveys(X, None, width, (kin.rows, kin.k)):
-                yield kin.blended(Z, found)
+        """(n,) or (n, t) numbers, as `y` was. After a fit on a table, X may be a dict."""
+        return self._predictions(X)[0].reshape(-1, *self.targets_.shape[1:])
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """(n, 2) lower and upper ends that hold this share of new rows, or (n, t, 2).
@@ -127,18 +111,45 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         They are wider where rows with like predictions were missed by more, and reach no further
         than the largest such miss.
         """
+        return self.predict_with_interval(X, coverage)[1]
+
+    def predict_with_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
+        """`predict` and `predict_interval`, in the time of one."""
         check_number("coverage", coverage, high=1, above=True)
-        return self.intervals_around(self.predict(X), coverage)
+        predictions, is_duplicate = self._predictions(X)
+        predictions = predictions.reshape(-1, *self.targets_.shape[1:])
+        ends = self.intervals_around(predictions, coverage)
+        if self.duplicate_intervals_ is not None and is_duplicate.any():
+            repeated = predictions[is_duplicate]
+            ends[is_duplicate] = self._ends(self.duplicate_intervals_, repeated, coverage)
+        return predictions, ends
 
     def intervals_around(self, predictions: Array, coverage: float = 0.9) -> Array:
-        """`predict_interval`, for rows that have been predicted already."""
-        columns = predictions.reshape(len(predictions), -1).T
-        ends = [each.around(p, coverage) for each, p in zip(self.intervals_, columns, strict=True)]
-        return (
-            self._floored(np.transpose(ends, (1, 2, 0)))
-            .swapaxes(1, 2)
-            .reshape(*predictions.shape, 2)
-        )
+        """The intervals around predictions for rows that repeat no training row."""
+        return self._ends(self.intervals_, predictions, coverage)
+
+    def _ends(self, intervals: tuple[Intervals, ...], predictions: Array, coverage: float) -> Array:
+        columns = zip(intervals, predictions.reshape(len(predictions), -1).T, strict=True)
+        ends = np.stack([each.around(column, coverage) for each, column in columns], axis=-1)
+        return self._floored(ends).swapaxes(1, 2).reshape(*predictions.shape, 2)
+
+    def _predictions(self, X: Any) -> tuple[Array, Array]:
+        """(n, t) numbers, and flags for the rows that repeat a training row."""
+        check_is_fitted(self)
+        mean, parts, flags = self.mean_, [], []
+        with self._running():
+            for queries in self._queries(X, 1 if mean is None else mean.k * mean.targets.shape[1]):
+                scores: Any = 0.0 if self.scores_ is None else queries.scores
+                if mean is not None:
+                    found = queries.nearest(mean.space, mean.rows, mean.k)[2]
+                    means = mean_of(found, mean.targets, mean.weights)
+                    scores = scores + mean.share * (means - scores)
+                parts.append(self._from_scores(scores))
+                if self.duplicates_ is None:
+                    flags.append(np.zeros(len(scores), bool))
+                else:
+                    flags.append(self.duplicates_.apply(queries.rows, parts[-1]))
+        return self._floored(np.vstack(parts)), np.concatenate(flags)
 
     def _floored(self, values: Array) -> Array:
         """A target, on the last axis, that was never negative is not predicted to be."""
@@ -147,45 +158,57 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     def _from_scores(self, scores: Array) -> Array:
         return scores if self.mixtures_ is None else mixed(scores, self.mixtures_)
 
-    def _fit_scores(self, learned: Learned, Y: Array) -> tuple[Array, Array]:
-        """Both ways return some rows, and their predictions by a fit without them."""
-        assert learned.scored is not None
-        scaler, placed = fit_scaler(Y, "standard"), learned.scored
-        units = np.vstack([np.diag(reciprocal(scaler.factor)), np.zeros(Y.shape[1])])
-        scores = placed.scores.then(units)
-        self.space_ = scores.shifted(scaler.shift)
-        self.n_neighbors_, self.voters_ = min(_KIN, len(Y)), None
-        rows, predictions = np.arange(len(Y)), placed.left_out @ units + scaler.shift
-        if self._asks_kin(len(Y)):
-            numbers, rng = replace(learned.supervision, values=Y), seeded(self.random_state)
-            if helpful := fit_kin_mean(placed, numbers, predictions, rng):
-                self.kin_, rows, predictions = helpful
-        return rows, predictions
+    def _fit_scores(self, data: TrainingSet, regression: Regression) -> LeftOut:
+        """Store the map to the scores, in the targets' own units."""
+        scores, left_out = corrected_scores(
+            regression.fit, regression.plan, seeded(self.random_state)
+        )
+        standard = fit_scaler(data.y, "standard")
+        units = reciprocal(standard.factor)
+        self.scores_ = scores.in_units(units, standard.shift)
+        self.n_neighbors_, self.mean_ = min(_LISTED, len(data.y)), None
+        return LeftOut(left_out.rows, left_out.scores * units + standard.shift)
 
-    def _fit_mean(self, learned: Learned, Y: Array) -> tuple[Array, Array]:
-        numbers: Numbers = learned.supervision
-        (by_space, counts), weights = self._hold_out(learned), numbers.weights
+    def _fit_mean(self, data: TrainingSet) -> LeftOut:
+        """Store the space and the number of neighbours whose held-out means do best."""
+        Y, weights, standard = data.y, data.targets.weights, data.targets.targets()
+        embeddings, rng = self._voting_spaces(data), seeded(self.random_state)
+        by_space, counts = hold_out(self.metric_, data, embeddings, self.n_neighbors, rng)
         rows, predictions = np.arange(len(Y)), np.tile(Y.mean(axis=0), (len(Y), 1))
-        space, k = 0, 1
+        chosen, k = 0, 1
         if by_space:
             rows = np.concatenate([fold.held for fold in by_space[0]])
             found = [np.vstack([fold.found for fold in folds]) for folds in by_space]
 
             def loss(space: int, k: int) -> float:
-                misses = (
-                    mean_of(found[space][:, :k], numbers.values, weights) - numbers.values[rows]
-                )
-                return float(
-                    np.average((misses**2).sum(axis=1), weights=numbers.subset(rows).weights)
-                )
+                misses = mean_of(found[space][:, :k], standard, weights) - standard[rows]
+                squares = (misses**2).sum(axis=1)
+                return float(np.average(squares, weights=data.targets.subset(rows).weights))
 
-            space, k = min(product(range(len(found)), counts), key=lambda pair: loss(*pair))
-            predictions = mean_of(found[space][:, :k], Y, weights)
+            chosen, k = min(product(range(len(found)), counts), key=lambda pair: loss(*pair))
+            predictions = mean_of(found[chosen][:, :k], Y, weights)
         self.n_neighbors_ = k if is_auto(self.n_neighbors) else int(self.n_neighbors)
-        self.space_, self.voters_ = learned.spaces[space], (learned.embeddings[space], Y, weights)
-        return rows, predictions
+        space = list(embeddings)[chosen]
+        self.mean_ = NeighborMean(space, embeddings[space], Y, weights, self.n_neighbors_, 1.0)
+        return LeftOut(rows, predictions)
+
+    def _fit_duplicates(self, data: TrainingSet, left_out: Array, sample_weight: Any) -> None:
+        self.duplicate_intervals_ = None
+        if self.scores_ is None or self.__sklearn_tags__().input_tags.pairwise:
+            return
+        if found := fit_duplicates(data, left_out, sample_weight):
+            self.duplicates_ = found.duplicates
+            if len(found.rows) >= _ENOUGH_DUPLICATES:
+                truth = data.y[found.rows, : left_out.shape[1]]
+                weights = data.targets.subset(found.rows).weights
+                self.duplicate_intervals_ = _intervals(found.left_out, truth, weights)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _intervals(predictions: Array, truth: Array, weights: Array | None) -> tuple[Intervals, ...]:
+    """One for each target."""
+    return tuple(Intervals.of(*each, weights) for each in zip(predictions.T, truth.T, strict=True))

@@ -8,9 +8,10 @@ from nearkin.numerics.arrays import Array, capped
 _PRIOR_ROWS = 3  # that speak for the plain mean of the two
 
 
-def with_roots(Y: Array) -> Array:
+def with_roots(Y: Array, weights: Array | None) -> Array:
     """(n, 2t): the targets, and then the square root of each one's excess over its least value."""
-    return np.hstack([Y, np.sqrt(Y - Y.min(axis=0))])
+    least = (Y if weights is None else Y[weights > 0]).min(axis=0)
+    return np.hstack([Y, np.sqrt(np.maximum(Y - least, 0))])
 
 
 def fit_mixtures(scores: Array, Y: Array, weights: Array | None) -> Array:

@@ -1,37 +1,21 @@
-"""The vote of a row's nearest training rows, and its settings from rows that were held out."""
+"""The plain vote or mean of a row's nearest training rows, and their settings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
-from nearkin.numerics.arrays import Array, Sparse, dense, group_means, squared_norms, turns
+from nearkin.metric.predictors.calibration import smoothed_shares
+from nearkin.numerics.arrays import Array, Sparse, dense, group_means, squared_norms
 from nearkin.numerics.distances import squared_distances_to
+from nearkin.numerics.solvers.logistic import Prior
 
-BY_VOTES, BY_SCORES = (1.0, 0.0, 0.0), (0.0, 2.0, 0.0, 1.0)
-"""The weights of the `evidence`, before any row has been held out."""
-LEAST_BY_VOTES, LEAST_BY_SCORES = (0.0, 0.0, -1e3), (0.0, 0.4, -1e3, 0.0, 0.0)
-"""Only the classes' sizes may count against a class, and scores always count a little."""
-SIZES, KIN = 2, 4
+VOTE_PRIOR = Prior(np.array([1.0, 0.0, 0.0, 0.0]), 0.05, np.array([0.0, 0.0, -1e3, 0.0]))
+"""On the weights of a vote's `evidence`. Only the classes' sizes may count against a class."""
 
 _PRIOR_VOTES = 0.3  # keeps the logarithm of no votes finite
 _STANDARD_ERRORS = 3
-
-
-@dataclass(frozen=True)
-class Kin:
-    """The (n, k) ascending distances to each row's nearest, and their classes."""
-
-    distances: Array
-    codes: Array
-
-    def nearness(self, n_classes: int) -> Array:
-        """The least distance over that to each class's nearest, or else to the last of the kin."""
-        distances = self.distances + 1e-3 * self.distances[:, -1:] + 1e-300
-        nearest = np.tile(distances[:, -1:], n_classes)
-        np.minimum.at(nearest, (np.arange(len(nearest))[:, None], self.codes), distances)
-        return np.asarray(distances[:, :1] / nearest)
 
 
 @dataclass(frozen=True)
@@ -57,68 +41,67 @@ class References:
             rows, codes, centres, variance, None if weights is None else weights / weights.mean()
         )
 
-    def kin(self, distances: Array, found: Array) -> Kin:
-        return Kin(distances, self.codes[found])
+    def evidence(self, Z: Array, distances: Array, found: Array) -> Array:
+        """(n, n_classes, 4): what speaks for each class, for rows Z with these nearest neighbours.
 
-    def evidence(
-        self, Z: Array, found: Array | None, with_scores: bool, kin: Kin | None = None
-    ) -> Array:
-        """(n, n_classes, 3 to 5): what speaks for each class, for rows Z with the nearest `found`.
-
-        That is the votes, the nearness of the class's centre, and its size. If Z holds scores, they
-        take the centre's place, and come again as the logarithm of the chance that they estimate.
-        Last comes the nearness of each class among the `kin`.
+        That is the log of its votes, the nearness of its centre, the log of its share, and the
+        nearness of its nearest voter.
         """
-        c = len(self.centres)
-        sizes = np.bincount(self.codes, self.weights, c) + _PRIOR_VOTES
+        c, codes = len(self.centres), self.codes[found]
+        votes = count_votes(codes, c, None if self.weights is None else self.weights[found])
+        shares = smoothed_shares(np.bincount(self.codes, self.weights, c))
         parts = [
-            0 * Z if found is None else np.log(dense(self._votes(found)) + _PRIOR_VOTES),
-            Z if with_scores else -squared_distances_to(self.centres)(Z) / self.variance,
-            np.broadcast_to(np.log(sizes / sizes.sum()), (len(Z), c)),
+            np.log(dense(votes) + _PRIOR_VOTES),
+            -squared_distances_to(self.centres)(Z) / self.variance,
+            np.broadcast_to(np.log(shares), (len(Z), c)),
+            nearness(distances, codes, c),
         ]
-        if with_scores:
-            softness = 0.02 + sizes.min() / sizes.sum() / 4
-            parts.append(np.log(softness * np.logaddexp(0, Z / softness) + 0.01))
-        if kin is not None:
-            parts.append(kin.nearness(c))
         return np.stack(parts, axis=-1)
 
-    def probabilities(
-        self, Z: Array, found: Array, kin: Kin | None, weights: Array, by_scores: bool
-    ) -> Array:
-        """The softmax of the weighted `evidence`.
 
-        In a plain vote no class is more probable than the winner, and a tie goes to the nearer
-        centre.
-        """
-        evidence = self.evidence(Z, found, by_scores, kin)
-        width = min(len(weights), evidence.shape[2])
-        scores = evidence[..., :width] @ weights[:width]
-        if not by_scores:
-            leads = evidence[..., 0] == evidence[..., 0].max(axis=1, keepdims=True)
-            winner = np.arange(len(Z)), np.where(leads, evidence[..., 1], -np.inf).argmax(axis=1)
-            scores = np.minimum(scores - scores[winner][:, None], -1e-9)
-            scores[winner] = 0
-        return np.asarray(special.softmax(scores, axis=1))
+@dataclass(frozen=True)
+class Vote:
+    """The `k` nearest references in a `space` give evidence, which counts by the `weights`."""
 
-    def _votes(self, found: Array) -> Sparse:
-        return count_votes(
-            self.codes[found],
-            len(self.centres),
-            None if self.weights is None else self.weights[found],
-        )
+    space: str
+    references: References
+    k: int
+    weights: Array
 
 
-def blur(copies: Array, codes: Array, n_classes: int, rng: np.random.Generator) -> Array:
-    """(n, n_classes) random offsets for the voters.
+@dataclass(frozen=True)
+class NeighborMean:
+    """The mean target of the `k` nearest `rows` in a `space`, as a `share` of a prediction."""
 
-    Copies share theirs, and lie along a line on which each class is spread evenly. So the few of
-    them that vote have the classes in the shares that all have.
-    """
-    _, cell, sizes = np.unique(copies * n_classes + codes, return_inverse=True, return_counts=True)
-    offsets = rng.normal(size=(len(codes), n_classes))[copies]
-    offsets[:, 0] += (turns(cell) + 0.5) / sizes[cell] - 0.5
-    return np.asarray(offsets)
+    space: str
+    rows: Array
+    targets: Array
+    weights: Array | None
+    k: int
+    share: float
+
+
+def led_by_the_winner(logits: Array, evidence: Array) -> Array:
+    """No class is more probable than the winner of the vote. A tie goes to the nearer centre."""
+    leads = evidence[..., 0] == evidence[..., 0].max(axis=1, keepdims=True)
+    winner = np.arange(len(logits)), np.where(leads, evidence[..., 1], -np.inf).argmax(axis=1)
+    logits = np.minimum(logits - logits[winner][:, None], -1e-9)
+    logits[winner] = 0
+    return np.asarray(logits)
+
+
+def nearness(distances: Array, codes: Array, n_classes: int) -> Array:
+    """The least of (n, k) ascending distances over that to each class, or else over the last."""
+    distances = distances + 1e-3 * distances[:, -1:] + 1e-300
+    nearest = np.tile(distances[:, -1:], n_classes)
+    np.minimum.at(nearest, (np.arange(len(nearest))[:, None], codes), distances)
+    return np.asarray(distances[:, :1] / nearest)
+
+
+def mean_of(found: Array, Y: Array, weights: Array | None) -> Array:
+    """The weighted mean of the targets Y of each row's (n, k) neighbours."""
+    shares = np.ones(found.shape) if weights is None else weights[found]
+    return np.asarray(np.einsum("nk,nkt->nt", shares, Y[found]) / shares.sum(axis=1)[:, None])
 
 
 def count_votes(neighbor_codes: Array, n_classes: int, weights: Array | None = None) -> Sparse:

@@ -30,8 +30,10 @@ class _ListedClasses(Classes, ABC):
         def coordinates() -> Rows:
             if is_lazy(X):
                 raise ValueError("Nearest-neighbour pairs need the rows in memory, not on Dask.")
-            is_kernel = space.kernel is not None and space.kernel.name == "precomputed"
-            return space(X) if is_kernel else space.scaler(X)
+            if space.kernel is None:
+                return space.scaler(X)
+            is_precomputed = space.kernel.name == "precomputed"
+            return space(X) if is_precomputed else space.kernel.coordinates(space.scaler(X))
 
         summed = self._pairs(coordinates, rng).statistics(space, X, sample, ridge, rng)
         return replace(summed, natural_rank=self.natural_rank)

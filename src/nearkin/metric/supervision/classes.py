@@ -74,6 +74,10 @@ class Classes:
     def has_targets(self) -> bool:
         return self.pooled and self.n_classes <= MANY_CLASSES
 
+    @property
+    def mean_target(self) -> Array:
+        return self.shares
+
     def targets(self) -> Array:
         return dense(indicators(self.codes, self.n_classes))
 

@@ -42,8 +42,12 @@ class Numbers:
     def natural_rank(self) -> int:
         return int(self.values.shape[1])
 
+    @property
+    def mean_target(self) -> Array:
+        return np.asarray(np.average(self.values, axis=0, weights=self.weights))
+
     def targets(self) -> Array:
-        return np.column_stack([self.values, np.ones(len(self.values))])
+        return self.values
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         return sample_rows(len(self.values), size, rng)

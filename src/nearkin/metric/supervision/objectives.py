@@ -9,7 +9,7 @@ from nearkin.metric.supervision.protocol import N_FOLDS, Fold, Loss, Objective, 
 from nearkin.numerics.arrays import Array, capped
 from nearkin.numerics.kernels.features import inverse_root
 from nearkin.numerics.linalg.metrics import Candidates, Key, low_rank_maps
-from nearkin.numerics.linalg.ridge import RidgeFit, fit_ridge, total_scatter
+from nearkin.numerics.linalg.ridge import fit_ridge, total_scatter
 from nearkin.numerics.linalg.scatter import Scatter
 from nearkin.numerics.sampling import deal_folds
 from nearkin.runtime.threads import thread_map
@@ -85,15 +85,13 @@ def leave_one_out_objective(
     """The mean of `row_losses(residuals, Y)` in a kernel ridge regression onto `rows`' targets."""
     weights = None if weights is None else capped(weights)
 
-    def regress(K: Array, ridge: float) -> RidgeFit:
-        return fit_ridge(K, Y, ridge * total_scatter(K, weights), weights)
-
     def loss(K: Array, ridge: float) -> float:
         try:
-            residuals = regress(K, ridge).left_out_residuals(groups)
+            residuals = fit_ridge(
+                K, Y, ridge * total_scatter(K, weights), weights
+            ).left_out_residuals(groups)
         except np.linalg.LinAlgError:  # an indefinite kernel, which needs a larger ridge
             return np.inf
         return float(np.average(row_losses(residuals, Y), weights=weights))
 
-    guessing = np.average(row_losses(Y - np.average(Y, 0, weights), Y), weights=weights)
-    return Objective(loss, rows, np.arange(len(Y)), regress, float(guessing))
+    return Objective(loss, rows, np.arange(len(Y)))

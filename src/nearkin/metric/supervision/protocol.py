@@ -19,7 +19,6 @@ import numpy as np
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.discriminant import Subspace
-from nearkin.numerics.linalg.ridge import RidgeFit
 from nearkin.numerics.linalg.scatter import Scatter
 
 N_FOLDS = 5
@@ -44,17 +43,11 @@ class Fold(Generic[Kind_co]):
 
 @dataclass(frozen=True)
 class Objective:
-    """A loss of (K, ridge), where K holds the kernel values of `rows` with `rows[columns]`.
-
-    `regress` is given if the loss is that of a kernel ridge regression, and fits it. `guessing` is
-    then the loss of the targets' mean.
-    """
+    """A loss of (K, ridge), where K holds the kernel values of `rows` with `rows[columns]`."""
 
     loss: Callable[[Array, float], float]
     rows: Array
     columns: Array
-    regress: Callable[[Array, float], RidgeFit] | None = None
-    guessing: float = np.inf
 
 
 class Merits(NamedTuple):
@@ -143,7 +136,7 @@ class Supervision(Protocol):
         """How many rows it takes to tell one metric in a kernel's space from another."""
 
     def targets(self) -> Array:
-        """(n, c), with a constant among the combinations of its columns. See `has_targets`."""
+        """(n, c) class indicators or standardised numbers. See `has_targets`."""
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         """At most `size` row numbers, ascending, that keep what it has to say."""

@@ -141,7 +141,7 @@ class NumberSums:
 
     def moments(self) -> Moments:
         total, width = self._in_space.total_scatter(), self.space.n_outputs
-        products = np.column_stack([total[:width, width:], np.zeros(width)])  # and the constant
+        products = total[:width, width:]
         return Moments(total[:width, :width], products, _centre(self), self.sums.counts.sum())
 
     def resumable(self) -> "NumberSums | None":

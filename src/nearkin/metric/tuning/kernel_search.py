@@ -1,47 +1,102 @@
-"""The search for KGMML's scaling, kernel, width and ridge.
+"""The search for a named kernel's width and ridge and, from pairs, for its name and scaling.
 
-A full grid would hold some 300 points. The loss is smooth in the logarithms of width and ridge,
-so walking downhill reaches nearly the same loss after about 35.
+The loss is smooth in the logarithms of width and ridge, so walking downhill reaches nearly the
+loss of a full grid in about a tenth of its points.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from nearkin.metric.supervision.protocol import Objective
+from nearkin.inputs.validation import is_auto
+from nearkin.metric.supervision.protocol import Objective, Supervision
+from nearkin.metric.tuning.grids import require_choosable
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.distances import fill_blocks
-from nearkin.numerics.kernels.blend import Member
-from nearkin.numerics.kernels.functions import RADIAL, Kernel, KernelName, decay, natural_gamma
-from nearkin.numerics.kernels.relevance import POWERS, Relevance
-from nearkin.numerics.linalg.ridge import total_scatter
-from nearkin.numerics.scaling import Scaling, Weighted, fit_scaler
+from nearkin.numerics.kernels.functions import (
+    RADIAL,
+    Kernel,
+    KernelName,
+    decay,
+    has_gamma,
+    natural_gamma,
+)
+from nearkin.numerics.scaling import Scaling, fit_scaler
 from nearkin.runtime.threads import serial_blas, thread_map
 
 _WIDTH_STEP = 3.0
 _WIDTH_RANGE = (-3, 2.5)  # in steps from a kernel's first guess
-_RIDGE_RANGE = (-7, -1)  # in powers of ten
+_RIDGE_RANGE, _FIRST_RIDGE = (-7, -1), -4  # in powers of ten
 _WORTH_A_STEP = 0.995
-_WORTH_WEIGHTS = 0.93  # weights are fitted to the labels that score them, so they must win clearly
-_SHARPNESS, _LEAST_SHARE = 8, 0.05
-
-Weigh = Callable[[Scaling, str, float, float], Relevance]
-"""The columns' weights under a scaling, from a start at a kernel, its gamma and a penalty."""
 
 
 @dataclass(frozen=True)
-class SearchPoint:
+class NamedKernel:
+    """`KGMML`'s `scaling`, `kernel`, `gamma` and `ridge`, each "auto" until it is chosen."""
+
+    scaling: Any
+    name: Any
+    gamma: Any
+    ridge: Any
+
+
+@dataclass(frozen=True)
+class _Point:
     """A point of the search. Width and ridge are logarithms, and None where they are not free."""
 
     scaling: Scaling
-    kernel: KernelName
+    name: KernelName
     width: float | None
     log_ridge: float | None
 
 
-class KernelSearch:
+def search_kernel(
+    asked: NamedKernel,
+    template: Kernel,
+    names: Sequence[KernelName],
+    scalings: Sequence[Scaling],
+    X: Rows,
+    supervision: Supervision,
+    n: int,
+    rng: np.random.Generator,
+) -> NamedKernel:
+    """Choose what is "auto", among these names and scalings, on X: a sample of n training rows.
+
+    `template` has the kernel's fixed parameters. A ridge of None is one that the caller will
+    choose afterwards.
+    """
+    free_width = is_auto(asked.gamma) and has_gamma(names[0])
+    if len(scalings) == len(names) == 1 and not (free_width or is_auto(asked.ridge)):
+        gamma = asked.gamma if has_gamma(names[0]) else None
+        return NamedKernel(scalings[0], names[0], gamma, asked.ridge)
+    require_choosable(supervision)
+
+    objective = supervision.objective(n, rng)
+    rows, is_precomputed = objective.rows, asked.name == "precomputed"
+    tuning = X[rows][:, rows] if is_precomputed else X[rows]
+    # A ridge is relative to the trace, which grows with the rows. The penalty itself should not.
+    growth, free_ridge = n / len(rows), is_auto(asked.ridge) or asked.ridge is None
+    search = _Search(
+        tuning,
+        tuning if is_precomputed else X,
+        objective,
+        template if is_auto(asked.gamma) else replace(template, gamma=asked.gamma),
+        0.0 if free_ridge else max(asked.ridge * growth, 1e-9),
+    )
+    first = 0 if free_width else None, _FIRST_RIDGE if free_ridge else None
+    best = search.best([_Point(scalings[0], name, *first) for name in names], scalings)
+    return NamedKernel(
+        best.scaling,
+        best.name,
+        search.kernel(best).gamma if has_gamma(best.name) else None,
+        search.ridge(best) / growth if is_auto(asked.ridge) else asked.ridge,
+    )
+
+
+class _Search:
     """Scores points on tuning `rows`, with scalers fitted on `reference`.
 
     `template` gives the kernel's fixed parameters, and `ridge` is used where that is not free.
@@ -51,72 +106,32 @@ class KernelSearch:
         self, rows: Rows, reference: Rows, objective: Objective, template: Kernel, ridge: float
     ) -> None:
         self._objective, self._template, self._ridge = objective, template, ridge
-        self._losses: dict[SearchPoint, float] = {}
+        self._losses: dict[_Point, float] = {}
         self._scaled = cache(lambda scaling: fit_scaler(reference, scaling)(rows))
         self._natural = cache(lambda scaling, name: natural_gamma(name, self._scaled(scaling)))
         self._distances: dict[tuple[Scaling, KernelName], Array] = {}
 
-    def candidates(
-        self, starts: Sequence[SearchPoint], scalings: Sequence[Scaling], weigh: Weigh | None
-    ) -> list[SearchPoint]:
-        """Each start tuned under its best scaling and, with `weigh`, under column weights."""
+    def best(self, starts: Sequence[_Point], scalings: Sequence[Scaling]) -> _Point:
+        """Tune each start, give it its best scaling, tune it again, and take the best."""
         with serial_blas():
             tuned = self._descend(starts)
             rescaled = [[replace(s, scaling=scaling) for scaling in scalings] for s in tuned]
             self._lowest([point for points in rescaled for point in points])
-            found = [self._lowest(points) for points in rescaled]
-            found = self._descend(found)
-            if weigh is not None:
-                weighted = thread_map(partial(self._weighted, weigh), tuned, "Weighing columns")
-                found += self._descend(weighted)
-            return found
+            return self._lowest(self._descend([self._lowest(points) for points in rescaled]))
 
-    def best(self, points: Sequence[SearchPoint]) -> SearchPoint:
-        """Of the candidates."""
-        return min(
-            points,
-            key=lambda p: (
-                self._losses[p] / (_WORTH_WEIGHTS if isinstance(p.scaling, Weighted) else 1)
-            ),
-        )
-
-    def blend(self, points: Sequence[SearchPoint]) -> tuple[tuple[Member, ...], float]:
-        """The average of the points' kernels with the best first, and its ridge.
-
-        A point has more say the lower its loss. Each is then a guess at how large the signal and
-        the noise are, and both are averaged. Settings that were fitted to these rows make the
-        signal look larger than it is, so the ridge grows by the share of the noise.
-        """
-        best = self.best(points)
-        points = sorted(dict.fromkeys(points), key=lambda point: point != best)
-        losses = np.array([self._losses[point] for point in points]) + 1e-9
-        say = (losses.min() / losses) ** _SHARPNESS
-        kept = np.flatnonzero(say > _LEAST_SHARE)
-        points = [points[index] for index in kept]
-        with serial_blas():
-            signals, scatters = np.transpose(thread_map(self._sizes, points))
-        shares = say[kept] * signals / (say[kept] @ signals)
-        ridge = np.average([self.ridge(point) for point in points], weights=shares * scatters)
-        noise = 1 - 1 / (1 + ridge * len(self._objective.rows))  # its share of the variance
-        members = (
-            Member(str(point.kernel), self.kernel(point).gamma, point.scaling, share)
-            for point, share in zip(points, shares.tolist(), strict=True)
-        )
-        return tuple(members), float(ridge * (1 + noise))
-
-    def kernel(self, point: SearchPoint) -> Kernel:
-        kernel = replace(self._template, name=point.kernel)
+    def kernel(self, point: _Point) -> Kernel:
+        kernel = replace(self._template, name=point.name)
         if point.width is None:
             return kernel
-        first_guess = self._natural(point.scaling, point.kernel)
-        if point.kernel == "rbf":
+        first_guess = self._natural(point.scaling, point.name)
+        if point.name == "rbf":
             first_guess /= 2
         return replace(kernel, gamma=first_guess * _WIDTH_STEP**point.width)
 
-    def ridge(self, point: SearchPoint) -> float:
+    def ridge(self, point: _Point) -> float:
         return self._ridge if point.log_ridge is None else 10.0**point.log_ridge
 
-    def _descend(self, points: Sequence[SearchPoint]) -> list[SearchPoint]:
+    def _descend(self, points: Sequence[_Point]) -> list[_Point]:
         """Walk downhill from each point, in step, so that the threads share the scoring."""
         current = list(points)
         while True:
@@ -127,72 +142,36 @@ class KernelSearch:
                 return current
             current = moved
 
-    def _step(self, point: SearchPoint, around: list[SearchPoint]) -> SearchPoint:
+    def _step(self, point: _Point, around: list[_Point]) -> _Point:
         best = self._lowest([point, *around])
         return best if self._losses[best] < _WORTH_A_STEP * self._losses[point] else point
 
-    def loss(self, point: SearchPoint) -> float:
-        """Of a candidate. It is infinite if no fit could be made."""
-        return self._losses[point]
-
-    def _lowest(self, points: Sequence[SearchPoint]) -> SearchPoint:
+    def _lowest(self, points: Sequence[_Point]) -> _Point:
         new = [s for s in dict.fromkeys(points) if s not in self._losses]
         for point in new:
             self._measure_distances(point)
         self._losses.update(zip(new, thread_map(self._score, new, "Trying kernels"), strict=True))
         return min(points, key=self._losses.__getitem__)
 
-    def _score(self, point: SearchPoint) -> float:
+    def _score(self, point: _Point) -> float:
         return self._objective.loss(self._matrix(point), self.ridge(point))
 
-    def _measure_distances(self, point: SearchPoint) -> None:
-        key = point.scaling, point.kernel
-        if point.kernel in RADIAL and key not in self._distances:
+    def _measure_distances(self, point: _Point) -> None:
+        key = point.scaling, point.name
+        if point.name in RADIAL and key not in self._distances:
             X, columns = self._scaled(point.scaling), self._objective.columns
-            self._distances[key] = fill_blocks(RADIAL[point.kernel](X[columns]), X, len(columns))
+            self._distances[key] = fill_blocks(RADIAL[point.name](X[columns]), X, len(columns))
 
-    def _matrix(self, point: SearchPoint) -> Array:
+    def _matrix(self, point: _Point) -> Array:
         kernel, columns = self.kernel(point), self._objective.columns
-        if point.kernel in RADIAL:
-            distances = self._distances[point.scaling, point.kernel]
-            # Single precision is twice as fast, and enough where the penalty dwarfs its rounding.
-            spread = min(kernel.gamma * distances[:: len(distances) // 8 + 1].mean(), 1) * len(
-                distances
-            )
-            is_safe = self._objective.regress is not None and self.ridge(point) * spread > 1e-4
-            out = np.empty(distances.shape, np.float32 if is_safe else np.float64)
-            return decay(distances, kernel.gamma, out)
+        if point.name in RADIAL:
+            distances = self._distances[point.scaling, point.name]
+            return decay(distances, kernel.gamma, np.empty(distances.shape))
         X = self._scaled(point.scaling)
-        return kernel(X, columns if point.kernel == "precomputed" else X[columns])
-
-    def _weighted(self, weigh: Weigh, point: SearchPoint) -> SearchPoint:
-        assert isinstance(point.scaling, str)
-        penalty = self.ridge(point) * total_scatter(self._matrix(point))
-        name = str(point.kernel)
-        factors, penalty = weigh(point.scaling, name, self.kernel(point).gamma, penalty + 1e-9)
-        scaling = Weighted(point.scaling, tuple((factors / factors.max()).tolist()))
-        point = replace(point, scaling=scaling, width=0)
-        width = np.emath.logn(_WIDTH_STEP, factors.max() ** POWERS[name] / self.kernel(point).gamma)
-        self._measure_distances(point := replace(point, width=float(width)))
-        if point.log_ridge is None:
-            return point
-        scatter = max(total_scatter(self._matrix(point)), 1e-9)
-        return replace(point, log_ridge=float(np.log10(penalty / scatter)))
-
-    def _sizes(self, point: SearchPoint) -> tuple[float, float]:
-        """The signal's variance in a fit at this point, and the rows' scatter under its kernel."""
-        assert self._objective.regress is not None
-        K = self._matrix(point)
-        scatter = total_scatter(K)
-        return max(self._objective.regress(K, self.ridge(point)).signal, 1e-30), max(scatter, 1e-30)
+        return kernel(X, columns if point.name == "precomputed" else X[columns])
 
 
-def first_point(scaling: Scaling, kernel: KernelName, width: bool, ridge: bool) -> SearchPoint:
-    """Where the search starts for a kernel, with the width and the ridge free or not."""
-    return SearchPoint(scaling, kernel, 0 if width else None, -4 if ridge else None)
-
-
-def _neighbours(point: SearchPoint) -> Iterable[SearchPoint]:
+def _neighbours(point: _Point) -> Iterable[_Point]:
     for step in (1, -1):
         if point.log_ridge is not None:
             yield replace(point, log_ridge=float(np.clip(point.log_ridge + step, *_RIDGE_RANGE)))

@@ -1,16 +1,16 @@
 """Explicit features: maps from rows to vectors, of which a learned distance is one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from nearkin.numerics.arrays import EPS, Array, Rows, dense, evenly_spaced
-from nearkin.numerics.distances import fill_blocks
-from nearkin.numerics.kernels.blend import BlendedKernel
-from nearkin.numerics.kernels.functions import Kernel
+from nearkin.numerics.distances import BlockFunction, fill_blocks
+from nearkin.numerics.kernels.functions import KernelFunction
 from nearkin.numerics.linalg.spd import largest_signs, positive_spectrum
 from nearkin.numerics.scaling import Scaler
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
@@ -18,7 +18,6 @@ from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
 
 _PIVOT_TOLERANCE = 1e-13
-_PANELS = 6
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class FeatureMap:
     """
 
     scaler: Scaler
-    kernel: Kernel | BlendedKernel | None = None
+    kernel: KernelFunction | None = None
     landmarks: Rows | None = None
     weights: Array | None = None
     offset: Array | None = None
@@ -40,7 +39,9 @@ class FeatureMap:
     @property
     def n_inputs(self) -> int:
         """The length of the vector that `weights` multiply."""
-        return len(self.scaler.factor) if self.landmarks is None else int(self.landmarks.shape[0])
+        if self.landmarks is None:
+            return len(self.scaler.factor)
+        return int(self.landmarks.shape[0]) * int(getattr(self.kernel, "n_kernels", 1))
 
     @property
     def n_outputs(self) -> int:
@@ -64,7 +65,7 @@ class FeatureMap:
 
     def stream(self, X: Rows, task: str | None = None) -> Iterator[tuple[slice, Array]]:
         """Map the rows one block at a time. The caller may overwrite each block."""
-        kernel = None if self.kernel is None else self.kernel.to(self.landmarks)
+        kernel = self._kernel_values
 
         def weighed_kernel(part: Rows) -> Array:
             assert kernel is not None
@@ -85,19 +86,13 @@ class FeatureMap:
                 block -= self.offset
             yield rows, block
 
-    def among_landmarks(self, X: Rows) -> Array:
-        """The kernel matrix of the landmarks' own rows X. Most of one triangle is copied."""
-        assert self.landmarks is not None
-        if (n := X.shape[0]) < 200 * _PANELS or not isinstance(self.kernel, BlendedKernel):
-            return self(X)
-        K = np.empty((n, n))
-        for panel in blocks(n, -(-n // _PANELS)):
-            part = replace(self, landmarks=self.landmarks[panel])(X[panel.start :])
-            K[panel.start :, panel], K[panel, panel.stop :] = (
-                part,
-                part[panel.stop - panel.start :].T,
-            )
-        return K
+    @cached_property
+    def _kernel_values(self) -> BlockFunction | None:
+        """Preparing the landmarks takes longer than mapping a row, so it is done once."""
+        return None if self.kernel is None else self.kernel.to(self.landmarks)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _weigh(self, block: Rows) -> Array:
         if self.weights is None:
@@ -141,7 +136,7 @@ class FeatureMap:
 
 
 def kernel_values(
-    scaler: Scaler, kernel: Kernel | BlendedKernel, rows: Rows, positions: Array
+    scaler: Scaler, kernel: KernelFunction, rows: Rows, positions: Array
 ) -> FeatureMap:
     """The map from a row to its kernel values with `rows`, found at `positions` in the data."""
     return FeatureMap(scaler, kernel, positions if kernel.name == "precomputed" else scaler(rows))

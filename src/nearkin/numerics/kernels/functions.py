@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -41,6 +41,26 @@ def has_gamma(name: KernelName) -> bool:
     return name in (*RADIAL, *POLYNOMIAL)
 
 
+class KernelFunction(Protocol):
+    """The one interface through which kernel values are computed."""
+
+    @property
+    def name(self) -> KernelName: ...
+
+    @property
+    def is_positive(self) -> bool:
+        """Whether its matrices are known to be positive semi-definite."""
+
+    def to(self, Y: Rows, dtype: type = np.float64) -> BlockFunction:
+        """The function X -> k(X, Y), for one block of rows. It may work in the precision given."""
+
+    def batched(self, A: Rows, a: Array, B: Rows, b: Array) -> Array:
+        """Many small matrices: entry i is the kernel between rows `a[i]` of A and `b[i]` of B."""
+
+    def coordinates(self, X: Rows) -> Rows:
+        """Rows that are near in Euclidean distance where the kernel finds them alike."""
+
+
 @dataclass(frozen=True)
 class Kernel:
     """A kernel with its parameters.
@@ -69,9 +89,11 @@ class Kernel:
         """The (n, m) kernel matrix."""
         return fill_blocks(self.to(Y), X, Y.shape[0])
 
-    def to(self, Y: Rows) -> BlockFunction:
-        """The function X -> k(X, Y), for one block of rows."""
+    def to(self, Y: Rows, dtype: type = np.float64) -> BlockFunction:
+        """The function X -> k(X, Y). Radial kernels on dense rows work in the precision given."""
         name = self.name
+        if name in RADIAL and dtype != np.float64 and isinstance(Y, np.ndarray):
+            return self._in_single_precision(Y)
         if callable(name):
             return lambda X: _checked(name(X, Y), (X.shape[0], Y.shape[0]))
         if name == "precomputed":
@@ -106,6 +128,22 @@ class Kernel:
         if self.name in RADIAL:
             return np.ones(X.shape[0])
         return np.concatenate([self.to(X[r])(X[r]).diagonal() for r in blocks(X.shape[0], 64)])
+
+    def coordinates(self, X: Rows) -> Rows:
+        return unit_rows(X) if self.name == "cosine" else X
+
+    def _in_single_precision(self, Y: Array) -> BlockFunction:
+        """The rows are centred and scaled first, so that float32 keeps their differences."""
+        centre, scale = Y.mean(axis=0), np.sqrt(self.gamma) if self.name == "rbf" else self.gamma
+
+        def moved(X: Rows) -> Array:
+            return np.asarray(((dense(X) - centre) * scale).clip(-1e6, 1e6), np.float32)
+
+        is_rbf = self.name == "rbf"
+        distances = (
+            squared_distances_to(moved(Y)) if is_rbf else l1_distances_to(moved(Y), np.float32)
+        )
+        return lambda X: decay(distances(moved(X)), 1.0)
 
     def _polynomial(self, products: Array) -> Array:
         with np.errstate(over="ignore"):

@@ -1,31 +1,24 @@
-"""Kernel values in single precision, each block of which is used while it is in cache."""
+"""Products with a feature map in single precision, each block of which is used while in cache."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, squared_norms
-from nearkin.numerics.distances import BlockFunction, l1_distances_to
-from nearkin.numerics.kernels.blend import BlendedKernel
+from nearkin.numerics.arrays import Array
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.kernels.functions import RADIAL
-from nearkin.numerics.scaling import Scaler
 from nearkin.runtime.memory import CACHE_BLOCK
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks, thread_map
 
 _ROWS_A_TASK = 4096
-_LEAST_EXPONENT = -40.0  # products of smaller values would be subnormal, which is slow
-
-_Exponents = tuple[Callable[[Array], Array], BlockFunction]
-"""How to prepare scaled rows, and from a block of those to the exponents of its kernel values."""
 
 
 def has_single_form(space: FeatureMap) -> bool:
-    """Whether it has dense landmarks and radial kernels."""
-    is_radial = space.kernel is not None and space.kernel.name in (*RADIAL, BlendedKernel.name)
-    return is_radial and isinstance(space.landmarks, np.ndarray)
+    """Whether it has dense landmarks, and a kernel that can work in single precision."""
+    is_able = space.kernel is not None and space.kernel.name in (*RADIAL, "blend", "learned")
+    return is_able and isinstance(space.landmarks, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -78,55 +71,12 @@ class SingleMap:
 
     def _values(self) -> Callable[[Array], Iterator[tuple[slice, Array]]]:
         """From rows to each small block of them, with its kernel values."""
-        kernel, landmarks = self.space.kernel, self.space.landmarks
-        assert kernel is not None
-        assert landmarks is not None
-        members: list[tuple[Scaler | None, _Exponents]]
-        if isinstance(kernel, BlendedKernel):
-            members = [
-                (scaler, _exponents(each.kernel, each.gamma, each.share, scaler(landmarks)))
-                for each, scaler in zip(kernel.members, kernel.scalers, strict=True)
-            ]
-        else:
-            members = [(None, _exponents(str(kernel.name), kernel.gamma, 1.0, landmarks))]
+        assert self.space.kernel is not None
+        kernel = self.space.kernel.to(self.space.landmarks, np.float32)
 
         def values(X: Array) -> Iterator[tuple[slice, Array]]:
             X = self.space.scaler(X)
-            prepared = [prepare(scaler(X) if scaler else X) for scaler, (prepare, _) in members]
-            for part in blocks(len(X), CACHE_BLOCK // self.space.n_inputs):
-                first, *others = (
-                    _exp(exponents(rows[part]))
-                    for rows, (_, (_, exponents)) in zip(prepared, members, strict=True)
-                )
-                for other in others:
-                    first += other
-                yield part, first
+            for part in blocks(len(X), 2 * CACHE_BLOCK // self.space.n_inputs):
+                yield part, kernel(X[part])
 
         return values
-
-
-def _exponents(name: str, gamma: float, share: float, Y: Array) -> _Exponents:
-    """For the Gaussian kernel, one product gives 2 x'y - |x|^2 - |y|^2 + log(share)."""
-    centre, scale = Y.mean(axis=0), np.sqrt(gamma) if name == "rbf" else gamma
-
-    def moved(X: Array) -> Array:
-        return np.asarray(((X - centre) * scale).clip(-1e6, 1e6), np.float32)
-
-    if name != "rbf":
-        distances, log_share = l1_distances_to(moved(Y), np.float32), np.float32(np.log(share))
-        return moved, lambda X: np.subtract(log_share, block := distances(X), out=block)
-
-    def with_norms(X: Array) -> Array:
-        X = moved(X)
-        return np.column_stack([X, squared_norms(X), np.ones(len(X), np.float32)])
-
-    Y = moved(Y).astype(float)
-    right = np.vstack([2 * Y.T, -np.ones(len(Y)), np.log(share) - squared_norms(Y)])
-    right = np.ascontiguousarray(right, np.float32)
-    return with_norms, lambda X: X @ right
-
-
-def _exp(exponents: Array) -> Array:
-    if exponents.min() < _LEAST_EXPONENT:
-        np.maximum(exponents, _LEAST_EXPONENT, out=exponents)
-    return np.asarray(np.exp(exponents, out=exponents))

@@ -1,7 +1,7 @@
 """In-place Cholesky steps that release the GIL.
 
-SciPy's wrappers of these LAPACK routines hold it, so a search could not score its candidates
-side by side. Calls through ctypes release it.
+SciPy's wrappers of these LAPACK routines hold it, so the members of an ensemble could not be
+learned and solved side by side. Calls through ctypes release it.
 """
 
 import ctypes
@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 
 from nearkin.numerics.arrays import Array
+from nearkin.runtime.jit import compiled
 
 _PREFIXES = {np.dtype(np.float32): "s", np.dtype(np.float64): "d"}
 
@@ -25,9 +26,19 @@ def invert_in_place(L: Array) -> None:
     _call("trtri", L, b"U", b"N")
 
 
-def inverse_from_factor(L: Array) -> None:
-    """Overwrite the lower triangle L by that of the inverse of L L'."""
-    _call("potri", L, b"U")
+def definite_inverse(A: Array) -> Array:
+    """Overwrite a positive definite matrix by its inverse, and return it."""
+    factor_in_place(A)
+    _call("potri", A, b"U")
+    _mirror_lower_triangle(A)
+    return A
+
+
+@compiled
+def _mirror_lower_triangle(A: Array) -> None:
+    for i in range(len(A)):
+        for j in range(i):
+            A[j, i] = A[i, j]
 
 
 @cache

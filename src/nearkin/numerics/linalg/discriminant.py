@@ -1,18 +1,16 @@
 """The subspace that separates dissimilar pairs best, and the geometric mean inside it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.linalg.ridge import RidgeFit, fit_ridge, total_scatter
 from nearkin.numerics.linalg.scatter import (
     SMALLEST_RIDGE,
     Scatter,
 )
-from nearkin.numerics.linalg.spd import Geodesic, add_ridge, generalised_axes, positive_spectrum
+from nearkin.numerics.linalg.spd import Geodesic, generalised_axes, positive_spectrum
 from nearkin.runtime.threads import serial_blas
 
 MANY_CLASSES = 1000
@@ -73,28 +71,3 @@ def target_discriminant(scatter: Scatter, offsets: Array, ridge: float) -> Subsp
     span = linalg.cho_solve(linalg.cho_factor(S, check_finite=False), directions)
     with serial_blas():
         return Subspace.of(S, D, span).ordered()
-
-
-def exact_discriminant(
-    K: Array, Y: Array, weights: Array | None, ridge: float, scatter_of: Callable[[Array], Scatter]
-) -> tuple[Subspace, Array, RidgeFit]:
-    """`target_discriminant` with every row a landmark, from a kernel ridge regression onto Y.
-
-    `scatter_of` gives the scatter of features of the rows. The basis holds mixtures of the rows.
-    Also returns K's row means, and the regression. Overwrites K.
-    """
-    w = np.ones(len(K)) if weights is None else weights
-    n, c = w.sum(), Y.shape[1]
-    centre, mean_pair = K @ w / n, 2 * total_scatter(K, weights) / (n - 1)
-    rho = max(ridge, SMALLEST_RIDGE) * (mean_pair if mean_pair > 0 else 1.0)
-
-    penalty = rho * (n - c) / 2  # since S = 2 W / (n - c)
-    fit = fit_ridge(K, Y, penalty, weights)
-    coefficients = fit.coefficients
-    fitted = Y - w @ Y / n - penalty * coefficients / w[:, None]
-    lengths, axes = positive_spectrum(coefficients.T @ fitted, 1e-10, c - 1)
-    if not len(lengths):
-        raise np.linalg.LinAlgError("The classes have one mean.")
-    orthonormal = axes / np.sqrt(lengths)
-    S, D = scatter_of(fitted @ orthonormal).means()
-    return Subspace(coefficients @ orthonormal, add_ridge(S, rho), D).ordered(), centre, fit

@@ -11,37 +11,35 @@ from scipy import linalg
 
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.linalg.cholesky import factor_in_place, invert_in_place
+from nearkin.numerics.linalg.leave_one_out import left_out_residuals
 from nearkin.runtime.jit import compiled
 
 
 @dataclass(frozen=True)
 class RidgeFit:
-    """Coefficients (n, c) of a fit with a free intercept, and what their errors need.
-
-    `signal` is the variance that the fit implies for a function whose kernel has a diagonal of 1.
-    """
+    """Coefficients (n, c) of a fit with a free intercept, and what their errors need."""
 
     coefficients: Array
     intercept: Array
-    signal: float
     factor: Array
     intercept_weights: Array
 
     def left_out_residuals(self, groups: Array | None = None) -> Array:
-        """Each row's target less its prediction by a fit without it, or without its whole group.
+        """Each row's target less its prediction by a fit without its group. Overwrites `factor`.
 
-        With C the matrix that maps targets to coefficients, a group's residuals solve
-        C[group, group] r = coefficients[group]. Overwrites `factor`.
+        The matrix that maps targets to coefficients is I - H, scaled as the coefficients are.
         """
         invert_in_place(self.factor)
-        weights = self.intercept_weights
-        diagonal = _squared_column_norms(self.factor) - weights**2 / weights.sum()
-        residuals = self.coefficients / diagonal[:, None]
-        for rows in () if groups is None else members_by_size(groups):
+        weights, total = self.intercept_weights, self.intercept_weights.sum()
+
+        def block_of(rows: Array) -> Array:
             w = weights[rows]
-            C = _column_products(self.factor, rows) - w[:, None] * w[..., None] / weights.sum()
-            residuals[rows] = np.linalg.solve(C, self.coefficients[rows])
-        return np.asarray(residuals)
+            return np.asarray(
+                _column_products(self.factor, rows) - w[:, None] * w[..., None] / total
+            )
+
+        diagonal = _squared_column_norms(self.factor) - weights**2 / total
+        return left_out_residuals(self.coefficients, diagonal, groups, block_of, len(weights))
 
 
 def fit_ridge(K: Array, Y: Array, penalty: float, weights: Array | None = None) -> RidgeFit:
@@ -53,7 +51,7 @@ def fit_ridge(K: Array, Y: Array, penalty: float, weights: Array | None = None) 
     plain, of_ones = solved[:, :-1], solved[:, -1]
     intercept = plain.sum(axis=0) / of_ones.sum()
     coefficients = plain - np.outer(of_ones, intercept)
-    return RidgeFit(coefficients, intercept, float((coefficients * Y).mean()), K, of_ones)
+    return RidgeFit(coefficients, intercept, K, of_ones)
 
 
 def total_scatter(K: Array, weights: Array | None = None) -> float:
@@ -74,13 +72,6 @@ def indicator_losses(residuals: Array, Y: Array) -> Array:
 def squared_losses(residuals: Array, Y: Array) -> Array:
     """Each row's squared error."""
     return np.asarray((residuals**2).sum(axis=1))
-
-
-def members_by_size(groups: Array) -> list[Array]:
-    """For each size above 1, the (groups, size) rows of the groups that have it."""
-    order = np.argsort(groups, kind="stable")
-    sizes = np.bincount(groups)[groups[order]]
-    return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
 
 
 def _column_products(lower: Array, columns: Array) -> Array:

@@ -1,24 +1,22 @@
-"""Pure functions from the stored model of one format version to that of the next.
+"""Pure functions from the stored model of one released format to that of the next.
 
-Each sees only JSON, in which an array is its number, and imports nothing that may change.
+Each works on the manifest's JSON, and imports nothing that may change.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from nearkin.persistence.migrations.from_1 import from_1
-from nearkin.persistence.migrations.from_2 import from_2
-from nearkin.persistence.migrations.from_3 import from_3
-from nearkin.persistence.migrations.from_4 import from_4
-from nearkin.persistence.migrations.from_5 import from_5
-from nearkin.persistence.migrations.from_6 import from_6
+from nearkin.persistence.migrations.from_7 import from_7
 
-_MIGRATIONS = (from_1, from_2, from_3, from_4, from_5, from_6)
-
-FORMAT_VERSION = len(_MIGRATIONS) + 1
+FORMAT_VERSION = 8
+READABLE_VERSIONS = (1, 7, FORMAT_VERSION)
 
 
-def migrated(model: Any, version: int) -> Any:
-    """The model as today's format stores it."""
-    for migration in _MIGRATIONS[version - 1 :]:
-        model = migration(model)
+def migrated(model: Any, version: int, read_array: Callable[[Any], Any]) -> Any:
+    """The model as today's format stores it. `read_array` reads an array by its name."""
+    if version <= 1:
+        model = from_1(model)
+    if version <= 7:
+        model = from_7(model, read_array)
     return model

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 from sklearn.ensemble import GradientBoostingClassifier
 
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.sampling import deal_folds
+from nearkin.numerics.solvers.logistic import Prior, fit_logistic
 from nearkin.numerics.trees import Forest, Tree
 from nearkin.runtime.threads import thread_map
 
@@ -62,14 +63,10 @@ def judge_and_rehearse(
 def logistic(X: Array, y: Array, least: float | None = None) -> tuple[Array, float]:
     """The slopes, of at least `least`, and the intercept of a slightly penalised regression."""
     centre = X.mean(axis=0, dtype=float)
-    X = X - centre
-
-    def loss(point: Array) -> tuple[float, Array]:
-        slopes, z = point[1:], X @ point[1:] + point[0]
-        errors = special.expit(z) - y
-        value = np.logaddexp(0, z).sum() - y @ z + _PENALTY / 2 * slopes @ slopes
-        return value, np.r_[errors.sum(), errors @ X + _PENALTY * slopes]
-
-    bounds = [(None, None), *[(least, None)] * X.shape[1]]
-    point = optimize.minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    evidence = np.zeros((len(X), 2, 1 + X.shape[1]))
+    evidence[:, 1, 0], evidence[:, 1, 1:] = 1, X - centre
+    is_slope = np.arange(evidence.shape[2]) > 0
+    floor = np.where(is_slope, -np.inf if least is None else least, -np.inf)
+    prior = Prior(np.zeros(len(is_slope)), _PENALTY / 2 * is_slope, floor)
+    point = fit_logistic(evidence, np.column_stack([1 - y, y]), prior).shared
     return point[1:], float(point[0] - centre @ point[1:])

@@ -2,51 +2,60 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, unit_rows
 from nearkin.tables.encode.amounts import GAP_SUFFIX
 from nearkin.tables.encode.column import Oddity
 from nearkin.tables.names import listed
 from nearkin.tables.parse.labels import GAPS, Labels, look_alikes, plainest
 
-KEPT_CATEGORIES = 256
 TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), 1) | dict.fromkeys(("false", "no", "n", "0"), 0)
 
 _EXAMPLES = 3
+_CODE_WIDTH = 16  # with which the distances between rare values vary by about an eighth
 
 
 @dataclass(frozen=True)
 class CategoryEncoder:
-    """A flag for each of the commonest values and, if `has_others`, one for all the rest."""
+    """An indicator column for each of the commonest values, and a code for each of the rest.
+
+    A code is a vector of length 1 in `code_width` more columns, made from a hash of the text. So
+    any number of values stay apart, and each row of the block has length 1.
+    """
 
     categories: tuple[str, ...]
-    has_others: bool
+    code_width: int
 
     @classmethod
-    def fit(cls, labels: Labels) -> tuple["CategoryEncoder", str]:
+    def fit(cls, labels: Labels, most: int) -> tuple["CategoryEncoder", str]:
         texts = labels.texts
-        kept = np.sort(np.argsort(-labels.counts(), kind="stable")[:KEPT_CATEGORIES])
+        kept = np.sort(np.argsort(-labels.counts(), kind="stable")[:most])
         note = f"{len(texts):,} values"
         if len(kept) < len(texts):
-            note += f", of which all but the commonest {len(kept)} count as one"
+            note += f", of which all but the commonest {len(kept)} get a short code"
         if alike := look_alikes(texts):
             note += f"; {alike[0]!r} and {alike[1]!r} count as different"
-        return cls(tuple(texts[i] for i in kept), len(kept) < len(texts)), note
+        return cls(tuple(texts[i] for i in kept), _CODE_WIDTH * (len(kept) < len(texts))), note
 
     @property
     def suffixes(self) -> tuple[str, ...]:
-        return *(f"={category}" for category in self.categories), *[" is rare"] * self.has_others
+        codes = (" is rare" + f" [{i}]" * (i > 0) for i in range(self.code_width))
+        return *(f"={category}" for category in self.categories), *codes
 
     def encode(self, labels: Labels) -> Array:
-        width = len(self.categories)
+        width, indices = len(self.categories), self._indices(labels.texts)
         flags = np.zeros((len(labels.codes), width + 1), bool, order="F")
-        flags[np.arange(len(flags)), self._indices(labels.texts)[labels.codes]] = 1
-        return flags[:, : width + self.has_others]
+        flags[np.arange(len(flags)), indices[labels.codes]] = 1
+        if not self.code_width:
+            return flags[:, :width]
+        codes = _codes(labels.texts, self.code_width) * (indices < 0)[:, None]
+        return np.hstack([flags[:, :width], codes[labels.codes]])
 
     def oddities(self, labels: Labels) -> Iterator[Oddity]:
-        if not self.has_others:
+        if not self.code_width:
             yield from unknown_values(labels, self._indices(labels.texts) < 0)
 
     def _indices(self, texts: Sequence[str]) -> Array:
@@ -101,6 +110,17 @@ def unknown_values(labels: Labels, is_unknown: Array) -> Iterator[Oddity]:
         examples = listed([labels.texts[i][:60] for i in np.flatnonzero(is_unknown)[:_EXAMPLES]])
         words = f"hold a value that the model does not know, such as {examples}"
         yield Oddity("unknown", int(labels.counts()[is_unknown].sum()), words)
+
+
+def _codes(texts: Sequence[str], width: int) -> Array:
+    """Unit vectors whose first number is positive. Saved models rely on this hash."""
+    digests = (
+        blake2b(plainest(text).encode(errors="replace"), digest_size=width).digest()
+        for text in texts
+    )
+    codes = np.frombuffer(b"".join(digests), np.int8).reshape(-1, width) + 0.5
+    codes[:, 0] = abs(codes[:, 0])
+    return np.asarray(unit_rows(codes))
 
 
 def _truths(texts: Sequence[str]) -> Array:

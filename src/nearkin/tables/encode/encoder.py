@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.inputs.validation import check_option
+from nearkin.inputs.validation import check_number, check_option
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import InputError, Parameter, warn
 from nearkin.tables.encode.cells import Cells
@@ -58,6 +58,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Face Hub, with `tokenizer.json` and `onnx/model.onnx`. It needs the extra `text`.
     date_order : "dmy" or "mdy", optional
         For columns in which every date could be read both ways, as "01/02/2024" can.
+    max_categories : int
+        The commonest values of a category that get an indicator column each. Every other value
+        gets its own short code in 16 more columns.
 
     Attributes
     ----------
@@ -91,6 +94,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         texts: Sequence[str] = (),
         text_model: Any = None,
         date_order: str | None = None,
+        max_categories: int = 256,
     ) -> None:
         self.ids = ids
         self.drop = drop
@@ -100,6 +104,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.texts = texts
         self.text_model = text_model
         self.date_order = date_order
+        self.max_categories = max_categories
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Decide what each column is. The labels `y` serve only to find columns of subjects."""
@@ -124,6 +129,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         frame = as_frame(X)
         check_option("decimal", self.decimal, None, ".", ",")
         check_option("date_order", self.date_order, None, *DATE_ORDERS)
+        check_number("max_categories", self.max_categories, low=1, whole=True)
         require_within(frame.shape[1], MOST_COLUMNS, "columns")
         asked, cells = self._asked(frame.columns), Cells(frame, self.decimal, None, self.date_order)
         columns = _roles(cells, asked)
@@ -209,7 +215,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.text_model is not None and all(column.role != TEXT for column in used):
             unused = Parameter("text_model"), " is not used, as no column is free text. "
             warn(*unused, "Name one with ", Parameter("texts"), ".")
-        table = cells.parsed(used, [column.name for column in used]).fitted(self.text_source)
+        table = cells.parsed(used, [column.name for column in used]).fitted(
+            self.text_source, self.max_categories
+        )
         require_within(table.spans[-1].stop, MOST_COLUMNS, "features once columns are encoded")
         return table
 

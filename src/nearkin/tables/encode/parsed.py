@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -48,12 +48,12 @@ class ParsedTable:
             [self.columns[i] for i in kept], [self.values[i] for i in kept], self.n_rows
         )
 
-    def fitted(self, text_model: str | None) -> "ParsedTable":
+    def fitted(self, text_model: str | None, max_categories: int) -> "ParsedTable":
         """With each column's encoder fitted on these rows, and its note extended."""
         fits: dict[str, Callable[[Any], tuple[ColumnEncoder, str]]] = {
             NUMBER: NumberEncoder.fit,
             BOOLEAN: BooleanEncoder.fit,
-            CATEGORY: CategoryEncoder.fit,
+            CATEGORY: partial(CategoryEncoder.fit, most=max_categories),
             DATE: DateEncoder.fit,
             TEXT: NgramEncoder.fit,
             VECTOR: VectorEncoder.fit,

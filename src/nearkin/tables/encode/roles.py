@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.numerics.arrays import Array
-from nearkin.tables.encode.categories import KEPT_CATEGORIES, TRUTHS
+from nearkin.tables.encode.categories import TRUTHS
 from nearkin.tables.encode.cells import Cells
 from nearkin.tables.encode.column import (
     BOOLEAN,
@@ -216,8 +216,7 @@ def _of_text(name: str, counts: _Counts, keep: bool) -> Column:
             return found
         if distinct == counts.n_rows >= 8:
             return Column(name, ID, "codes or names that tell the rows apart", GUESSED)
-        commonest = np.sort(counts.counts)[-KEPT_CATEGORIES:].sum()
-        if distinct > max(counts.n_rows / 2, _MANY_VALUES) or 4 * commonest < n:
+        if distinct > max(counts.n_rows / 2, _MANY_VALUES):
             return Column(name, LEFT_OUT, f"{distinct:,} codes or names, all of them rare", GUESSED)
     return Column(name, CATEGORY)
 

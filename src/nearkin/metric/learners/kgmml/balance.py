@@ -8,10 +8,23 @@ from typing import Any
 import numpy as np
 
 from nearkin.inputs.validation import is_auto
-from nearkin.metric.learners.kgmml.joined import open_columns, open_width, side_by_side
+from nearkin.metric.learners.kgmml.joined import (
+    SCALE_ROWS,
+    Joining,
+    open_columns,
+    open_width,
+    side_by_side,
+)
 from nearkin.metric.supervision.protocol import Merits, Supervision, Trial
 from nearkin.metric.tuning.grids import options
-from nearkin.numerics.arrays import Array, Rows, rms_radius, unit_rows, without_outliers
+from nearkin.numerics.arrays import (
+    Array,
+    Rows,
+    evenly_spaced,
+    rms_radius,
+    unit_rows,
+    without_outliers,
+)
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.spd import principal_directions, shrunk_whitener
 from nearkin.numerics.scaling import LARGEST_UNSCALED, Scaling, Weighted
@@ -25,6 +38,7 @@ _UNTRIED_BALANCE = 0.5
 _SEEN_WEIGHT = 0.5
 _CLEAR_GAIN = 0.003
 _NOISE = 0.003
+_PROJECTION_ROWS = 4000
 _KEPT_FOR_SHORT = 4  # times n_components: the directions of each part that can reach a short vector
 
 FitClassPart = Callable[[Rows, Supervision], FeatureMap]
@@ -38,6 +52,14 @@ class OpenParameters:
     ridge: Any = None
     unit_length: Any = False
     balance: Any = 0.0
+
+
+def joining_for(chosen: OpenParameters, rows: Rows, n_components: int | None) -> Joining:
+    """The open part under the chosen parameters, with its columns scaled on these rows."""
+    typical = evenly_spaced(rows, SCALE_ROWS if n_components is None else _PROJECTION_ROWS)
+    width = open_width(rows.shape[1], chosen.ridge, n_components)
+    columns, unit_length = open_columns(rows, chosen.scaling, width), bool(chosen.unit_length)
+    return Joining(columns, chosen.ridge, unit_length, chosen.balance, n_components, typical.copy())
 
 
 def tune_balance(

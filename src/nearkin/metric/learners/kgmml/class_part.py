@@ -1,26 +1,31 @@
-"""Three ways from supervision to a map in a kernel's space: exact, low-rank and full-rank."""
+"""The discriminant embedding, or "class part": the geometric mean in a kernel's feature space."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nearkin.inputs.validation import is_auto
-from nearkin.metric.learners.kgmml.left_out import LeaveOut, exactly
+from nearkin.metric.core.exact import solve_exactly
+from nearkin.metric.core.fit import KernelRidgeFit, Span
+from nearkin.metric.core.kernel_choice import KernelChoice, Sample
+from nearkin.metric.core.nystroem import span_in
+from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.protocol import Statistics, Supervision
-from nearkin.numerics.arrays import Array, Rows, evenly_spaced
-from nearkin.numerics.kernels.features import FeatureMap, kernel_values, nystroem, principal_axes
-from nearkin.numerics.linalg.discriminant import Subspace, exact_discriminant
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.kernels.features import FeatureMap, principal_axes
+from nearkin.numerics.linalg.discriminant import Subspace
 from nearkin.numerics.linalg.spd import Geodesic
-from nearkin.runtime.threads import serial_blas
 
 MOST_DISCRIMINANTS = 224
+"""With the principal components, the class part then has at most 256 outputs."""
+
+DETAIL_ROWS = 256
+"""On which the kernel principal components are found."""
+
 _DETAIL_AXES = 32
-_DETAIL_ROWS = 256
 _QUICK_LANDMARKS = 600
-_SMALL = 2500  # below this many rows, BLAS threads cost more in waiting than they save
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,18 @@ class Geometry:
     detail: float
     detail_axes: Array | None = None
 
+    def with_detail_from(self, span: Span) -> "Geometry":
+        """With the kernel principal components of some rows."""
+        if self.n_components is None:
+            return self
+        wanted = 0 if is_auto(self.n_components) else self.n_components
+        variances, axes = principal_axes(span.gram, max(wanted, _DETAIL_AXES))
+        if len(variances) and self.detail:
+            axes = axes / np.sqrt(variances[:_DETAIL_AXES].sum())
+        else:
+            axes = axes[:, :0]
+        return replace(self, detail_axes=span.coordinates @ axes)
+
 
 @dataclass(frozen=True)
 class KernelMetric:
@@ -44,93 +61,36 @@ class KernelMetric:
 
     map: FeatureMap
     rank: int | None
-    leave_out: LeaveOut | None = None
 
 
-def solve_exact(
-    values: FeatureMap,
-    K: Array,
-    supervision: Supervision,
-    geometry: Geometry,
-    rng: np.random.Generator,
-) -> KernelMetric:
-    """The low-rank form with every row a landmark, by one regression. Overwrites K.
-
-    Raises LinAlgError for an indefinite kernel, of which the other ways take the positive part.
-    """
-    rows = evenly_spaced(np.arange(len(K)), _DETAIL_ROWS)
-    mixtures = _detail_mixtures(K[np.ix_(rows, rows)], geometry)
-    axes = np.zeros((len(K), mixtures.shape[1]))
-    axes[rows] = mixtures
-    Y, scatter_of = supervision.targets(), partial(supervision.scatter, rng=rng)
-    diagonal = K.diagonal().copy()
-    subspace, centre, fit = exact_discriminant(
-        K, Y, supervision.weights, geometry.ridge, scatter_of
-    )
-    rank = _rank(geometry, supervision.natural_rank)
-    metric = _joined(
-        replace(values, offset=centre), subspace, rank, replace(geometry, detail_axes=axes)
-    )
-    return replace(metric, leave_out=partial(exactly, values, fit, diagonal, Y))
+def embed_fit(fit: KernelRidgeFit, geometry: Geometry) -> KernelMetric:
+    """The geometric mean in the span of a regression's functions, and then the detail."""
+    return _low_rank(fit.space, fit.subspace(), fit.targets.natural_rank, geometry)
 
 
-def solve_low_rank(statistics: Statistics, geometry: Geometry) -> KernelMetric:
-    """The geometric mean in the discriminant subspace, and then the detail."""
-    rank = _rank(geometry, statistics.natural_rank)
-    return _joined(statistics.space, statistics.discriminant(geometry.ridge, rank), rank, geometry)
-
-
-def solve_full_rank(statistics: Statistics, geometry: Geometry) -> KernelMetric:
-    """The paper's (S + ridge I)^-1 #_t D."""
-    L = Geodesic.between(*statistics.scatter().means(geometry.ridge)).factor(geometry.t)
-    return KernelMetric(statistics.space.then(L).with_fixed_signs(), None)
-
-
-def solve_from(statistics: Statistics, geometry: Geometry) -> KernelMetric:
-    solve = solve_full_rank if geometry.n_components is None else solve_low_rank
-    return solve(statistics, geometry)
-
-
-def try_exact(
-    values: FeatureMap,
-    X: Rows,
-    supervision: Supervision,
-    geometry: Geometry,
-    rng: np.random.Generator,
-) -> KernelMetric | None:
-    """`solve_exact` if a regression finds the subspace. X holds the landmarks of `values`."""
-    if supervision.has_targets and geometry.n_components is not None:
-        with suppress(np.linalg.LinAlgError), serial_blas(X.shape[0] < _SMALL):
-            return solve_exact(values, values.among_landmarks(X), supervision, geometry, rng)
-    return None
-
-
-def in_orthonormal_basis(
-    values: FeatureMap, landmarks: Rows, geometry: Geometry
-) -> tuple[FeatureMap, Geometry]:
-    """From kernel values with the landmarks to coordinates in their span, with the detail axes."""
-    space = nystroem(values, values(landmarks)).centred_on(landmarks)
+def embed_sums(statistics: Statistics, geometry: Geometry) -> KernelMetric:
+    """From the scatter matrices alone. At full rank this is the paper's (S + ridge I)^-1 #_t D."""
     if geometry.n_components is None:
-        return space, geometry
-    F = space(evenly_spaced(landmarks, _DETAIL_ROWS))
-    return space, replace(geometry, detail_axes=F.T @ _detail_mixtures(F @ F.T, geometry))
+        L = Geodesic.between(*statistics.scatter().means(geometry.ridge)).factor(geometry.t)
+        return KernelMetric(statistics.space.then(L).with_fixed_signs(), None)
+    subspace = statistics.discriminant(geometry.ridge, _rank(geometry, statistics.natural_rank))
+    return _low_rank(statistics.space, subspace, statistics.natural_rank, geometry)
 
 
 def small_class_part(
-    like: FeatureMap, geometry: Geometry, n_total: int, X: Rows, supervision: Supervision
+    kernel: KernelChoice, geometry: Geometry, n_total: int, X: Rows, supervision: Supervision
 ) -> FeatureMap:
-    """A quick fit on a few of `n_total` rows, with the scaling and the kernel of `like`."""
-    assert like.kernel is not None
-    n, rng = X.shape[0], np.random.default_rng(0)
-    if supervision.has_targets:  # for which the ridge was tuned to give one penalty at any size
-        geometry = replace(geometry, ridge=geometry.ridge * n_total / n)
-    values = kernel_values(like.scaler, like.kernel, X, np.arange(n))
-    if exact := try_exact(values, X, supervision, geometry, rng):
-        return exact.map
+    """A quick fit with one kernel, on a few of `n_total` rows."""
+    if supervision.has_targets and isinstance(supervision, Classes):
+        geometry = replace(geometry, ridge=geometry.ridge * n_total / X.shape[0])  # one penalty
+        with suppress(np.linalg.LinAlgError):
+            fit = solve_exactly(X, supervision, kernel.with_ridge(geometry.ridge))
+            return embed_fit(fit, geometry.with_detail_from(fit.span(DETAIL_ROWS))).map
+    rng = np.random.default_rng(0)
     rows = supervision.sample(_QUICK_LANDMARKS, rng)
-    values = kernel_values(like.scaler, like.kernel, X[rows], rows)
-    space, geometry = in_orthonormal_basis(values, X[rows], geometry)
-    return solve_from(supervision.statistics(space, X, X, geometry.ridge, rng), geometry).map
+    basis = kernel.basis(Sample(X, supervision, X[rows], rows, X, rng))
+    geometry = geometry.with_detail_from(span_in(basis, X[rows], DETAIL_ROWS))
+    return embed_sums(supervision.statistics(basis, X, X, geometry.ridge, rng), geometry).map
 
 
 def _rank(geometry: Geometry, natural: int | None) -> int:
@@ -139,18 +99,12 @@ def _rank(geometry: Geometry, natural: int | None) -> int:
     return int(geometry.rank)
 
 
-def _detail_mixtures(gram: Array, geometry: Geometry) -> Array:
-    """Mixtures of some rows: their principal axes, scaled to a total variance of 1."""
-    wanted = 0 if is_auto(geometry.n_components) else geometry.n_components
-    variances, axes = principal_axes(gram, max(wanted, _DETAIL_AXES))
-    if not (len(variances) and geometry.detail):
-        return axes[:, :0]
-    return np.asarray(axes / np.sqrt(variances[:_DETAIL_AXES].sum()))
-
-
-def _joined(space: FeatureMap, subspace: Subspace, rank: int, geometry: Geometry) -> KernelMetric:
+def _low_rank(
+    space: FeatureMap, subspace: Subspace, natural_rank: int | None, geometry: Geometry
+) -> KernelMetric:
     """The discriminant map, and after it as much detail as there is room for."""
     assert geometry.detail_axes is not None
+    rank = _rank(geometry, natural_rank)
     most = None if is_auto(geometry.n_components) else geometry.n_components
     discriminant = subspace.mean(min(rank, most or rank), geometry.t)
     share = geometry.detail / np.sqrt(discriminant.shape[1])

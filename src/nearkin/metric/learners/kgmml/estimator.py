@@ -1,51 +1,69 @@
 """Kernel geometric mean metric learning (Feng et al. 2023)."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
+from nearkin.inputs.arrow import as_pandas
 from nearkin.inputs.lazy import gathered, take_rows
-from nearkin.inputs.validation import (
-    is_auto,
-    seeded,
+from nearkin.inputs.validation import check_plain_rows, check_rows, check_square, is_auto, seeded
+from nearkin.metric.core.kernel_choice import (
+    KernelChoice,
+    Sample,
+    draw_sample,
+    learn_kernel,
+    on_landmarks,
 )
+from nearkin.metric.core.label_errors import beats_guessing
+from nearkin.metric.core.nystroem import span_in
+from nearkin.metric.core.plan import plan_fit
+from nearkin.metric.core.regression import Regression, regress
+from nearkin.metric.core.settings import Settings
+from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.doubt.candidates import settle
-from nearkin.metric.doubt.ceiling import within_ceiling
-from nearkin.metric.doubt.marks import Judge, mark_doubts
-from nearkin.metric.doubt.noise import SLIGHT, trusted
-from nearkin.metric.learners.closed_form import Plan
-from nearkin.metric.learners.kgmml.choices import Choosing, Recipe
+from nearkin.metric.doubt.marks import mark_doubts
+from nearkin.metric.doubt.noise import trusted
+from nearkin.metric.learners.base import Distance
+from nearkin.metric.learners.closed_form import ClosedFormLearner, Setup
+from nearkin.metric.learners.kgmml.balance import OpenParameters, joining_for, tune_balance
 from nearkin.metric.learners.kgmml.class_part import (
+    DETAIL_ROWS,
+    Geometry,
     KernelMetric,
-    in_orthonormal_basis,
-    solve_from,
-    try_exact,
+    embed_fit,
+    embed_sums,
+    small_class_part,
 )
-from nearkin.metric.learners.kgmml.iterative import is_quicker, iterated_statistics
-from nearkin.metric.learners.kgmml.joined import (
-    Joining,
-    join,
-)
-from nearkin.metric.learners.kgmml.left_out import Hindsight, LeftOut
+from nearkin.metric.learners.kgmml.joined import Joining, join
+from nearkin.metric.learners.kgmml.pair_errors import pair_judge
+from nearkin.metric.learners.kgmml.parameters import LEARNED, check_kgmml, has_open_part
+from nearkin.metric.learners.kgmml.recipe import Recipe
 from nearkin.metric.supervision.alike_pairs import AlikePairs
-from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.numbers import Numbers
 from nearkin.metric.supervision.pairs import Pairs
 from nearkin.metric.supervision.protocol import Statistics, Supervision
-from nearkin.numerics.arrays import Array, Rows, evenly_spaced
-from nearkin.numerics.kernels.features import FeatureMap, nystroem
-from nearkin.numerics.kernels.functions import RADIAL, KernelName
-from nearkin.numerics.kernels.single import has_single_form
-from nearkin.numerics.linalg.discriminant import pair_discriminant
-from nearkin.numerics.linalg.scatter import Scatter
-from nearkin.numerics.scaling import Scaling
+from nearkin.metric.tuning.geometry_search import search_geometry
+from nearkin.metric.tuning.grids import LOW_RANK_STEPS, options
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.kernels.functions import KernelName
+from nearkin.numerics.scaling import Scaling, Weighted
+from nearkin.runtime.progress import announce
+from nearkin.tables.encode.encoder import TableEncoder
+from nearkin.tables.encode.features import TableReader
 
-_JUDGING_LANDMARKS = 500
+
+class Fitted(NamedTuple):
+    """What `KGMML.fit_regression` learned from, and its regression if its form has one."""
+
+    data: TrainingSet
+    regression: Regression | None
 
 
-class KGMML(Choosing):
+class KGMML(ClosedFormLearner):
     """A non-linear distance, learned in closed form from labels, numbers, pairs or triplets.
 
     In a kernel's feature space, let S and D be the scatter matrices of similar and of dissimilar
@@ -55,14 +73,19 @@ class KGMML(Choosing):
     so that the distance holds on classes that were not learned from. The paper's own form is
     ``ridge=0, n_components=None``.
 
+    From classes or numbers, the kernel is learned by gradient descent, and the discriminant
+    subspace is that of a kernel ridge regression. X may be a pandas, Polars or Arrow table with
+    categories, missing values, dates and text, which is read as by `TableEncoder`.
+
     Every "auto" is chosen from the training data, and kept in the attribute of the same name with
     a trailing underscore.
 
     Parameters
     ----------
     kernel : "auto", "rbf", "laplacian", "linear", "poly", "cosine", "precomputed" or callable
-        "auto" tries "rbf" and "laplacian". A callable takes (n, d) and (m, d) rows and
-        returns their (n, m) kernel matrix.
+        From classes or numbers, "auto" is the learned kernel, or "rbf" if `gamma` is given or
+        `blend` is None. From pairs it tries "rbf" and "laplacian". A callable takes (n, d) and
+        (m, d) rows and returns their (n, m) kernel matrix.
     gamma : "auto" or float
         As in `sklearn.metrics.pairwise`, on the scaled rows.
     t : "auto" or float in [0, 1]
@@ -75,12 +98,12 @@ class KGMML(Choosing):
         principal components of the two or, with ``balance=1``, the first outputs. None is the
         full-rank metric, with about one output for each landmark and no open part.
     scaling : "auto", "standard", "soft", "range", "quantile", None or a fitted `scaling_`
-        Of the kernel's columns. "auto" is None for rows of length 1, such as embeddings.
-        On other rows it also tries weights on the columns. "soft" is "standard" with outliers drawn
-        in.
+        Of the kernel's columns. "auto" learns a warp or a weight for each column, and is None for
+        rows of length 1, such as embeddings. Under a given scaling, a learned kernel has only a few
+        global parameters. "soft" is "standard" with outliers drawn in.
     n_landmarks : "auto" or int
-        Rows that span the feature space. With all rows the fit is exact. "auto" is all rows up to
-        8,000 and 500 to 4,000 above that, or at most 2,000 for pairs and at full rank.
+        Nyström landmarks. With all rows the fit is exact. "auto" is all rows up to 8,000, and
+        from 4,000 down to 2,000 above that, or at most 2,000 for pairs and at full rank.
     target : "auto", "classes" or "numbers"
         What `y` holds. "auto" takes whole numbers and text for classes.
     robust : "auto" or bool
@@ -89,12 +112,12 @@ class KGMML(Choosing):
         so if `ridge` is "auto". False also saves the pass that finds `doubt_`.
     solver : "auto", "direct" or "iterative"
         How the rows are summed for a fit from classes or numbers on fewer landmarks than rows.
-        "iterative" needs dense rows and radial kernels, and is "direct" where it cannot reach its
-        residual. "auto" takes it where it is quicker. Only "direct" leaves sums for `partial_fit`.
+        "iterative" needs dense rows and a learned or radial kernel, and is "direct" where it cannot
+        reach its residual. "auto" takes it where it is quicker. Only "direct" leaves sums for
+        `partial_fit`.
     blend : "auto", None or a fitted `blend_`
-        "auto" averages the kernels that were tried, if `gamma` and `n_landmarks` are "auto" and the
-        fit is from classes or numbers at low rank. None takes the best one. A `blend_` takes the
-        place of `kernel`, `gamma` and `scaling`, and needs a `ridge`.
+        "auto" learns the kernel, as an ensemble on small tables. None takes one named kernel. A
+        `blend_` takes the place of `kernel`, `gamma` and `scaling`, and needs a `ridge`.
     balance : "auto" or float in [0, 1]
         The class part's share of the squared distance: 0 is the open part alone, and 1 the class
         part alone. "auto" is chosen, with the next three, on classes or pairs that are held out.
@@ -128,15 +151,15 @@ class KGMML(Choosing):
     n_jobs : int, optional
         Threads. By default as many as BLAS has.
     verbose : bool
-        Show progress on standard error.
+        Print the plan of the fit, and show progress, on standard error.
 
     Attributes
     ----------
     kernel_, gamma_, t_, ridge_, scaling_, n_landmarks_, pairs_
-        The values used for the class part. Of a blend, the first two and `scaling_` are the best
-        kernel's.
+        The values used for the class part. For a learned kernel, the first two and `scaling_`
+        describe a Gaussian kernel like it, and `scaling_.weights` are the feature weights.
     blend_ : tuple or None
-        The `kernel`, `gamma`, `scaling` and `share` of each kernel in the average.
+        The `kernel`, `gamma`, `scaling` and `share` of each kernel in the ensemble.
     doubt_ : array of shape (n,) or (m,)
         For each training row or pair, the chance that its label is wrong; NaN without a weight.
         It needs the low-rank form, and pairs or at most 1,000 pooled classes.
@@ -222,6 +245,39 @@ class KGMML(Choosing):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn a distance under which rows of one class, or with like numbers, are near.
+
+        Parameters
+        ----------
+        X : table, array, memory map, sparse matrix or Dask collection of shape (n, d)
+        y : array of shape (n,), or (n, t) for several numbers
+            Class labels of any type, or numbers: see `target`. No value means "unlabelled".
+        sample_weight : array of shape (n,), optional
+            How many times each row counts.
+        groups : array of shape (n,), optional
+            Each row's group, such as a patient. Groups are held out whole. So are the
+            duplicates of a row, without this.
+        """
+        self.fit_regression(X, y, sample_weight, groups)
+        return self
+
+    def fit_regression(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Fitted:
+        """`fit`, and return the kernel ridge regression behind the distance, for the predictors."""
+        with self._fitting():
+            data = self._prepare(X, y, sample_weight, groups)
+            targets = self._supervision(data)
+            if not self._is_regression(targets):
+                self._fit(data.X, targets)
+                return Fitted(data, None)
+            regression = regress(data.X, targets, self._settings(data.X))
+            self._embed_regression(regression)
+            if regression.doubts is not None:
+                self.doubt_ = data.for_given_rows(regression.doubts)
+        return Fitted(data, regression)
+
     def fit_candidates(
         self, X: Any, candidates: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
@@ -245,107 +301,202 @@ class KGMML(Choosing):
         self.doubt_ = settled.doubts(getattr(self, "doubt_", 0))
         return self
 
+    @property
+    def table_encoder(self) -> TableEncoder | None:
+        """The fitted encoder, after a fit on a table that holds more than numbers."""
+        reader: TableReader | None = getattr(self, "reader_", None)
+        return None if reader is None else reader.encoder
+
+    def features(self, X: Any) -> Rows:
+        """X as the checked matrix that the learned map takes. A table is encoded."""
+        if self.reader_ is None:
+            return super().features(X)
+        X = self.reader_(X, getattr(self, "feature_names_in_", None))
+        return super().features(X) if self.reader_.encoder is None else X
+
+    def get_metric(self) -> Distance:
+        """The distance as a function of two rows. It can be pickled, and outlives a refit."""
+        return replace(super().get_metric(), encoder=self.table_encoder)
+
     def _rehearsal(self) -> Self:
         """An unfitted copy that only regresses onto numbers, for `fit_candidates`."""
         plain = dict.fromkeys(("n_components", "rank", "pairs"), "auto")
         copy: Self = clone(self).set_params(target="numbers", balance=1, **plain)
         return copy
 
-    def _fit(
-        self, X: Rows, supervision: Supervision, leaves_out: bool = False
-    ) -> Callable[[], LeftOut] | None:
-        self.robust_, self.solver_ = False, "direct"
-        if isinstance(supervision, Pairs | AlikePairs):
-            self._fit_marks(X, supervision)
-            return None
-        fit = self._fit_once(X, supervision)
-        if fit is not None and self.robust and isinstance(supervision, Classes):
-            # These doubts stand. After the next fit, a label has had a say in its judges' weights.
-            self.doubt_, is_noisy = (fit.doubts if leaves_out else fit.quick_doubts)()
-            if is_noisy and self._may_be_blurred(X, supervision):
-                self.doubt_ = within_ceiling(self.doubt_, X, supervision, self.scaling_)
-                is_noisy = self.doubt_.mean() > SLIGHT
-            if is_noisy and self._acts_on_doubt:
-                del fit  # whose matrix is as large as the next one
-                self.__dict__.pop("checkpoint_", None)
-                weights, self.robust_ = trusted(supervision.weights, self.doubt_), True
-                fit = self._fit_once(X, replace(supervision, weights=weights))
-        return None if fit is None else fit.left_out
+    # Checking the input
 
-    def _may_be_blurred(self, X: Rows, classes: Classes) -> bool:
-        """The rows of one subject share their wrong labels, so their agreement shows nothing."""
-        return self.kernel_ in RADIAL and self.n_landmarks_ < X.shape[0] and classes.groups is None
+    def _check_parameters(self) -> None:
+        check_kgmml(self)
+
+    def _check_training_rows(self, X: Any) -> Rows:
+        self.reader_: TableReader | None = None
+        return super()._check_training_rows(X)
+
+    def _check_first_rows(self, X: Any, min_rows: int = 1) -> Rows:
+        X, self.reader_ = as_pandas(X), None
+        if isinstance(X, pd.DataFrame) and self.kernel != "precomputed":
+            self.reader_, X = TableReader.fit(X)
+        rows = check_rows(self, X, reset=True, min_rows=min_rows)
+        if (encoder := self.table_encoder) is not None:
+            self.n_features_in_ = encoder.n_features_in_
+            self.feature_names_in_ = encoder.feature_names_in_
+        return rows
 
     @property
-    def _acts_on_doubt(self) -> bool:
-        return is_auto(self.ridge) if is_auto(self.robust) else bool(self.robust)
+    def _pair_rule(self) -> str | int:
+        usual = "all" if self.n_components is None else "pooled"
+        return usual if is_auto(self.pairs) else self.pairs
 
-    def _fit_once(self, X: Rows, supervision: Supervision) -> Hindsight | None:
-        values, landmarks, recipe = self._choose(X, supervision)
-        exact = None
-        if self.landmarks is None and self.n_landmarks_ == X.shape[0]:
-            rng = seeded(self.random_state)
-            exact = try_exact(values, landmarks, supervision, recipe.geometry, rng)
-        if exact is None:
-            return self._fit_in_basis(_plan_in_basis(values, landmarks, recipe), X, supervision)
-        rest = Plan(recipe.open_spaces, landmarks, recipe)
-        self._store(exact, recipe.joining, *self._statistics(rest, X, supervision))
-        assert exact.leave_out is not None
-        return Hindsight.exact(exact.leave_out, landmarks, supervision)
+    def _settings(self, X: Rows) -> Settings:
+        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        if self.kernel == "precomputed":
+            check_square(X)
+        if self.landmarks is None:
+            return settings
+        is_encoded = self.table_encoder is not None
+        landmarks = (self.features if is_encoded else check_plain_rows)(self.landmarks)
+        if landmarks.shape[1] != X.shape[1]:
+            raise ValueError(f"landmarks has {landmarks.shape[1]} columns, and X {X.shape[1]}.")
+        return replace(settings, landmarks=landmarks)
 
-    def _fit_in_basis(self, plan: Plan, X: Rows, supervision: Supervision) -> Hindsight | None:
-        summed = self._iterated(plan, X, supervision)
-        self.solver_ = "direct" if summed is None else "iterative"
-        if summed is None:
-            summed = self._follow(plan, X, supervision)[0]
+    # The default form: the distance from a regression
+
+    def _is_regression(self, supervision: Supervision) -> bool:
+        """Whether one Cholesky solve finds the subspace, with no eigendecomposition."""
+        return supervision.has_targets and self.n_components is not None
+
+    def _embed_regression(self, regression: Regression) -> None:
+        fit, sample = regression.fit, regression.sample
+        t = options(self.t, LOW_RANK_STEPS)[0]  # which matters too little here to be validated
+        recipe = self._recipe(fit.kernel, sample, fit.X.shape[0], self.rank, t, regression)
+        geometry = recipe.geometry.with_detail_from(fit.span(DETAIL_ROWS))
+        recipe = replace(recipe, geometry=geometry)
+        of_open_part = self._statistics(
+            Setup(recipe.open_spaces, sample.landmarks, recipe), fit.X, fit.targets
+        )
+        self._store(embed_fit(fit, geometry), recipe.joining, *of_open_part)
+        self._store_choices(fit.kernel, fit.shares, sample, t)
+        self.robust_ = regression.is_robust
+        self.solver_ = "iterative" if fit.solver == "iterative" else "direct"
+        if fit.solver == "direct" and fit.statistics is not None:
+            self._keep_sums(recipe, [fit.statistics, *of_open_part])
+
+    # The other forms: the distance from scatter matrices on landmarks
+
+    def _fit(self, X: Rows, supervision: Supervision) -> None:
+        kernel, sample, setup = self._choose(X, supervision, in_parts=False)
+        if not isinstance(supervision, Pairs | AlikePairs):
+            self._follow(setup, X, supervision)
+        elif self.robust and self.n_components is not None:
+            self._fit_doubted_pairs(X, supervision, kernel, sample, setup)
         else:
-            rest = self._statistics(replace(plan, spaces=plan.spaces[1:]), X, supervision)
-            self._solve(plan.settings, summed, *rest)
-        if not self._has_shortcut(supervision):
-            return None
-        return Hindsight.summed(summed, self.ridge_, X, supervision, self.solver_ == "iterative")
+            self._solve(setup.settings, *self._statistics(setup, X, supervision))
 
-    def _iterated(self, plan: Plan, X: Rows, supervision: Any) -> Statistics | None:
-        space = plan.spaces[0]
-        if self.solver == "direct" or not (
-            self._has_shortcut(supervision) and has_single_form(space)
-        ):
-            return None
-        if is_auto(self.solver) and not is_quicker(X, space, supervision.natural_rank + 1):
-            return None
-        rng = seeded(self.random_state)
-        return iterated_statistics(space, X, plan.sample, supervision, self.ridge_, rng)
+    def _set_up(self, X: Rows, supervision: Supervision) -> Setup:
+        return self._choose(X, supervision, in_parts=True)[2]
 
-    def _fit_marks(self, X: Rows, pairs: Pairs | AlikePairs) -> None:
-        values, landmarks, recipe = self._choose(X, pairs)
-        verdict, ridge = None, self.ridge_
-        if self.robust and self.n_components is not None:
-            judge, acts = _pair_judge(values, landmarks, recipe), self._acts_on_doubt
-            verdict = mark_doubts(judge, X, pairs, acts, seeded(self.random_state))
-            self.doubt_ = verdict.doubts
-            self.robust_ = acts and bool(verdict.wrong or verdict.classes)
-            if acts and verdict.wrong and isinstance(pairs, Pairs):
-                pairs = replace(pairs, trust=trusted(None, verdict.doubts))
-            ridge *= verdict.ridge_factor if acts else 1
+    def _choose(
+        self, X: Rows, supervision: Supervision, *, in_parts: bool
+    ) -> tuple[KernelChoice, Sample, Setup]:
+        """Choose every "auto", and store what was chosen."""
+        settings, is_regression = self._settings(X), self._is_regression(supervision)
+        plan = plan_fit(X, supervision, settings, is_regression=is_regression, in_parts=in_parts)
+        if self.verbose:
+            announce(str(plan))
+        sample = draw_sample(X, supervision, plan, settings)
+        rank = None if self.n_components is None else self.rank
+        is_validated = rank is None or supervision.natural_rank is None
+        if is_validated and not isinstance(self.blend, tuple):
+            settings = replace(settings, ridge=None)
+        kernel = learn_kernel(X, supervision, sample, plan, settings)
+        kernel, basis = on_landmarks(kernel, sample, settings)
+        t = options(self.t, LOW_RANK_STEPS)[0]
+        if is_validated:
+            ridge, rank, t = search_geometry(
+                kernel.values, sample.X, sample.supervision, sample.rng,
+                ridge=self.ridge, rank=rank, t=self.t,
+            )  # fmt: skip
+            kernel = kernel.with_ridge(ridge)
+
+        recipe = self._recipe(kernel, sample, X.shape[0], rank, t)
+        geometry = recipe.geometry.with_detail_from(span_in(basis, sample.landmarks, DETAIL_ROWS))
+        self._store_choices(kernel, np.ones(1), sample, t)
+        self.robust_, self.solver_ = False, "direct"
+        spaces = basis, *recipe.open_spaces
+        return kernel, sample, Setup(spaces, sample.landmarks, replace(recipe, geometry=geometry))
+
+    def _fit_doubted_pairs(
+        self, X: Rows, pairs: Pairs | AlikePairs, kernel: KernelChoice, sample: Sample, setup: Setup
+    ) -> None:
+        """Weigh down the pairs that look wrong, or learn from the classes behind them."""
+        recipe, acts = setup.settings, self._settings(X).acts_on_label_errors
+        judge = pair_judge(kernel, sample, recipe)
+        verdict = mark_doubts(judge, X, pairs, acts, seeded(self.random_state))
+        self.doubt_ = verdict.doubts
+        self.robust_ = acts and bool(verdict.wrong or verdict.classes)
+        if acts and verdict.wrong and isinstance(pairs, Pairs):
+            pairs = replace(pairs, trust=trusted(None, verdict.doubts))
+        ridge = self.ridge_ * (verdict.ridge_factor if acts else 1)
         recipe = replace(recipe, geometry=replace(recipe.geometry, ridge=ridge))
-        plan = _plan_in_basis(values, landmarks, recipe)
-        if verdict is None or verdict.classes is None:
-            self._solve(plan.settings, *self._statistics(plan, X, pairs))
+        if verdict.classes is None:
+            self._solve(recipe, *self._statistics(setup, X, pairs))
             return
         # The open part keeps to the pairs, which may tell apart more than the classes do.
         rows, shares = verdict.classes
-        class_plan, open_plan = (
-            replace(plan, spaces=s) for s in (plan.spaces[:1], plan.spaces[1:])
+        in_kernel, in_columns = (
+            replace(setup, spaces=s) for s in (setup.spaces[:1], setup.spaces[1:])
         )
-        of_classes = self._statistics(class_plan, take_rows(X, rows), Numbers(shares[:, 1:]))
-        self._solve(plan.settings, *of_classes, *self._statistics(open_plan, X, pairs))
-
-    def _plan(self, X: Rows, supervision: Supervision) -> Plan:
-        self.solver_ = "direct"
-        return _plan_in_basis(*self._choose(X, supervision, in_parts=True))
+        of_classes = self._statistics(in_kernel, take_rows(X, rows), Numbers(shares[:, 1:]))
+        self._solve(recipe, *of_classes, *self._statistics(in_columns, X, pairs))
 
     def _solve(self, settings: Recipe, *statistics: Statistics) -> None:
-        self._store(solve_from(statistics[0], settings.geometry), settings.joining, *statistics[1:])
+        self._store(embed_sums(statistics[0], settings.geometry), settings.joining, *statistics[1:])
+
+    # What both forms share
+
+    def _recipe(
+        self,
+        kernel: KernelChoice,
+        sample: Sample,
+        n_rows: int,
+        rank: Any,
+        t: float,
+        regression: Regression | None = None,
+    ) -> Recipe:
+        """Choose the open part and its balance, and store what was chosen."""
+        self.ridge_, chosen, joining = kernel.ridge, OpenParameters(None, balance=1.0), None
+        width = "auto" if has_open_part(self) else self.n_components
+        geometry = Geometry(kernel.ridge, t, rank, width, self.detail)
+        if has_open_part(self):
+            scaling = self.scaling if self.open_scaling in ("auto", LEARNED) else self.open_scaling
+            weighted = kernel.feature_weights if self.open_scaling == LEARNED else None
+            asked = OpenParameters(scaling, self.open_ridge, self.unit_length, self.balance)
+            # With landmarks given, the result must not depend on which rows come first.
+            trials = sample.supervision.trials(sample.rng) if self.landmarks is None else []
+            if (
+                trials
+                and is_auto(self.balance)
+                and regression
+                and not beats_guessing(regression.fit)
+            ):
+                asked, trials = replace(asked, balance=0.0), []  # they would choose by chance
+            first = kernel.only(0)
+            quick = partial(small_class_part, first, replace(geometry, ridge=first.ridge), n_rows)
+            most: Any = None if is_auto(self.n_components) else self.n_components
+            chosen = tune_balance(asked, sample.reference, trials, quick, most, weighted)
+            joining = joining_for(chosen, sample.reference, most)
+        if self.open_scaling == LEARNED and isinstance(chosen.scaling, Weighted):
+            geometry = replace(geometry, detail=0.0)  # in which useless columns would come back
+        self.open_scaling_, self.open_ridge_ = chosen.scaling, chosen.ridge
+        self.unit_length_, self.balance_ = chosen.unit_length, chosen.balance
+        return Recipe(geometry, joining)
+
+    def _store_choices(self, kernel: KernelChoice, shares: Array, sample: Sample, t: float) -> None:
+        named = kernel.named
+        self.kernel_, self.gamma_, self.scaling_ = named.name, named.gamma, named.scaling
+        self.blend_, self.t_, self.pairs_ = kernel.as_blend(shares), t, self._pair_rule
+        self.n_landmarks_ = sample.landmarks.shape[0]
 
     def _store(
         self, metric: KernelMetric, joining: Joining | None, *statistics: Statistics
@@ -358,21 +509,3 @@ class KGMML(Choosing):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
-
-
-def _plan_in_basis(values: FeatureMap, landmarks: Rows, recipe: Recipe) -> Plan:
-    space, geometry = in_orthonormal_basis(values, landmarks, recipe.geometry)
-    return Plan((space, *recipe.open_spaces), landmarks, replace(recipe, geometry=geometry))
-
-
-def _pair_judge(values: FeatureMap, landmarks: Rows, recipe: Recipe) -> Judge:
-    """The same solve, on a few of the landmarks."""
-    geometry, joining = recipe.geometry, recipe.joining
-    few = replace(values, landmarks=evenly_spaced(values.landmarks, _JUDGING_LANDMARKS))
-    space = nystroem(few, few(evenly_spaced(landmarks, _JUDGING_LANDMARKS)))
-
-    def solve(scatter: Scatter) -> Array:
-        subspace = pair_discriminant(scatter, geometry.ridge, geometry.rank)
-        return subspace.mean(geometry.rank, geometry.t)
-
-    return Judge(space, solve, geometry.ridge, None if joining is None else joining.columns)

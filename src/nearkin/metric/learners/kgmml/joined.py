@@ -21,7 +21,7 @@ from nearkin.numerics.arrays import (
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.spd import principal_directions, shrunk_whitener
 from nearkin.numerics.scaling import Scaling, fit_scaler
-from nearkin.numerics.sketch import count_sketch
+from nearkin.numerics.linalg.sketch import count_sketch
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
@@ -89,11 +89,6 @@ class JoinedMap:
 
     def __call__(self, X: Rows, task: str | None = None) -> Array:
         return self._mapped(X, None if self.balance else np.empty((X.shape[0], 0)), task)
-
-    def with_class_part(self, X: Rows) -> tuple[Array, Array]:
-        """The class part of the rows and their whole map, from one pass over the kernel."""
-        C = self.classes(X, "Mapping rows")
-        return C, self.from_class_part(X, C)
 
     def from_class_part(self, X: Rows, C: Array) -> Array:
         """The map of the rows, with C in place of their class part."""

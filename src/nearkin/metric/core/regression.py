@@ -1,0 +1,79 @@
+"""The supervised fit from top to bottom. docs/architecture.md has the picture."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nearkin.metric.core.exact import solve_exactly
+from nearkin.metric.core.fit import KernelRidgeFit
+from nearkin.metric.core.kernel_choice import (
+    KernelChoice,
+    Sample,
+    draw_sample,
+    learn_kernel,
+    on_landmarks,
+)
+from nearkin.metric.core.label_errors import label_errors
+from nearkin.metric.core.nystroem import solve_on_landmarks
+from nearkin.metric.core.plan import FitPlan, plan_fit
+from nearkin.metric.core.settings import Settings
+from nearkin.metric.core.training_set import Targets
+from nearkin.metric.doubt.noise import trusted
+from nearkin.metric.supervision.classes import Classes
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.runtime.progress import announce
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A fit, with the plan and the sample behind it.
+
+    `doubts` are the probabilities that the labels are wrong, if they were sought. The fit
+    `is_robust` if it has weighed the rows by them.
+    """
+
+    fit: KernelRidgeFit
+    plan: FitPlan
+    sample: Sample
+    doubts: Array | None = None
+    is_robust: bool = False
+
+
+def regress(X: Rows, targets: Targets, settings: Settings) -> Regression:
+    """Plan, learn the kernel and solve. If many labels look wrong, weigh them down and repeat."""
+    plan = plan_fit(X, targets, settings, is_regression=True, in_parts=False)
+    if settings.verbose:
+        announce(str(plan))
+    result = _learn_and_solve(X, targets, plan, settings)
+    if not (settings.robust and isinstance(targets, Classes)):
+        return result
+
+    doubts, is_noisy = label_errors(result.fit)
+    if not (is_noisy and settings.acts_on_label_errors):
+        return replace(result, doubts=doubts)
+    del result  # whose matrices are as large as the next fit's
+    targets = replace(targets, weights=trusted(targets.weights, doubts))
+    # Keep the first fit's probabilities. The second fit's weights depend on each row's label, so
+    # computing them again would leak it.
+    return replace(_learn_and_solve(X, targets, plan, settings), doubts=doubts, is_robust=True)
+
+
+def _learn_and_solve(X: Rows, targets: Targets, plan: FitPlan, settings: Settings) -> Regression:
+    sample = draw_sample(X, targets, plan, settings)
+    kernel = learn_kernel(X, targets, sample, plan, settings)
+    return Regression(solve(X, targets, kernel, sample, plan.solver, settings), plan, sample)
+
+
+def solve(
+    X: Rows, targets: Targets, kernel: KernelChoice, sample: Sample, solver: str, settings: Settings
+) -> KernelRidgeFit:
+    """An indefinite kernel has no exact solve. The landmarks' basis keeps its positive part."""
+    if solver == "exact":
+        with suppress(np.linalg.LinAlgError):
+            return solve_exactly(sample.X, targets, kernel)
+        kernel = kernel.only(0)
+    kernel, basis = on_landmarks(kernel, sample, settings)
+    return solve_on_landmarks(
+        X, targets, kernel, basis, sample.landmarks, settings.rng(), iterate=solver == "iterative"
+    )

@@ -1,0 +1,134 @@
+"""A fit's predictions, with the detail that Nyström landmarks miss put back from nearby rows.
+
+The correction of a row x is k(x, N) (K_NN + noise / weights)^-1 r_N, where N are its nearest
+training rows and r their leave-one-out residuals: a small Gaussian process on the residuals.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.metric.core.fit import KernelRidgeFit
+from nearkin.metric.core.plan import FitPlan
+from nearkin.metric.core.training_set import held_out_groups
+from nearkin.numerics.arrays import Array, Rows, capped, evenly_spaced, stack_rows
+from nearkin.numerics.kernels.features import FeatureMap
+from nearkin.numerics.kernels.functions import KernelFunction
+from nearkin.numerics.linalg.ridge import total_scatter
+from nearkin.numerics.neighbors.approximate import Searcher
+from nearkin.numerics.sampling import deal_folds, sample_rows
+from nearkin.runtime.threads import blocks, thread_map
+
+_FOLDS = 20  # a training row looks for neighbours among the 95% outside its fold
+_ROWS_A_TASK = 256
+
+
+@dataclass(frozen=True)
+class LocalCorrection:
+    """The scaled training `rows`, their leave-one-out `residuals` and their `noises`.
+
+    `scale` is the least-squares factor on the correction, fitted on the training rows.
+    """
+
+    kernel: KernelFunction
+    rows: Rows
+    residuals: Array
+    noises: Array
+    n_neighbors: int
+    scale: float
+
+    def __call__(self, X: Rows) -> Array:
+        """The (n, c) corrections of scaled rows."""
+        queries = self.kernel.coordinates(X)
+        searcher = Searcher.for_queries(self.coordinates, self.n_neighbors, queries, X.shape[0])
+        return self.from_neighbors(X, searcher(queries, self.n_neighbors)[1])
+
+    def from_neighbors(self, X: Rows, neighbors: Array) -> Array:
+        def correct(part: slice) -> Array:
+            near, k = neighbors[part], neighbors.shape[1]
+            used, lists = np.unique(near, return_inverse=True)
+            rows = stack_rows([self.rows[used], X[part]])
+            lists = np.column_stack(
+                [lists.reshape(near.shape), np.arange(len(used), rows.shape[0])]
+            )
+            K = self.kernel.batched(rows, lists[:, :k], rows, lists)
+            K[:, np.arange(k), np.arange(k)] += self.noises[near]
+            weights = np.linalg.solve(K[..., :k], K[..., k:])[..., 0]
+            return np.asarray(np.einsum("nk,nkc->nc", weights, self.residuals[near]))
+
+        parts = thread_map(correct, blocks(X.shape[0], _ROWS_A_TASK))
+        return np.asarray(self.scale * np.vstack(parts))
+
+    @cached_property
+    def coordinates(self) -> Rows:
+        return self.kernel.coordinates(self.rows)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The map from checked rows to their (n, c) scores."""
+
+    map: FeatureMap
+    correction: LocalCorrection | None
+
+    def __call__(self, X: Rows, task: str | None = None) -> Array:
+        scores = self.map(X, task)
+        return scores if self.correction is None else scores + self.correction(self.map.scaler(X))
+
+    def in_units(self, factors: Array, shifts: Array | None) -> "Scores":
+        """These scores times the factors, plus the shifts."""
+        correction = self.correction
+        if correction is not None:
+            correction = replace(correction, residuals=correction.residuals * factors)
+        return Scores(self.map.then(np.diag(factors)).shifted(shifts), correction)
+
+
+class LeftOut(NamedTuple):
+    """The numbers of some training rows, and the scores that they would get as new rows."""
+
+    rows: Array
+    scores: Array
+
+
+def corrected_scores(
+    fit: KernelRidgeFit, plan: FitPlan, rng: np.random.Generator
+) -> tuple[Scores, LeftOut]:
+    """The map to the scores, and the leave-one-out scores of the plan's calibration rows."""
+    n, weights = plan.n_rows, fit.targets.weights
+    rows = sample_rows(n, plan.calibration_rows, rng)
+    plain = Scores(fit.scores, None), LeftOut(rows, fit.leave_one_out[rows])
+    (kernel, *_), groups = fit.kernel.kernels, held_out_groups(fit.X, fit.targets)
+    folds = deal_folds(np.zeros(n, np.intp), _FOLDS, rng, groups)
+    k = min(plan.n_neighbors, n - np.bincount(folds).max())
+    if not (k and kernel.is_positive):
+        return plain
+
+    X, w = fit.kernel.scaler(fit.X), np.ones(n) if weights is None else weights
+    residuals = fit.targets.targets() - fit.leave_one_out
+    correction = LocalCorrection(kernel, X, residuals, _noise(fit, X, w.sum()) / w, int(k), 1.0)
+    coordinates, neighbors = correction.coordinates, np.empty((len(rows), k), np.intp)
+    searcher = Searcher.for_queries(coordinates, k, coordinates[rows], len(rows))
+    for fold in np.unique(folds[rows]):
+        is_own = folds[rows] == fold
+        neighbors[is_own] = searcher(coordinates[rows[is_own]], k, among=folds != fold)[1]
+    changes = correction.from_neighbors(X[rows], neighbors)
+    weighted = capped(w[rows])[:, None] * changes
+    scale = float(np.vdot(weighted, residuals[rows]) / (np.vdot(weighted, changes) or 1))
+    if scale <= 0:  # the landmarks miss nothing
+        return plain
+    scale = min(scale, 1.0)
+    left_out = LeftOut(rows, fit.leave_one_out[rows] + scale * changes)
+    return Scores(fit.scores, replace(correction, scale=scale)), left_out
+
+
+def _noise(fit: KernelRidgeFit, X: Rows, total_weight: float) -> float:
+    """The penalty of an exact solve: a learned kernel's own, or that which the ridge stands for."""
+    kernel = fit.kernel.kernels[0]
+    if fit.kernel.ensemble is not None:
+        return fit.kernel.ensemble.kernels[0].noise
+    some = evenly_spaced(X, _ROWS_A_TASK)
+    K = kernel.to(some)(some)
+    penalty = fit.kernel.ridge * total_weight * total_scatter(K) / len(K)
+    return float(penalty + 1e-8 * (K.diagonal().mean() or 1))

@@ -1,0 +1,87 @@
+"""From what a user passes to an estimator that takes tables, to a matrix of features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearkin.inputs.arrow import as_pandas
+from nearkin.numerics.arrays import Array, evenly_spaced
+from nearkin.runtime.messages import warn
+from nearkin.tables.encode.encoder import TableEncoder
+from nearkin.tables.encode.ids import is_named_as_code
+from nearkin.tables.encode.parsed import ParsedTable
+from nearkin.tables.frames import as_frame
+from nearkin.tables.names import listed
+
+# The kernel compares levels by equality, so more indicator columns would only cost time.
+_MAX_CATEGORIES = 64
+_TYPICAL_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class TableReader:
+    """How a fit read its table: by an `encoder` or, if that held only numbers, as a matrix.
+
+    In that case the `medians` fill any missing values in later rows.
+    """
+
+    encoder: TableEncoder | None
+    medians: Array | None
+
+    @classmethod
+    def fit(cls, table: Any) -> tuple["TableReader", Any]:
+        """The reader of a pandas table, and the table's features."""
+        if table.empty:
+            return cls(None, None), table
+        if _is_numeric(table) and not table.isna().any(axis=None):
+            rows = evenly_spaced(np.arange(len(table)), _TYPICAL_ROWS)
+            return cls(None, np.median(table.iloc[rows].to_numpy(float), axis=0)), table
+        encoder = TableEncoder(categories=_repeated_ids(table), max_categories=_MAX_CATEGORIES)
+        return cls(encoder, None), encoder.fit_parse(table).features()
+
+    def __call__(self, X: Any, names: Any) -> Any:
+        """The features of a table, or of one row as a dict. `names` are those of the fit."""
+        if isinstance(X, ParsedTable):
+            return X.features()
+        X = as_pandas(X)
+        if isinstance(X, Mapping):
+            X = _one_row(X, None if self.encoder else names)
+        if self.encoder is not None:
+            return self.encoder.parse_new(X).features()
+        medians = np.asarray(self.medians)
+        is_alike = isinstance(X, pd.DataFrame) and X.shape[1:] == medians.shape
+        if is_alike and (is_missing := X.isna().to_numpy()).any():
+            columns = listed([str(name) for name in X.columns[is_missing.any(axis=0)]])
+            warn(f"Missing values in {columns} get the median, since the training rows had none.")
+            filled = np.where(is_missing, medians, X.to_numpy(object))
+            return pd.DataFrame(filled.astype(float), columns=X.columns)
+        return X
+
+
+def _repeated_ids(table: Any) -> list[str]:
+    """Columns such as `store_id`, whose values recur. They are categories like any other.
+
+    The commands take them for groups, but in Python the user says that with `groups=`.
+    """
+    return [
+        name
+        for name, cells in as_frame(table).items()
+        if is_named_as_code(name) and 0 < 2 * cells.astype(str).nunique() <= len(cells)
+    ]
+
+
+def _is_numeric(table: Any) -> bool:
+    """Python numbers in columns of objects count, as they do in scikit-learn."""
+    return all(dtype.kind in "biuf" for dtype in table.infer_objects().dtypes)
+
+
+def _one_row(row: Mapping[Any, Any], names: Any) -> Any:
+    """The order of a dict's keys means nothing, so the columns take that of the `names`."""
+    if names is None:
+        return pd.DataFrame([row])
+    if absent := [name for name in names if name not in row]:
+        raise ValueError(f"The row has no {listed(absent)}. Give None for a missing value.")
+    return pd.DataFrame([[row[name] for name in names]], columns=names)
