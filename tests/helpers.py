@@ -78,6 +78,12 @@ def assert_proportional(actual, expected, tolerance=1e-6):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * abs(expected).max())
 
 
+def leave_one_out(metric, X, y, weights=None, groups=None):
+    """The leave-one-out scores of a KGMML's regression, for the rows in their given order."""
+    data, regression = metric.fit_regression(X, y, weights, groups)
+    return regression.fit.leave_one_out[data.position]
+
+
 def peak_memory(function):
     """The most bytes that a call holds at once."""
     tracemalloc.start()

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import interactions
-from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.people import people, true_pairs
@@ -90,9 +89,11 @@ def test_fit_and_use_a_model(nearkin, cases):
 
     vectors = nearkin("transform", "model", "cases.csv").table.set_index("id").astype(float)
     kin = nearkin("neighbors", "model", "cases.csv", "-k", 2).table
+    encoder, predictor = load("model")
+    X = encoder.transform(cases)
+    np.testing.assert_allclose(vectors, predictor.metric_.transform(X), atol=1e-5)
     assert (
-        kin["neighbor_id"].tolist()
-        == vectors.index[cdist(vectors, vectors).argsort()[:, :2].ravel()].tolist()
+        kin["neighbor_id"].tolist() == vectors.index[predictor.kneighbors(X, 2)[1].ravel()].tolist()
     )
     assert kin["id"].tolist() == cases["id"].repeat(2).tolist()
 

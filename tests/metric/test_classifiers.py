@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from nearkin import GMML, KGMML, MetricClassifier, PairClassifier
 from nearkin.metric.predictors.calibration import best_threshold
+from nearkin.metric.predictors.votes import nearness
 
 
 def test_votes_and_neighbours_equal_scikit_learns(rng):
@@ -48,6 +49,13 @@ def test_noisy_classes_get_more_neighbours_than_fine_ones(rng):
     noisy = MetricClassifier(StandardScaler()).fit(line, rng.random(600) < line[:, 0] / 600)
     assert stripes.n_neighbors_ <= 3
     assert noisy.n_neighbors_ >= 15
+
+
+def test_nearness_is_the_least_distance_over_that_to_the_class():
+    distances, codes = np.array([[1.0, 2, 3, 5], [0, 0, 0, 0]]), np.array([[1, 0, 1, 0], [2] * 4])
+    np.testing.assert_allclose(
+        nearness(distances, codes, 3), [[0.5, 1, 0.2], [1, 1, 1]], atol=0.002
+    )
 
 
 def test_a_precomputed_kernel_is_split_both_ways():

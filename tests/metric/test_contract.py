@@ -171,8 +171,12 @@ def test_missing_values_are_located(learner, value, word):
     for rows in (bad, sparse.csr_array(bad)):
         with pytest.raises(ValueError, match=f"{word} at row 7, column 2"):
             learner.fit(rows, y)
+    table = pd.DataFrame(bad, columns=list("abcd"))
+    if isinstance(learner, KGMML) and word == "NaN":  # which takes a table's missing values
+        assert np.isfinite(learner.fit(table, y).transform(table)).all()
+        return
     with pytest.raises(ValueError, match=f"{word} at row 7, column 'c'"):
-        learner.fit(pd.DataFrame(bad, columns=list("abcd")), y)
+        learner.fit(table, y)
 
 
 def test_a_failed_fit_leaves_the_old_model(fitted):

@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs
-from scipy import optimize
+from helpers import blobs, leave_one_out
 from scipy.spatial.distance import pdist
-from scipy.stats import multivariate_normal
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score, log_loss
@@ -15,7 +13,7 @@ from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.preprocessing import StandardScaler
 
 from nearkin import GMML, KGMML, MetricClassifier, MetricRegressor
-from nearkin.numerics.kernels.blend import BlendedKernel
+from nearkin.numerics.kernels.blend import BlendedKernel, Member
 from nearkin.numerics.scaling import fit_scaler
 
 RNG = np.random.default_rng(1)
@@ -35,7 +33,7 @@ def uncertain(n, offset=0.0):
 def test_left_out_scores_equal_those_of_fits_without_the_rows(n_landmarks, groups):
     rows, w, Y = X[:60], 1.0 + np.arange(60) % 3, np.eye(2)[1 * y[:60]]
     metric = KGMML("linear", ridge=0.1, scaling=None, n_landmarks=n_landmarks)
-    found = metric.fit_leaving_out(rows, y[:60], w, groups)().values
+    found = leave_one_out(metric, rows, y[:60], w, groups)
     penalty = 0.1 * (np.cov(rows.T, fweights=w.astype(int))).trace() * (w.sum() - 2)
     names = np.arange(60) if groups is None else groups
     for held in (names == name for name in set(names)):
@@ -126,11 +124,10 @@ def test_bad_weights_are_named(weights, message):
         MetricClassifier().fit(X, y, weights)
 
 
-def test_a_blend_is_the_average_of_its_kernels():
+def test_a_blend_of_named_kernels_is_the_average_of_its_kernels():
     rows, labels = blobs([650, 650], gap=1)
-    metric = KGMML(balance=1).fit(rows, labels)
-    assert len(metric.blend_) > 1
-    assert sum(member.share for member in metric.blend_) == pytest.approx(1)
+    blend = Member("rbf", 0.2, "soft", 0.6), Member("laplacian", 1.0, "range", 0.4)
+    metric = KGMML(balance=1, blend=blend, ridge=1e-3).fit(rows, labels)
 
     def kernel(A, B):
         scalers = BlendedKernel.fitted(metric.blend_, rows).scalers
@@ -144,31 +141,6 @@ def test_a_blend_is_the_average_of_its_kernels():
         *(pdist(m.transform(NEW[:20, :4])) for m in (metric, oracle)), rtol=1e-5
     )
     assert KGMML(blend=None).fit(rows[::9], labels[::9]).blend_ is None
-
-
-@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
-def test_the_relevance_loss_is_a_likelihood_with_the_right_slope(kernel, rng):
-    target, weights, numbers = X[:30, :1] ** 2, rng.uniform(1, 2, 30), np.array([0, 1, 1, 2, 3, 4])
-    arguments = [Batch(X[:30], target, weights)], kernel, numbers, 0.2
-
-    def loss(logs):
-        return relevance_loss(logs, *arguments)[0]
-
-    def oracle(logs):
-        """Of the contrasts, which a free mean leaves alone, at the best size of the signal."""
-        K = pairwise_kernels(X[:30], metric=kernel, gamma=0.2 * np.exp(logs[1])) + np.diag(
-            np.exp(logs[0]) / weights
-        )
-        contrasts = np.diff(np.eye(30), axis=0)
-        C, z = contrasts @ K @ contrasts.T, contrasts @ target[:, 0]
-        return -multivariate_normal.logpdf(z, cov=C * (z @ np.linalg.solve(C, z)) / 29)
-
-    a, b = np.r_[-1, 0, np.zeros(5)], np.r_[-3, 1, np.zeros(5)]
-    assert loss(a) - loss(b) == pytest.approx(oracle(a) - oracle(b))
-    logs = rng.normal(size=7)
-    np.testing.assert_allclose(
-        relevance_loss(logs, *arguments)[1], optimize.approx_fprime(logs, loss, 1e-6), atol=1e-4
-    )
 
 
 def test_soft_scaling_follows_its_formula():

@@ -146,13 +146,15 @@ def test_one_heavy_row_does_not_set_the_intervals(rng):
     assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.9, abs=0.04)
 
 
-def test_intervals_hold_their_share_of_all_rows_where_most_are_idle(rng):
+def test_intervals_hold_their_share_of_the_busy_rows_where_most_are_idle(rng):
     def with_idle(values):
         return np.concatenate([values, *[np.zeros_like(values)] * 3])
 
     truth = with_idle(signal(NEW)[:, 0] + 0.2 * rng.normal(size=2000))
     low, high = MetricRegressor().fit(with_idle(X), with_idle(y)).predict_interval(with_idle(NEW)).T
-    assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.9, abs=0.04)
+    is_held = (low <= truth) & (truth <= high)
+    assert is_held[:2000].mean() == pytest.approx(0.9, abs=0.04)
+    assert is_held.mean() > 0.86
 
 
 def test_amounts_are_not_predicted_below_zero():

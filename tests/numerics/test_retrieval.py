@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
-from nearkin.numerics.neighbors.retrieval import log_ranks, retrieval_scores
 from nearkin.numerics.linalg.sketch import count_sketch
+from nearkin.numerics.neighbors.retrieval import log_ranks, retrieval_scores
 
 
 @given(st.integers(0, 1000), st.integers(2, 40), st.integers(50, 300))

@@ -4,6 +4,7 @@ import copy
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,9 +58,27 @@ def test_an_attribute_of_the_users_is_not_lost_silently(tmp_path):
 
 def test_equal_arrays_are_stored_once_and_load_apart(tmp_path):
     save(make_pipeline(GMML(prior=np.eye(4)), GMML(prior=np.eye(4))), tmp_path / "model")
-    assert zipfile.ZipFile(tmp_path / "model").namelist() == ["manifest.json", "0.npy"]
+    names = zipfile.ZipFile(tmp_path / "model").namelist()
+    assert names == ["manifest.json", "model/steps/0/1/prior.npy"]
     first, second = load(tmp_path / "model")
     assert not np.shares_memory(first.prior, second.prior)
+
+
+def test_a_renamed_class_needs_no_migration(monkeypatch, tmp_path):
+    from nearkin.numerics.kernels import features
+    from nearkin.persistence.schema import SCHEMAS
+
+    renamed = type("Renamed", (features.FeatureMap,), {})
+    monkeypatch.setattr(features, "Renamed", renamed, raising=False)
+    monkeypatch.setitem(
+        SCHEMAS, "feature_map", replace(SCHEMAS["feature_map"], class_name="Renamed")
+    )
+    model = load(NEWEST / "GMML.nearkin")
+    assert type(model.map_) is renamed
+    save(model, tmp_path / "again")
+    stored = (zipfile.ZipFile(path) for path in (NEWEST / "GMML.nearkin", tmp_path / "again"))
+    old, new = (json.loads(archive.read("manifest.json"))["model"] for archive in stored)
+    assert old == new
 
 
 def edited(tmp_path, name, edit, folder=NEWEST):
@@ -76,8 +95,9 @@ def edited(tmp_path, name, edit, folder=NEWEST):
     [
         (b'"version": %d' % FORMAT_VERSION, b'"version": 99', "format version 99.*Upgrade"),
         (b'"version": %d' % FORMAT_VERSION, b'"version": 0', "not a nearkin model"),
+        (b'"version": %d' % FORMAT_VERSION, b'"version": 4', "version 4, which was never released"),
         (b'"nearkin"', b'"other"', "not a nearkin model"),
-        (b'"FeatureMap"', b'"os.system"', "no type 'os.system'"),
+        (b'"feature_map"', b'"os.system"', "no type 'os.system'"),
         (b'"verbose"', b'"transform"', "unknown field 'transform'"),
     ],
 )

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import nearkin
 from nearkin import KGMML, MetricClassifier, MetricRegressor
+from nearkin.numerics.kernels.blend import Member
 from nearkin.numerics.solvers.refinement import Preconditioner, orthonormal_span, refined
 
 X, y = blobs([3000, 5000, 3900, 100], d=6, gap=1)
@@ -37,10 +38,12 @@ def test_it_gives_the_direct_distances(kernel, target, weights):
     assert gap(ours, direct) < 0.02
 
 
-def test_it_gives_the_direct_distances_and_doubts_under_a_blend_far_from_the_origin():
+@pytest.mark.parametrize("is_learned", [True, False])
+def test_it_gives_the_direct_distances_and_doubts_under_a_blend_far_from_the_origin(is_learned):
     rows = X + 1e7
-    blend = KGMML().fit(rows[::30], y[::30]).blend_
-    assert len(blend) > 1
+    blend = Member("rbf", 0.1, "soft", 0.6), Member("laplacian", 0.5, "range", 0.4)
+    if is_learned:
+        blend = KGMML().fit(rows[::30], y[::30]).blend_
     ours, direct = both(KGMML(blend=blend, ridge=1e-4, n_landmarks=80, open_ridge=1), rows, y)
     assert ours.solver_ == "iterative"
     assert gap(ours, direct, rows[::60]) < 0.02

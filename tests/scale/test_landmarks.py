@@ -4,14 +4,16 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import leave_one_out
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import KNeighborsRegressor
 
 import nearkin
 from nearkin import KGMML, MetricClassifier, MetricRegressor
-from nearkin.metric.doubt.ceiling import within_ceiling
 from nearkin.metric.core import nystroem
+from nearkin.metric.doubt.ceiling import within_ceiling
 from nearkin.metric.supervision.classes import Classes
 
 
@@ -32,7 +34,7 @@ def on_few_landmarks():
 
 def test_kin_know_what_the_landmarks_blur(on_few_landmarks):
     model, (X, y) = on_few_landmarks[0], patches(2000, 1)
-    by_scores = np.mean(model.space_(X).argmax(axis=1) == y)
+    by_scores = np.mean(model.scores_.map(X).argmax(axis=1) == y)
     assert model.score(X, y) > max(by_scores + 0.05, 0.85)
 
 
@@ -50,7 +52,7 @@ def test_kin_answer_alike_in_blocks_and_after_loading(on_few_landmarks, tmp_path
     np.testing.assert_allclose(nearkin.load(tmp_path / "model").predict_proba(X[:300]), whole)
 
 
-def test_the_mean_of_the_kin_knows_numbers_that_the_landmarks_blur():
+def test_neighbours_know_numbers_that_the_landmarks_blur():
     (X, y), (new, truth) = patches(5000, 0), patches(2000, 1)
     X[:1000], y[:1000] = 0.5, np.arange(1000) // 250
     metric = KGMML("rbf", 10.0, ridge=1e-6, scaling="range", n_landmarks=100)
@@ -62,32 +64,35 @@ def test_the_mean_of_the_kin_knows_numbers_that_the_landmarks_blur():
     assert 0.86 < np.mean((low <= truth + 0.5) & (truth + 0.5 <= high)) < 0.96
 
 
-def test_smooth_numbers_take_nothing_from_the_kin(rng):
+def test_smooth_numbers_take_nothing_from_their_neighbours(rng):
     X = rng.random((5000, 2))
     metric = KGMML("rbf", 10.0, ridge=1e-6, scaling="range", n_landmarks=100)
-    assert MetricRegressor(metric).fit(X, X[:, 0] + rng.normal(size=5000) / 10).kin_ is None
+    model = MetricRegressor(metric).fit(X, X[:, 0] + rng.normal(size=5000) / 10)
+    new = rng.random((500, 2))
+    assert abs(model.scores_(new) - model.scores_.map(new)).mean() < 0.002
 
 
-def test_the_nearest_of_many_copies_have_the_shares_of_all(rng):
-    codes = rng.choice(3, 5000, p=[0.6, 0.3, 0.1])
-    voters = blur(np.zeros(5000, int), codes, 3, rng)
-    for query in voters.mean(axis=0) + rng.normal(size=(10, 3)) / 2:
-        nearest = np.linalg.norm(voters - query, axis=1).argsort()[:100]
-        np.testing.assert_allclose(np.bincount(codes[nearest]), np.bincount(codes) / 50, atol=1.5)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_correction_recovers_most_of_what_the_landmarks_lose(form):
+    (X, y), (new, truth) = patches(3000, 0), patches(2000, 1)
+    X, new, y, truth = form(X), form(new), np.sin(y + 9 * X[:, 0]), np.sin(truth + 9 * new[:, 0])
+    exact, few = (MetricRegressor(KGMML(n_landmarks=m)).fit(X, y) for m in (3000, 100))
+    best, corrected, plain = (
+        np.mean((found.ravel() - truth) ** 2)
+        for found in (exact.predict(new), few.predict(new), few.scores_.map(new))
+    )
+    assert corrected - best < 0.2 * (plain - best)
 
 
-def test_nearness_is_the_least_distance_over_that_to_the_class():
-    kin = Kin(np.array([[1.0, 2, 3, 5], [0, 0, 0, 0]]), np.array([[1, 0, 1, 0], [2, 2, 2, 2]]))
-    np.testing.assert_allclose(kin.nearness(3), [[0.5, 1, 0.2], [1, 1, 1]], atol=0.002)
-
-
-def test_few_landmarks_gather_at_a_clear_border(monkeypatch, rng):
-    monkeypatch.setattr("nearkin.metric.learners.kgmml.choices._EXACT_ROWS", 100)
-    monkeypatch.setattr("nearkin.metric.learners.kgmml.choices._LANDMARKS", 2500)
-    X = rng.uniform(-1, 1, (4000, 2))
-    metric = KGMML("laplacian", 1.0, scaling=None, balance=1).fit(X, X[:, 0] > 0)
-    assert metric.n_landmarks_ == 500
-    assert np.mean(abs(metric.map_.landmarks[:, 0]) < 0.05) > 2 * 0.05
+def test_the_correction_is_a_gaussian_process_on_the_nearest_residuals(on_few_landmarks):
+    model, new = on_few_landmarks[0], patches(5, 1)[0]
+    correction, scaled = model.scores_.correction, model.scores_.map.scaler(new)
+    for row, found in zip(scaled, correction(scaled), strict=True):
+        near = np.linalg.norm(correction.rows - row, axis=1).argsort()[:32]
+        K = rbf_kernel(correction.rows[near], gamma=10) + np.diag(correction.noises[near])
+        k = rbf_kernel([row], correction.rows[near], gamma=10)[0]
+        expected = correction.scale * k @ np.linalg.solve(K, correction.residuals[near])
+        np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
 def test_many_small_clusters_keep_their_landmarks_and_their_labels(rng):
@@ -123,12 +128,12 @@ def test_kin_are_found_for_a_dask_frame_whose_length_is_unknown(on_few_landmarks
     np.testing.assert_array_equal(model.predict(lazy), model.predict(X))
 
 
-def test_probed_pulls_give_nearly_the_left_out_scores(monkeypatch):
+def test_probed_leverages_give_nearly_the_left_out_scores(monkeypatch):
     X, y = patches(4000, 0)
     metric = KGMML("laplacian", 8.0, ridge=1e-6, scaling=None, n_landmarks=900, balance=1)
-    probed = metric.fit_leaving_out(X, y, None, None)().values
-    monkeypatch.setattr(left_out, "_MANY_PROBES", 900)
-    exact, Y = metric.fit_leaving_out(X, y, None, None)().values, np.eye(4)[y]
+    probed = leave_one_out(metric, X, y)
+    monkeypatch.setattr(nystroem, "_MANY_PROBES", 900)
+    exact, Y = leave_one_out(metric, X, y), np.eye(4)[y]
     off = np.linalg.norm(probed - exact, axis=1) / np.linalg.norm(Y - exact, axis=1)
     assert 0 < off.mean() < 0.02
     assert off.max() < 0.2

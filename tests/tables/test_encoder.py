@@ -183,11 +183,16 @@ def test_all_columns_with_slips_are_named_at_once():
         TableEncoder().fit(table)
 
 
-def test_rare_categories_share_a_feature():
+def test_rare_categories_each_get_a_code():
     values = [f"v{i}" for i in range(256)] * 3 + ["odd", "odder"]
     encoder = TableEncoder().fit(pd.DataFrame({"a": values}))
-    X = encoder.transform(pd.DataFrame({"a": ["odd", "new", "v0"]}))
-    assert (X.sum(axis=1).tolist(), X[:, -1].tolist()) == ([1, 1, 1], [1, 1, 0])
+    X = encoder.transform(pd.DataFrame({"a": ["odd", "odder", "new", "v0", " ODD"]}))
+    assert X.shape == (5, 256 + 16)
+    np.testing.assert_allclose(np.linalg.norm(X, axis=1), 1)
+    assert len(np.unique(X[:4], axis=0)) == 4
+    np.testing.assert_array_equal(X[0], X[4])
+    is_rare = X[:, encoder.get_feature_names_out() == "a is rare"].ravel() > 0
+    assert is_rare.tolist() == [True, True, True, False, True]
 
 
 @pytest.mark.parametrize("decimal", ".,")
@@ -200,9 +205,14 @@ def test_a_wide_table_reads_as_its_columns_do_alone(decimal):
     np.testing.assert_allclose(TableEncoder().fit_transform(pd.DataFrame(values)), np.hstack(alone))
 
 
-def test_names_that_seldom_repeat_are_left_out():
-    frame = pd.DataFrame({"name": [f"n{i // 3}" for i in range(6000)], "x": RNG.random(6000)})
-    assert TableEncoder().fit(frame).get_feature_names_out().tolist() == ["x"]
+def test_names_that_seldom_repeat_are_left_out_however_many_the_others_are():
+    rows = np.arange(6000)
+    names = {"seldom": rows * 2 // 3, "often": rows // 3}
+    frame = pd.DataFrame({name: [f"n{i}" for i in codes] for name, codes in names.items()})
+    assert [column.role for column in TableEncoder().fit(frame).columns_] == [
+        "left out",
+        "category",
+    ]
 
 
 def test_yes_and_no_in_another_spelling():

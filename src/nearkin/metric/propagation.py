@@ -19,6 +19,7 @@ from nearkin.inputs.validation import (
     is_auto,
     label_column,
 )
+from nearkin.metric.learners.kgmml.parameters import LEARNED
 from nearkin.metric.predictors.base import for_stored_rows
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.numerics.arrays import Array, Rows
@@ -29,7 +30,7 @@ from nearkin.similarity.propagation import Spreading, has_label
 from nearkin.similarity.selection.links import LINKS
 from nearkin.similarity.sklm import SKLM
 
-_LEAST_BY_GRAPH, _LEAST_BY_CLASSIFIER = 1e-3, 0.1  # so that none can rule a class out
+_FLOOR = 0.1  # added to each probability, so that no one opinion can overrule the other two
 _ODDS_PER_LABEL = 0.5
 
 
@@ -43,13 +44,14 @@ class Guide:
     classifier: MetricClassifier
     propagation: "SimilarityPropagation"
     say: float
+    graph_floor: float = _FLOOR
 
     def pooled(self, X: Rows, plain: Array, learned: Array) -> Array:
         """A weighted geometric mean of three opinions on X, given those of the two graphs."""
         logs = (
-            2 * self.say * np.log(plain + _LEAST_BY_GRAPH)
-            + (2 - self.say) * np.log(self.classifier.predict_proba(X) + _LEAST_BY_CLASSIFIER)
-            + np.log(learned + _LEAST_BY_GRAPH)
+            2 * self.say * np.log(plain + self.graph_floor)
+            + (2 - self.say) * np.log(self.classifier.predict_proba(X) + _FLOOR)
+            + np.log(learned + self.graph_floor)
         )
         return np.asarray(special.softmax(logs / (3 + self.say), axis=1))
 
@@ -175,9 +177,8 @@ class SimilarityPropagation(ClassifierMixin, Spreading):  # type: ignore[misc]
             raise ValueError("A distance cannot be learned from a precomputed kernel here.")
         if not 1 < len(self.classes_) < len(np.unique(self.node_of_row_[known])):
             return None
-        classifier = MetricClassifier(for_stored_rows(*X.shape)).fit(
-            X[np.flatnonzero(known)], codes
-        )
+        metric = for_stored_rows(*X.shape).set_params(open_scaling=LEARNED)
+        classifier = MetricClassifier(metric).fit(X[np.flatnonzero(known)], codes)
         Z = classifier.metric_._embed(X)
         second = SimilarityPropagation(
             SKLM("rbf", scaling=None, n_candidates=CANDIDATES),

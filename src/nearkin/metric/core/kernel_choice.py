@@ -11,8 +11,7 @@ from nearkin.inputs.validation import is_auto
 from nearkin.metric.core.learning import Ensemble, feature_weights, learn_ensemble, type_columns
 from nearkin.metric.core.plan import FitPlan
 from nearkin.metric.core.settings import Settings
-from nearkin.metric.supervision.classes import Classes
-from nearkin.metric.supervision.numbers import Numbers
+from nearkin.metric.core.training_set import Targets
 from nearkin.metric.supervision.protocol import Supervision
 from nearkin.metric.tuning.grids import require_choosable
 from nearkin.metric.tuning.kernel_search import NamedKernel, search_kernel
@@ -22,7 +21,7 @@ from nearkin.numerics.kernels.features import FeatureMap, kernel_values, nystroe
 from nearkin.numerics.kernels.functions import RADIAL, Kernel, KernelFunction, natural_gamma
 from nearkin.numerics.learned.kernel import LearnedKernel
 from nearkin.numerics.scaling import Scaler, Scaling, Weighted, fit_scaler
-from nearkin.tables.units import has_mixed_units, has_unit_rows
+from nearkin.tables.units import has_mixed_units, has_unit_rows, shares_a_unit
 
 _SCALINGS_FOR_PAIRS = ("soft", "range", "quantile")
 _PROBED_ROWS = 256  # on which the variance that the landmarks miss is measured
@@ -121,7 +120,7 @@ def learn_kernel(
     """Settle the kernel and, unless it is left to the caller as None, the ridge."""
     if isinstance(settings.blend, tuple):
         return _given(settings.blend, sample, plan, settings)
-    if plan.n_kernels and isinstance(supervision, Classes | Numbers):
+    if plan.n_kernels and isinstance(supervision, Targets):
         return _learned(X, supervision, sample, plan, settings)
     return _named(X, supervision, sample, plan, settings)
 
@@ -145,7 +144,7 @@ def on_landmarks(
 
 
 def _learned(
-    X: Rows, targets: Classes | Numbers, sample: Sample, plan: FitPlan, settings: Settings
+    X: Rows, targets: Targets, sample: Sample, plan: FitPlan, settings: Settings
 ) -> KernelChoice:
     require_choosable(targets)
     columns = type_columns(sample.X, settings.scaling)
@@ -178,8 +177,9 @@ def _of_ensemble(
 ) -> KernelChoice:
     scaling = settings.scaling
     if is_auto(scaling) or isinstance(settings.blend, tuple):
-        warped = ensemble.kernels[len(ensemble.kernels) > 1 :]
-        scaling = feature_weights(warped, sample.X) or _usual_scaling(sample.X, warped[0])
+        warped, known = ensemble.kernels[len(ensemble.kernels) > 1 :], sample.supervision
+        weighted = feature_weights(warped, sample.X, known) if isinstance(known, Targets) else None
+        scaling = weighted or _usual_scaling(sample.X, warped[0])
     some = evenly_spaced(sample.X, _PROBED_ROWS)
     gamma = natural_gamma("rbf", fit_scaler(sample.X, scaling)(some)) / 2
     named = NamedKernel(scaling, "rbf", gamma, ridge)
@@ -192,10 +192,10 @@ def _named(
     """Pairs try a few scalings and kernels. Classes and numbers tune only the width and ridge."""
     gamma = 1 / plan.n_columns if settings.gamma is None else settings.gamma
     asked = NamedKernel(settings.scaling, settings.kernel, gamma, settings.ridge)
-    is_targets = isinstance(supervision, Classes | Numbers)
+    is_targets = isinstance(supervision, Targets)
     names = (asked.name,) if not is_auto(asked.name) else ("rbf",) if is_targets else tuple(RADIAL)
     scalings = _scalings(asked, sample.X)
-    if isinstance(supervision, Classes | Numbers) and len(scalings) > 1:
+    if isinstance(supervision, Targets) and len(scalings) > 1:
         scalings = (_scaling_for_targets(X, supervision, sample, plan, settings, names[0]),)
     template = Kernel(names[0], 1.0, settings.degree, settings.coef0)
     named = search_kernel(
@@ -216,22 +216,14 @@ def _scalings(asked: NamedKernel, X: Rows) -> tuple[Scaling, ...]:
 
 
 def _scaling_for_targets(
-    X: Rows,
-    targets: Classes | Numbers,
-    sample: Sample,
-    plan: FitPlan,
-    settings: Settings,
-    name: Any,
+    X: Rows, targets: Targets, sample: Sample, plan: FitPlan, settings: Settings, name: Any
 ) -> Scaling:
     """A radial kernel whose width is free takes the feature weights of a learned kernel."""
-    columns, weighted = type_columns(sample.X, "auto"), None
-    if name in RADIAL and is_auto(settings.gamma) and not columns.is_one_vector:
-        require_choosable(targets)
-        ensemble = learn_ensemble(X, targets, columns, replace(plan, n_kernels=1, has_plain_kernel=False), settings.rng())
-        weighted = feature_weights(ensemble.kernels, sample.X)
-    if weighted is not None:
-        return weighted
-    return "range" if sparse.issparse(sample.X) or columns.is_one_vector else "soft"
+    is_one_unit = shares_a_unit(sample.X)
+    if name in RADIAL and is_auto(settings.gamma) and not is_one_unit:
+        one = replace(plan, n_kernels=1, has_plain_kernel=False)
+        return _learned(X, targets, sample, one, settings).feature_weights or "soft"
+    return "range" if is_one_unit else "soft"
 
 
 def _usual_scaling(X: Rows, kernel: LearnedKernel) -> Scaling:

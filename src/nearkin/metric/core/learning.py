@@ -12,21 +12,23 @@ from nearkin.metric.core.plan import (
     MOST_COLUMNS_IN_ONE_UNIT,
     MOST_SEPARATE_COLUMNS,
     PLAIN_SCHEDULE,
+    VECTOR_SCHEDULE,
     FitPlan,
 )
 from nearkin.metric.core.training_set import Targets, held_out_groups
 from nearkin.metric.supervision.classes import Classes
-from nearkin.numerics.arrays import Array, Rows, capped, evenly_spaced, reciprocal
+from nearkin.numerics.arrays import Array, Rows, capped, reciprocal, turns
 from nearkin.numerics.learned.columns import TypedColumns
-from nearkin.numerics.learned.descent import Examples, Schedule, descend
+from nearkin.numerics.learned.descent import Examples, descend
 from nearkin.numerics.learned.kernel import LearnedKernel
 from nearkin.numerics.sampling import deal_folds
 from nearkin.numerics.scaling import Scaling, Weighted, fit_scaler
+from nearkin.numerics.spheres import block_numbers
 from nearkin.runtime.threads import serial_blas, thread_map
 from nearkin.tables.units import has_mixed_units, has_unit_rows, shares_a_unit
 
 _MOST_CLASSES = 256  # among more, a batch would hold few rows of one class
-_WEIGHING_ROWS = 2000
+_WEIGHING_ROWS = 600  # for feature weights: three quarters are fitted, and the rest shuffled
 
 
 class Ensemble(NamedTuple):
@@ -66,21 +68,24 @@ def learn_ensemble(
     rows = _learning_rows(targets, plan, rng)
     X, targets = take_rows(X, rows), targets.subset(rows)
     examples = _examples(X, targets, columns)
+    # A row that is repeated far more often than the others would fill every batch.
+    sizes = np.bincount(examples.groups)
+    is_kept = turns(examples.groups) < capped(sizes[sizes > 0]).max()
+    kept, folds = np.flatnonzero(is_kept), None
     if columns.n_columns <= 1 and not len(columns.numbers):  # there is nothing to warp or weigh
-        schedule = Schedule(plan.schedule.steps, plan.schedule.batch_rows, 0.0)
         with serial_blas():
-            return Ensemble((descend(columns, examples, schedule, rng),))
+            return Ensemble((descend(columns, examples.take(kept), VECTOR_SCHEDULE, rng),))
 
-    jobs, folds = [(columns, examples, plan.schedule)], None
-    if plan.n_kernels > 1 and len(np.unique(examples.groups)) >= 2 * FOLDS:
+    parts = [kept]
+    if plan.n_kernels > 1 and np.count_nonzero(sizes) >= 2 * FOLDS:
         strata = examples.targets.argmax(axis=1) * examples.is_classes
-        own = deal_folds(strata, FOLDS, rng, examples.groups)
-        parts = (examples.take(np.flatnonzero(own != fold)) for fold in range(plan.n_kernels))
-        jobs, folds = [(columns, part, plan.schedule) for part in parts], np.full(plan.n_rows, -1)
+        own, folds = deal_folds(strata, FOLDS, rng, examples.groups), np.full(plan.n_rows, -1)
+        parts = [np.flatnonzero(is_kept & (own != fold)) for fold in range(plan.n_kernels)]
         folds[rows] = own
+    jobs = [(columns, examples.take(part), plan.schedule) for part in parts]
     if plan.has_plain_kernel:
         plain = TypedColumns.one_vector(X, None) if shares_a_unit(X) else columns
-        jobs.insert(0, (plain, _examples(X, targets, plain), PLAIN_SCHEDULE))
+        jobs.insert(0, (plain, _examples(X, targets, plain).take(kept), PLAIN_SCHEDULE))
     seeds = rng.integers(2**31, size=len(jobs))
 
     def learn(job: int) -> LearnedKernel:
@@ -91,23 +96,27 @@ def learn_ensemble(
     return Ensemble(tuple(kernels), plan.has_plain_kernel, folds)
 
 
-def feature_weights(kernels: tuple[LearnedKernel, ...], sample: Rows) -> Weighted | None:
-    """A scaling under which each column counts as much as it does in these kernels.
+def feature_weights(
+    kernels: tuple[LearnedKernel, ...], sample: Rows, targets: Targets
+) -> Weighted | None:
+    """A scaling under which a column's spread is its effect on the predictions of these kernels.
 
-    A column's spread becomes its share of the kernel's variance. That is the square of its
-    relative slope, which the prior keeps well above 0 even if the column is useless. None if all
-    columns are one vector.
+    The columns of a block share one weight. None if all columns are one vector.
     """
-    spans = kernels[0].columns.spans
-    if sparse.issparse(sample) or not spans or spans == [slice(0, sample.shape[1])]:
+    columns = kernels[0].columns
+    if not columns.n_columns or columns.is_one_vector:
         return None
-    some = evenly_spaced(sample, _WEIGHING_ROWS)
-    shares = np.mean([kernel.column_shares(some) for kernel in kernels], axis=0)
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(targets.sample(_WEIGHING_ROWS, rng))
+    known, new = np.sort(rows[len(rows) // 4 :]), rows[: max(len(rows) // 4, 2)]
+    X, Y = sample[known], targets.subset(known).targets()
+    with serial_blas():
+        effects = thread_map(lambda kernel: kernel.importances(X, Y, sample[new]), kernels)
     variances = fit_scaler(sample, "soft")(sample).var(axis=0)
-    weights = np.zeros(sample.shape[1])
-    for span, share in zip(spans, shares, strict=True):
-        weights[span] = share * reciprocal(np.sqrt(variances[span].sum(keepdims=True)))
-    return Weighted("soft", tuple((weights / (weights.max() or 1)).tolist()))
+    blocks, firsts = block_numbers(sample), [span.start for span in columns.spans]
+    squares = np.bincount(blocks[firsts], np.mean(effects, axis=0) ** 2, blocks[-1] + 1)
+    weights = np.sqrt(squares * reciprocal(np.bincount(blocks, variances)))[blocks]
+    return Weighted("soft", tuple((weights / weights.max()).tolist())) if weights.any() else None
 
 
 def _learning_rows(targets: Targets, plan: FitPlan, rng: np.random.Generator) -> Array:

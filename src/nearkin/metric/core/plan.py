@@ -23,6 +23,9 @@ FOLDS = 4
 PLAIN_SCHEDULE = Schedule(steps=30, batch_rows=256, freedom=0.0)
 """The plain kernel has eight parameters, which settle quickly."""
 
+VECTOR_SCHEDULE = Schedule(steps=30, batch_rows=512, freedom=0.0)
+"""So has the one kernel on a vector, such as an embedding, which can afford larger batches."""
+
 PRECONDITIONER_ROWS = 12
 """For each landmark: the sample whose Gram matrix starts the iterative solver."""
 
@@ -160,8 +163,8 @@ def _schedule(n: int) -> Schedule:
         return float(np.interp(np.log(n), np.log([2000, most_rows]), [small, large]))
 
     return Schedule(
-        steps=round(between(50, 80, 4000)),
-        batch_rows=round(between(256, 640, 10_000)),
+        steps=round(between(50, 140, 10_000)),
+        batch_rows=round(between(256, 448, 5000)),
         freedom=between(0.6, 1.0, 4000),
     )
 

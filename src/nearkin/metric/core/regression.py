@@ -26,7 +26,7 @@ from nearkin.runtime.progress import announce
 
 
 @dataclass(frozen=True)
-class Regression:
+class RegressionResult:
     """A fit, with the plan and the sample behind it.
 
     `doubts` are the probabilities that the labels are wrong, if they were sought. The fit
@@ -40,7 +40,7 @@ class Regression:
     is_robust: bool = False
 
 
-def regress(X: Rows, targets: Targets, settings: Settings) -> Regression:
+def regress(X: Rows, targets: Targets, settings: Settings) -> RegressionResult:
     """Plan, learn the kernel and solve. If many labels look wrong, weigh them down and repeat."""
     plan = plan_fit(X, targets, settings, is_regression=True, in_parts=False)
     if settings.verbose:
@@ -59,10 +59,12 @@ def regress(X: Rows, targets: Targets, settings: Settings) -> Regression:
     return replace(_learn_and_solve(X, targets, plan, settings), doubts=doubts, is_robust=True)
 
 
-def _learn_and_solve(X: Rows, targets: Targets, plan: FitPlan, settings: Settings) -> Regression:
+def _learn_and_solve(
+    X: Rows, targets: Targets, plan: FitPlan, settings: Settings
+) -> RegressionResult:
     sample = draw_sample(X, targets, plan, settings)
     kernel = learn_kernel(X, targets, sample, plan, settings)
-    return Regression(solve(X, targets, kernel, sample, plan.solver, settings), plan, sample)
+    return RegressionResult(solve(X, targets, kernel, sample, plan.solver, settings), plan, sample)
 
 
 def solve(

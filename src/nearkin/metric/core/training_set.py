@@ -12,7 +12,7 @@ from nearkin.metric.supervision.classes import Classes, encode_labels
 from nearkin.metric.supervision.groups import check_groups, copy_groups, is_split
 from nearkin.metric.supervision.numbers import Numbers, standardised
 from nearkin.metric.supervision.targets import check_weights
-from nearkin.numerics.arrays import Array, Rows, distinct_rows
+from nearkin.numerics.arrays import Array, Rows, capped, distinct_rows
 from nearkin.numerics.sampling import joined_groups
 
 Targets = Classes | Numbers
@@ -46,6 +46,16 @@ class TrainingSet:
     given: Any
     rows: Array
     position: Array
+
+    def calibration_weights(self, rows: Array) -> Array | None:
+        """The weights of some rows of a matrix, less where one row is repeated far more than most.
+
+        Its duplicates share one leave-one-out prediction, whose error would stand for all rows.
+        """
+        weights, numbers = self.targets.subset(rows).weights, distinct_rows(self.X)[1]
+        counts = np.bincount(numbers)
+        factors = (capped(counts) / counts)[numbers[rows]]
+        return weights if (factors == 1).all() else factors * (1 if weights is None else weights)
 
     def for_given_rows(self, values: Array) -> Array:
         """From a value for each row of X to one for each given row. NaN where it has no weight."""

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from nearkin.base import Estimator
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_number, check_rows, count_rows, is_auto
-from nearkin.metric.core.regression import Regression
+from nearkin.metric.core.regression import RegressionResult
 from nearkin.metric.core.scores import Scores
 from nearkin.metric.core.training_set import TrainingSet, prepare
 from nearkin.metric.learners.base import MetricLearner
@@ -149,7 +149,7 @@ class KinPredictor(Estimator):
         fit_with(metric, named, data.y, data.targets.weights, data.targets.groups)
         return data
 
-    def _placed(self, data: TrainingSet, regression: Regression | None) -> Places:
+    def _placed(self, data: TrainingSet, regression: RegressionResult | None) -> Places:
         """A row without weight lies where it maps to."""
         metric, idle = self.metric_, np.flatnonzero(data.position < 0)
         if regression is None:
@@ -167,7 +167,7 @@ class KinPredictor(Estimator):
                 marks[idle] = marks_of(rows[idle])
         return Places(rows, marks)
 
-    def _predicts_by_scores(self, regression: Regression) -> bool:
+    def _predicts_by_scores(self, regression: RegressionResult) -> bool:
         """Not if the user has asked for a vote, or has shaped the space for one."""
         metric = self.metric_
         is_free = is_auto(self.n_neighbors) and is_auto(metric.rank)

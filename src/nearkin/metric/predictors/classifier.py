@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_labels, count_rows, is_auto, seeded
-from nearkin.metric.core.regression import Regression
+from nearkin.metric.core.regression import RegressionResult
 from nearkin.metric.core.scores import corrected_scores
 from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.doubt.candidates import Settled, settle
@@ -180,7 +180,9 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             of_classes if floors is None else floors + (1 - floors.sum()) * of_classes
         )
 
-    def _store_labels(self, y: Array, data: TrainingSet, regression: Regression | None) -> None:
+    def _store_labels(
+        self, y: Array, data: TrainingSet, regression: RegressionResult | None
+    ) -> None:
         assert data.classes is not None
         self.classes_, self.floors_ = data.classes, None
         warn_of_amounts(self.classes_)
@@ -194,7 +196,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     def _fit_scores(
         self,
         data: TrainingSet,
-        regression: Regression,
+        regression: RegressionResult,
         settled: Settled | None,
         sample_weight: Array | None,
     ) -> None:
@@ -205,7 +207,8 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
 
         rows, scores = (evenly_spaced(each, _CALIBRATION_CELLS // c) for each in left_out)
         codes = _classes_of(data).codes
-        sizes, weights = np.bincount(codes, data.targets.weights), _row_weights(data, rows)
+        sizes = np.bincount(codes, data.targets.weights)
+        weights = _capped_in_classes(data.calibration_weights(rows), codes[rows])
         self.calibration_ = calibrate(scores, self._observed(data, rows, settled), weights, sizes)
 
         probabilities = self._of_labels(self.calibration_.logits(left_out.scores))
@@ -240,7 +243,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
                 np.vstack([self._evidence(fold, step, classes) for fold in by_space[chosen]]),
                 self._observed(data, rows, settled),
                 votes.VOTE_PRIOR,
-                weights=_row_weights(data, rows),
+                weights=_capped_in_classes(data.targets.subset(rows).weights, classes.codes[rows]),
                 smoothing=1 / (len(rows) + 1),
             ).shared
         space = list(embeddings)[chosen]
@@ -288,12 +291,11 @@ def _classes_of(data: TrainingSet) -> Classes:
     return data.targets
 
 
-def _row_weights(data: TrainingSet, rows: Array) -> Array | None:
+def _capped_in_classes(weights: Array | None, codes: Array) -> Array | None:
     """Capped so that no one row decides a calibration. Each class keeps its total."""
-    part = _classes_of(data).subset(rows)
-    if (weights := part.weights) is None:
+    if weights is None:
         return None
-    codes = part.codes
+    codes = np.unique(codes, return_inverse=True)[1]
     order = np.argsort(codes, kind="stable")
     shared = np.empty(len(codes))
     for rows in np.split(order, np.bincount(codes).cumsum()[:-1]):

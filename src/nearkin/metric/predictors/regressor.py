@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_number, count_rows, is_auto, seeded
-from nearkin.metric.core.regression import Regression
+from nearkin.metric.core.regression import RegressionResult
 from nearkin.metric.core.scores import LeftOut, corrected_scores
 from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
@@ -92,9 +92,11 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
 
             if regression is not None and self._predicts_by_scores(regression):
                 rows, scores = self._fit_scores(data, regression)
+                weights = data.calibration_weights(rows)
             else:
                 rows, scores = self._fit_mean(data)
-            truth, weights = data.y[rows, :t], data.targets.subset(rows).weights
+                weights = data.targets.subset(rows).weights
+            truth = data.y[rows, :t]
             self.mixtures_ = fit_mixtures(scores, truth, weights) if has_roots else None
             predictions = self._from_scores(scores)
             self.intervals_ = _intervals(predictions, truth, weights)
@@ -158,7 +160,7 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     def _from_scores(self, scores: Array) -> Array:
         return scores if self.mixtures_ is None else mixed(scores, self.mixtures_)
 
-    def _fit_scores(self, data: TrainingSet, regression: Regression) -> LeftOut:
+    def _fit_scores(self, data: TrainingSet, regression: RegressionResult) -> LeftOut:
         """Store the map to the scores, in the targets' own units."""
         scores, left_out = corrected_scores(
             regression.fit, regression.plan, seeded(self.random_state)

@@ -1,7 +1,7 @@
 """The typed columns of a matrix, as the learned kernel sees them.
 
 There are three types. A number falls into one of a few quantile bins. A category is compared by
-equality. A vector, such as an embedding, is compared by its Euclidean distance.
+equality. A vector, such as an embedding, has many numbers that count as one column.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.numerics.arrays import EPS, Array, Rows, dense, row_hashes, squared_norms
+from nearkin.numerics.arrays import (
+    EPS,
+    Array,
+    Rows,
+    dense,
+    evenly_spaced,
+    row_hashes,
+    squared_norms,
+)
+from nearkin.numerics.distances import l1_distances_to
 from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler
 from nearkin.numerics.spheres import find_blocks
 from nearkin.runtime.jit import compiled_unless_brief
@@ -59,6 +68,8 @@ class TypedColumns:
         The codes of the levels that have their own slope. All others share the last one.
     vectors : (slice of columns, Scaler) pairs
         Each scaler gives the rows a root mean square radius of 1.
+    l1_spreads : (len(vectors),)
+        The mean L1 distance between the scaled rows of each.
     """
 
     width: int
@@ -68,6 +79,7 @@ class TypedColumns:
     categories: tuple[slice, ...]
     common_levels: Array
     vectors: tuple[tuple[slice, Scaler], ...]
+    l1_spreads: Array
 
     def __post_init__(self) -> None:
         shapes = (len(self.numbers), BINS + 1), self.numbers.shape  # the compiled loop trusts these
@@ -107,12 +119,13 @@ class TypedColumns:
             tuple(categories),
             np.array(levels, np.int32).reshape(-1, BINS - 1),
             tuple(vectors),
+            np.array([_l1_spread(X[:, block], scaler) for block, scaler in vectors]),
         )
 
     @classmethod
     def one_vector(cls, X: Rows, scaling: Scaling) -> "TypedColumns":
         """All columns as one vector under this scaling, which leaves few parameters to learn."""
-        nothing = np.zeros(0)
+        nothing, scaler = np.zeros(0), _unit_radius_scaler(X, scaling)
         return cls(
             X.shape[1],
             np.zeros(0, np.intp),
@@ -120,7 +133,8 @@ class TypedColumns:
             np.zeros((0, BINS + 1)),
             (),
             np.zeros((0, BINS - 1), np.int32),
-            ((slice(0, X.shape[1]), _unit_radius_scaler(X, scaling)),),
+            ((slice(0, X.shape[1]), scaler),),
+            np.array([_l1_spread(X, scaler)]),
         )
 
     @cached_property
@@ -202,6 +216,11 @@ def _unit_radius_scaler(X: Rows, scaling: Scaling) -> Scaler:
     mean = np.asarray(V.mean(axis=0))
     variance = squared_norms(V).mean() - mean @ mean
     return scaler.times(1 / np.sqrt(variance) if variance > 1e-12 * (mean @ mean) + 1e-200 else 0.0)
+
+
+def _l1_spread(X: Rows, scaler: Scaler) -> float:
+    V = scaler(evenly_spaced(X, 200))
+    return float(l1_distances_to(V)(V).mean()) or 1.0
 
 
 @compiled_unless_brief(lambda z, *_: 6 * z.size)

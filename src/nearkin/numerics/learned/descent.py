@@ -67,7 +67,7 @@ def descend(
         elif step % 2:
             batch = examples.take(rng.choice(n, schedule.batch_rows, replace=False, p=chances))
         else:
-            distances = _l1_from(examples.rows, values.heights, rng.choice(n, p=chances))
+            distances = _l1_from(columns, examples.rows, values.heights, rng.choice(n, p=chances))
             batch = examples.take(
                 distances.argpartition(schedule.batch_rows)[: schedule.batch_rows]
             )
@@ -92,7 +92,8 @@ def loss_and_gradient(
 ) -> tuple[float, Values]:
     """A batch's loss, and its gradient in the logarithms of the values.
 
-    `floor` times the mean of the kernel's diagonal is added to the noise, and taken as a constant.
+    `floor` times the mean of the kernel's diagonal is added to the noise. It has its part in the
+    gradient, or descent would grow the kernel without end to get under it.
     """
     n_groups = len(np.unique(batch.groups))
     if n_groups < 2:  # no row can be predicted from others
@@ -105,9 +106,10 @@ def loss_and_gradient(
     loss = batch_loss(
         K, Batch(batch.targets, batch.weights, groups, batch.is_classes), values.softmax_scale
     )
+    by_noise = float(loss.by_kernel.diagonal() @ noises)
+    loss.by_kernel.flat[:: len(K) + 1] += floor * loss.by_kernel.diagonal().mean()
     by_terms, by_amplitudes = term_gradients(loss.by_kernel, decays, values.amplitudes)
     by_heights = values.heights * height_gradients(batch.rows, F, by_terms)
-    by_noise = float(loss.by_kernel.diagonal() @ noises)
     return loss.value, Values(by_heights, by_amplitudes, by_noise, loss.by_log_scale)
 
 
@@ -120,15 +122,15 @@ def _row_chances(examples: Examples) -> Array:
     return np.asarray(odds / odds.sum())
 
 
-def _l1_from(rows: Encoded, heights: Array, anchor: int) -> Array:
-    """The l1 term between one row and all rows."""
+def _l1_from(columns: TypedColumns, rows: Encoded, heights: Array, anchor: int) -> Array:
+    """The l1 term between one row and all rows. For vectors, a Euclidean distance stands in."""
     F = warp(rows, heights[:1], np.float32)
     u, levels = F.numbers[0], F.levels[0]
     distances = abs(u - u[:, [anchor]]).sum(axis=0)
     distances += ((F.codes != F.codes[:, [anchor]]) * (levels + levels[:, [anchor]])).sum(axis=0)
-    for slope, V in zip(F.slopes[0], F.vectors, strict=True):
+    for slope, V in zip(F.slopes[0] * columns.l1_spreads, F.vectors, strict=True):
         norms, products = squared_norms(V), V @ dense(V[[anchor]]).ravel()
-        distances += slope * np.sqrt(abs(norms + norms[anchor] - 2 * products))
+        distances += slope * np.sqrt(abs(norms + norms[anchor] - 2 * products) / 2)
     return np.asarray(distances)
 
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, Rows, reciprocal
+from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.distances import BlockFunction
 from nearkin.numerics.learned.columns import BINS, TypedColumns
 from nearkin.numerics.learned.terms import Features, Terms, batched_terms, terms_to, warp
+from nearkin.numerics.linalg.ridge import fit_ridge
 from nearkin.runtime.jit import compiled, compiled_unless_brief
 
 # Exponents are cut off here, since products of smaller values are subnormal, which is slow.
@@ -67,30 +68,34 @@ class LearnedKernel:
         A level becomes a vector of random signs, so that any two levels are about equally far.
         """
         F = self.features(X)
-        vectors = [slope * V for slope, V in zip(F.slopes[0], F.vectors, strict=True)]
+        slopes = F.slopes[0] * self.columns.l1_spreads
+        vectors = [slope * V for slope, V in zip(slopes, F.vectors, strict=True)]
         if not (len(F.numbers[0]) or len(F.codes)) and len(vectors) == 1:
             return vectors[0]  # which may be sparse
         signs = 1 - 2 * (F.codes[..., None] >> np.arange(_SIGNS) & 1)
         levels = F.levels[0][..., None] * signs * np.sqrt(2 / _SIGNS)
         return np.hstack([F.numbers[0].T, *levels, *vectors, np.zeros((X.shape[0], 1))])
 
-    def column_shares(self, X: Rows) -> Array:
-        """Each typed column's share of the kernel's variation among these rows.
+    def importances(self, X: Rows, Y: Array, new: Rows) -> Array:
+        """How far each typed column moves the predictions of a regression of Y on the rows X.
 
-        Within each of u, v and w it is the share of the features' variance. The three count by the
-        variance that their terms of the kernel have.
+        That is the root mean square change when the column is shuffled among the `new` rows.
         """
-        F = self.features(X)
-        differ = (F.codes != np.roll(F.codes, F.codes.shape[1] // 2, axis=1)).mean(axis=1)
-        of_levels = (F.levels**2).mean(axis=2) * differ
-        variances = np.hstack([F.numbers.var(axis=2), of_levels, F.slopes**2])
-        (a1, a2, a3), (_, of_v, of_w) = self.amplitudes, variances.sum(axis=1)
-        l1 = np.sqrt(variances[0]).sum()
-        sizes = np.array(
-            [-a1 * np.expm1(-l1) - a2 * np.expm1(-8 * l1), -a3 * np.expm1(-of_v), of_w]
-        )
-        shares = sizes * reciprocal(variances.sum(axis=1)) @ variances
-        return np.asarray(shares / (shares.sum() or 1))
+        known, asked = self.features(X), self.features(new)
+        terms_with_known = terms_to(known)
+        K = kernel_matrix(terms_with_known(known), self.amplitudes)[0]
+        coefficients, whole = fit_ridge(K, Y, self.noise).coefficients, terms_with_known(asked)
+        order = np.random.default_rng(0).permutation(new.shape[0])
+
+        def predictions(*terms: Array) -> Array:
+            return np.asarray(kernel_matrix(Terms(*terms), self.amplitudes)[0] @ coefficients)
+
+        usual, moved = predictions(*map(np.copy, whole)), []
+        for column in range(self.columns.n_columns):
+            own = terms_to(known.only(column))(asked.only(column))
+            shuffled = (total - part + part[order] for total, part in zip(whole, own, strict=True))
+            moved.append(np.mean((predictions(*shuffled) - usual) ** 2))
+        return np.asarray(np.sqrt(moved))
 
 
 class Decays(NamedTuple):
@@ -156,7 +161,7 @@ def _backward(
 ) -> Array:
     a1, a2, a3, one, three, eight, five_sixths, least = constants
     third = one / three
-    by_a1 = by_a2 = by_a3 = np.float32(0)
+    by_a1 = by_a2 = by_a3 = one - one
     for i in range(len(by_kernel)):
         g, r, short = by_kernel[i], -minus_r[i], max(laplacian[i], least)
         short *= short

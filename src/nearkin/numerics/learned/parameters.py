@@ -109,8 +109,10 @@ def starting_heights(columns: TypedColumns, rows: Encoded) -> Array:
         heights[c] = ((1 - _RANK_SHARE) * widths + _RANK_SHARE * by_rank) * (widths > 0)
         if not widths[1]:
             heights[c, 0] = _INDICATOR_HEIGHT
-    shares = np.ones((columns.n_columns, 1))
-    shares[columns.n_columns - len(columns.vectors) :] = _VECTOR_COLUMNS
+    shares, first_vector = np.ones((columns.n_columns, 1)), columns.n_columns - len(columns.vectors)
+    shares[first_vector:] = _VECTOR_COLUMNS
     shares /= shares.sum() or 1
     lengths = _MEAN_LENGTH * np.sqrt(shares)
-    return np.asarray(heights * np.stack([_MEAN_L1 * shares, lengths, lengths]))
+    start = heights * np.stack([_MEAN_L1 * shares, lengths, lengths])
+    start[0, first_vector:] /= columns.l1_spreads[:, None]
+    return np.asarray(start)

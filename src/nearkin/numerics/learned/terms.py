@@ -7,7 +7,7 @@ Each row has three sets of features, u, v and w, with their own slopes. For two 
     inner   = sum over the columns of w w'
 
 A category counts as one-hot columns whose heights are its features, but is compared by its codes.
-A vector counts by its Euclidean distance or inner product, times one slope.
+All numbers of a vector share one slope, and have no warp.
 """
 
 from collections.abc import Callable
@@ -15,12 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, Rows, dense, same_format, squared_norms
+from nearkin.numerics.arrays import Array, Rows, same_format, squared_norms
 from nearkin.numerics.distances import l1_distances_to, products_with
 from nearkin.numerics.learned.columns import BINS, Encoded
 from nearkin.runtime.jit import compiled, compiled_unless_brief
-
-_SMOOTHING = 0.03  # of a vector's radius: rounds the tip of |x - y|, which would magnify rounding
 
 
 class Features(NamedTuple):
@@ -34,6 +32,18 @@ class Features(NamedTuple):
     codes: Array
     slopes: Array
     vectors: tuple[Rows, ...]
+
+    def only(self, column: int) -> "Features":
+        """Those of one typed column."""
+        starts = np.cumsum([0, self.numbers.shape[1], len(self.codes)])
+        number, level, vector = (slice(max(column - s, 0), max(column - s + 1, 0)) for s in starts)
+        return Features(
+            self.numbers[:, number],
+            np.ascontiguousarray(self.levels[:, level]),
+            self.codes[level],
+            self.slopes[:, vector],
+            self.vectors[vector],
+        )
 
 
 class Terms(NamedTuple):
@@ -71,7 +81,7 @@ def terms_to(B: Features) -> Callable[[Features], Terms]:
     l1_to = l1_distances_to(B.numbers[0].T, dtype) if B.numbers.size else None
     # One product gives |v|^2 + |v'|^2 - 2 v.v'.
     right = np.vstack([-2 * B.numbers[1], np.ones(m, dtype), squared_norms(B.numbers[1].T)])
-    to_vectors = [(products_with(V), squared_norms(V)) for V in B.vectors]
+    to_vectors = [_vector_terms_to(V) for V in B.vectors]
 
     def terms(A: Features) -> Terms:
         (u, v, w), n = A.numbers, A.numbers.shape[2]
@@ -82,10 +92,8 @@ def terms_to(B: Features) -> Callable[[Features], Terms]:
             found = Terms(l1_to(u.T), left.T @ right, w.T @ B.numbers[2])
         if len(A.codes):
             _add_categories(A.codes, A.levels, B.codes, B.levels, *found)
-        for i, (products, norms) in enumerate(to_vectors):
-            V = same_format(A.vectors[i], B.vectors[i])
-            slopes = np.append(A.slopes[:, i], dtype(_SMOOTHING))
-            _add_vector(np.ascontiguousarray(products(V)), squared_norms(V), norms, slopes, *found)
+        for slopes, V, unweighted in zip(A.slopes.T, A.vectors, to_vectors, strict=True):
+            _add_scaled(*unweighted(V), slopes.copy(), *found)
         return found
 
     return terms
@@ -96,11 +104,8 @@ def batched_terms(A: Features, a: Array, B: Features, b: Array) -> Terms:
     found = Terms(*np.zeros((3, len(a), a.shape[1], b.shape[1]), A.numbers.dtype))
     _add_numbers_and_categories(*_gathered(A, a), *_gathered(B, b), *found)
     for slopes, V, W in zip(A.slopes.T, A.vectors, B.vectors, strict=True):
-        factors, V = np.append(slopes, slopes.dtype.type(_SMOOTHING)), same_format(V, W)
-        v_norms, w_norms = squared_norms(V), squared_norms(W)
         for rows, others, *terms in zip(a, b, *found, strict=True):
-            products = np.ascontiguousarray(dense(V[rows] @ W[others].T))
-            _add_vector(products, v_norms[rows], w_norms[others], factors, *terms)
+            _add_scaled(*_vector_terms_to(W[others])(V[rows]), slopes.copy(), *terms)
     return found
 
 
@@ -124,14 +129,22 @@ def height_gradients(rows: Encoded, F: Features, by: Terms) -> Array:
     within[:, :first_level] += (total / 2 - whole.cumsum(axis=2))[:, :first_level]
 
     for i, V in enumerate(F.vectors):
-        inner, norms = products_with(V)(V), squared_norms(V)
-        squares = np.maximum(norms[:, None] + norms - 2 * inner, 0)
-        within[:, first_vector + i, 0] = (
-            np.vdot(by.l1, np.sqrt(squares + _SMOOTHING**2) - _SMOOTHING),
-            2 * F.slopes[1, i] * np.vdot(by.squares, squares),
-            2 * F.slopes[2, i] * np.vdot(by.inner, inner),
-        )
+        slopes = [1, 2 * F.slopes[1, i], 2 * F.slopes[2, i]]
+        sums = list(map(np.vdot, by, _vector_terms_to(V)(V)))
+        within[:, first_vector + i, 0] = np.multiply(slopes, sums)
     return np.asarray(within)
+
+
+def _vector_terms_to(W: Rows) -> Callable[[Rows], Terms]:
+    """The terms of vectors with the rows of W, at slopes of 1."""
+    l1_to, products_to, norms = l1_distances_to(W, W.dtype.type), products_with(W), squared_norms(W)
+
+    def terms(V: Rows) -> Terms:
+        V = same_format(V, W)
+        inner = np.ascontiguousarray(products_to(V))
+        return Terms(l1_to(V), squared_norms(V)[:, None] + norms - 2 * inner, inner)
+
+    return terms
 
 
 def _gathered(F: Features, lists: Array) -> tuple[Array, Array, Array]:
@@ -206,24 +219,22 @@ def _add_numbers_and_categories(
         )
 
 
-@compiled_unless_brief(lambda products, *_: 3 * products.size)
-def _add_vector(
-    products: Array,
-    a_norms: Array,
-    b_norms: Array,
-    factors: Array,
+@compiled_unless_brief(lambda l1, *_: 3 * l1.size)
+def _add_scaled(
+    own_l1: Array,
+    own_squares: Array,
+    own_inner: Array,
+    slopes: Array,
     l1: Array,
     squares: Array,
     inner: Array,
 ) -> None:
-    u, v, w, smoothing = factors[0], factors[1], factors[2], factors[3]
-    for i in range(len(a_norms)):
-        for j in range(len(b_norms)):
-            product = products[i, j]
-            square = abs(a_norms[i] + b_norms[j] - product - product)
-            l1[i, j] += u * (np.sqrt(square + smoothing * smoothing) - smoothing)
-            squares[i, j] += v * v * square
-            inner[i, j] += w * w * product
+    u, v, w = slopes[0], slopes[1], slopes[2]
+    for i in range(l1.shape[0]):
+        for j in range(l1.shape[1]):
+            l1[i, j] += u * own_l1[i, j]
+            squares[i, j] += v * v * own_squares[i, j]
+            inner[i, j] += w * w * own_inner[i, j]
 
 
 @compiled

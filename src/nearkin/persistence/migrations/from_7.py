@@ -38,6 +38,8 @@ def _migrated(old: Fields, read: Read) -> Fields:
         state = state and _classifier(read, **state)
     elif name == "MetricRegressor":
         state = state and _regressor(**state)
+    elif name == "Guide":
+        parameters["graph_floor"] = 1e-3
     elif name == "TableEncoder":
         parameters["max_categories"] = 256
     elif name == "CategoryEncoder":

@@ -21,7 +21,7 @@ from nearkin.metric.core.kernel_choice import (
 from nearkin.metric.core.label_errors import beats_guessing
 from nearkin.metric.core.nystroem import span_in
 from nearkin.metric.core.plan import plan_fit
-from nearkin.metric.core.regression import Regression, regress
+from nearkin.metric.core.regression import RegressionResult, regress
 from nearkin.metric.core.settings import Settings
 from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.doubt.candidates import settle
@@ -60,7 +60,7 @@ class Fitted(NamedTuple):
     """What `KGMML.fit_regression` learned from, and its regression if its form has one."""
 
     data: TrainingSet
-    regression: Regression | None
+    regression: RegressionResult | None
 
 
 class KGMML(ClosedFormLearner):
@@ -366,7 +366,7 @@ class KGMML(ClosedFormLearner):
         """Whether one Cholesky solve finds the subspace, with no eigendecomposition."""
         return supervision.has_targets and self.n_components is not None
 
-    def _embed_regression(self, regression: Regression) -> None:
+    def _embed_regression(self, regression: RegressionResult) -> None:
         fit, sample = regression.fit, regression.sample
         t = options(self.t, LOW_RANK_STEPS)[0]  # which matters too little here to be validated
         recipe = self._recipe(fit.kernel, sample, fit.X.shape[0], self.rank, t, regression)
@@ -462,7 +462,7 @@ class KGMML(ClosedFormLearner):
         n_rows: int,
         rank: Any,
         t: float,
-        regression: Regression | None = None,
+        regression: RegressionResult | None = None,
     ) -> Recipe:
         """Choose the open part and its balance, and store what was chosen."""
         self.ridge_, chosen, joining = kernel.ridge, OpenParameters(None, balance=1.0), None
@@ -481,7 +481,7 @@ class KGMML(ClosedFormLearner):
                 and not beats_guessing(regression.fit)
             ):
                 asked, trials = replace(asked, balance=0.0), []  # they would choose by chance
-            first = kernel.only(0)
+            first = kernel.only(len(kernel.kernels) - 1)
             quick = partial(small_class_part, first, replace(geometry, ridge=first.ridge), n_rows)
             most: Any = None if is_auto(self.n_components) else self.n_components
             chosen = tune_balance(asked, sample.reference, trials, quick, most, weighted)
