@@ -15,6 +15,7 @@ from nearkin.numerics.learned.kernel import LearnedKernel, kernel_matrix, term_g
 from nearkin.numerics.learned.loss import Batch, batch_loss
 from nearkin.numerics.learned.parameters import Parameters, Values, starting_heights
 from nearkin.numerics.learned.terms import height_gradients, terms_to, warp
+from nearkin.numerics.linalg.ridge import total_scatter
 from nearkin.runtime.progress import track
 
 # A run has few steps, so the rate is high and the memory short. The large epsilon keeps a
@@ -23,6 +24,7 @@ _RATE, _BETA_1, _BETA_2, _EPSILON = 0.15, 0.75, 0.95, 0.5
 _AVERAGED_SHARE = 0.4  # of the steps, the last ones: their mean has less of the batches' noise
 _NOISE_FLOOR = 6e-5  # of the kernel's diagonal, at which float32 can still factor a batch
 _LEAST_CLASS_SHARE = 0.1  # of an even share of each batch, however rare the class is
+_LINEAR_ROWS = 100_000  # the most that the linear term may have of the rest's variance, times rows
 _SCALE_ROWS = 256  # on which the kernel's variance is measured
 
 
@@ -135,12 +137,19 @@ def _l1_from(columns: TypedColumns, rows: Encoded, heights: Array, anchor: int) 
 
 
 def _normalised(columns: TypedColumns, rows: Encoded, values: Values) -> LearnedKernel:
-    """Dividing both a kernel and its noise by one number leaves its predictions as they are."""
-    some = rows.take(evenly_spaced(np.arange(rows.bins.shape[1]), _SCALE_ROWS))
-    F = warp(some, values.heights, np.float64)
-    K = kernel_matrix(terms_to(F)(F), values.amplitudes)[0]
-    size = K.diagonal().mean()
-    variance = max(size - K.mean(), 1e-9 * size)
-    heights = values.heights / np.sqrt([1, 1, variance])[:, None, None]  # the last term is w w'
-    noise = float(values.noise + _NOISE_FLOOR * size) / variance
-    return LearnedKernel(columns, heights, values.amplitudes / variance, float(noise))
+    """Limit the linear term, and divide the kernel and its noise by the kernel's variance.
+
+    A small batch gains from an ever larger linear term. All rows fix the trend without that, and
+    it would swamp the other terms in single precision. The division changes no prediction.
+    """
+    n = rows.bins.shape[1]
+    F = warp(rows.take(evenly_spaced(np.arange(n), _SCALE_ROWS)), values.heights, np.float64)
+    terms = terms_to(F)(F)
+    linear = terms.inner.copy()
+    rest = kernel_matrix(terms, values.amplitudes)[0] - linear
+    noise = values.noise + _NOISE_FLOOR * (rest + linear).diagonal().mean()
+    of_linear, of_rest = (max(total_scatter(K) / len(K), 0.0) for K in (linear, rest))
+    shrinkage = min(_LINEAR_ROWS / n * (of_rest + noise) / (of_linear or 1), 1)
+    variance = max(shrinkage * of_linear + of_rest, 1e-9 * noise)
+    heights = values.heights * np.sqrt([1, 1, shrinkage / variance])[:, None, None]
+    return LearnedKernel(columns, heights, values.amplitudes / variance, float(noise / variance))
