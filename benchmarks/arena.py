@@ -1,7 +1,7 @@
 """The predictors with no parameters set, on all tables, beside TabArena's figures and release 0.2.
 
-DATA holds the folders arena, tables and classification. Release 0.2 is measured in the same run, from
-its own source, which `git archive b7c1d1c src` gives, behind a `TableEncoder`.
+DATA holds the folders arena, tables and classification. Release 0.2 is measured in the same run,
+behind a `TableEncoder`, from the source that `git archive b7c1d1c src` gives.
 """
 
 import json
@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks import common
 from benchmarks.tables import Publisher
-from nearkin import MetricClassifier, MetricRegressor, TableEncoder
+from nearkin import KGMML, MetricClassifier, MetricRegressor, TableEncoder
 
 MOST_ROWS = 9000  # of a table that has no split of its own
 SMALL_ROWS = 3000  # up to which all three folds are tested, and not only the first
@@ -73,10 +73,16 @@ def scored(model: Any, X: Any, y: np.ndarray, new: Any, truth: np.ndarray) -> di
     return {"loss": loss, "error": error, "seconds": seconds}
 
 
-def measure(paths: dict[str, Path], with_encoder: bool) -> dict[str, dict[str, float]]:
+def warm_up() -> None:
+    """Load the compiled loops of both solvers before anything is timed."""
     warnings.simplefilter("ignore")
-    rows = pd.DataFrame({"x": np.arange(90.0) ** 2 % 7, "kind": list("abc") * 30})
-    make_pipeline(TableEncoder(), MetricClassifier()).fit(rows, np.arange(90) % 5)  # compile
+    rows = pd.DataFrame({"x": np.arange(90.0) ** 2 % 17, "kind": list("abc") * 30})
+    for metric in (None, KGMML(n_landmarks=9)):
+        make_pipeline(TableEncoder(), MetricClassifier(metric)).fit(rows, np.arange(90) % 5)
+
+
+def measure(paths: dict[str, Path], with_encoder: bool) -> dict[str, dict[str, float]]:
+    warm_up()
     results = {}
     for name, path in paths.items():
         model = MetricRegressor() if path.parent.name == "numbers" else MetricClassifier()
@@ -139,6 +145,7 @@ def compare(args: Any, paths: dict[str, Path], publish: Publisher) -> None:
 
 def sizes(path: Path, publish: Publisher) -> None:
     """The same table cut to sizes on both sides of each change in the plan."""
+    warm_up()
     X, y, new, truth = next(splits(path))
     order = np.random.default_rng(0).permutation(len(y))
     found = {

@@ -29,7 +29,7 @@ def test_the_planned_work_has_no_step():
     def work(plan):
         """In multiplications: the Cholesky factor and its inverse, or the landmarks' sums."""
         n, m, members = plan.n_rows, plan.n_landmarks, plan.n_kernels + plan.has_plain_kernel
-        return members * n**3 / 3 if plan.solver == "exact" else n * m * m / 2 + 2 * m**3
+        return members * n**3 / 3 if plan.solver == "exact" else n * m * m + 3.5 * m**3
 
     sizes = np.unique(np.geomspace(100, 60_000, 600).astype(int))
     ratios = np.exp(np.diff(np.log([work(plan_for(n)) for n in sizes])))

@@ -7,7 +7,7 @@ import pytest
 from helpers import leave_one_out
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.neighbors import KNeighborsRegressor
 
 import nearkin
@@ -28,7 +28,7 @@ def on_few_landmarks():
     X, y = patches(5000, 0)
     weights = 1.0 * (np.arange(5000) >= 400)
     y[:400] = (y[:400] + 1) % 4
-    metric = KGMML("rbf", 10.0, ridge=1e-6, scaling="range", n_landmarks=100, robust=False)
+    metric = KGMML("laplacian", 10.0, ridge=1e-6, scaling="range", n_landmarks=100, robust=False)
     return MetricClassifier(metric).fit(X, y, weights), X, y
 
 
@@ -55,8 +55,7 @@ def test_kin_answer_alike_in_blocks_and_after_loading(on_few_landmarks, tmp_path
 def test_neighbours_know_numbers_that_the_landmarks_blur():
     (X, y), (new, truth) = patches(5000, 0), patches(2000, 1)
     X[:1000], y[:1000] = 0.5, np.arange(1000) // 250
-    metric = KGMML("rbf", 10.0, ridge=1e-6, scaling="range", n_landmarks=100)
-    model = MetricRegressor(metric).fit(X, y + 0.5)
+    model = MetricRegressor(KGMML(n_landmarks=100)).fit(X, y + 0.5)
     by_kin = KNeighborsRegressor().fit(model.metric_.transform(X), y + 0.5)
     assert model.score(new, truth + 0.5) > by_kin.score(model.metric_.transform(new), truth + 0.5)
     assert model.predict(X[:1]) == pytest.approx(2, abs=0.02)
@@ -88,11 +87,19 @@ def test_the_correction_is_a_gaussian_process_on_the_nearest_residuals(on_few_la
     model, new = on_few_landmarks[0], patches(5, 1)[0]
     correction, scaled = model.scores_.correction, model.scores_.map.scaler(new)
     for row, found in zip(scaled, correction(scaled), strict=True):
-        near = np.linalg.norm(correction.rows - row, axis=1).argsort()[:32]
-        K = rbf_kernel(correction.rows[near], gamma=10) + np.diag(correction.noises[near])
-        k = rbf_kernel([row], correction.rows[near], gamma=10)[0]
-        expected = correction.scale * k @ np.linalg.solve(K, correction.residuals[near])
-        np.testing.assert_allclose(found, expected, atol=1e-8)
+        near, anchors = (
+            np.linalg.norm(rows - row, axis=1).argsort()[:k]
+            for rows, k in ((correction.rows, 32), (correction.landmarks, 16))
+        )
+        points, L = np.vstack([row, correction.rows[near]]), correction.landmarks[anchors]
+        cross, among = (
+            laplacian_kernel(L, points, gamma=10),
+            laplacian_kernel(L, gamma=10) + 1e-8 * np.eye(16),
+        )
+        C = laplacian_kernel(points, gamma=10) - cross.T @ np.linalg.solve(among, cross)  # K - Q
+        solved = np.linalg.solve(C[1:, 1:] + np.diag(correction.noises[near]), C[0, 1:])
+        expected = correction.scale * solved @ correction.residuals[near]
+        np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_many_small_clusters_keep_their_landmarks_and_their_labels(rng):

@@ -131,7 +131,8 @@ def on_landmarks(
     """The kernel for a fit on Nyström landmarks, and its `basis`.
 
     What the landmarks miss acts as more noise, so a learned ridge rises by the mean of
-    k(x, x) - q(x, x), where q is the Nyström approximation.
+    k(x, x) - q(x, x), where q is the Nyström approximation. Without that, a small learned noise
+    gives the landmarks leverages near 1, and their leave-one-out residuals are wild.
     """
     basis = choice.basis(sample)
     if choice.ensemble is None or not is_auto(settings.ridge):

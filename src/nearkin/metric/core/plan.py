@@ -38,10 +38,11 @@ _LEARNING_ROWS, _LEARNING_CELLS = 50_000, 1 << 24  # from which the batches are 
 
 _EXACT_ROWS = 8000  # a matrix of half a gigabyte, solved in a few seconds
 _FULL_ENSEMBLE_ROWS = 3000  # beyond which the members thin out, to keep the work of the solves
-_MOST_LANDMARKS = 4000  # which at `_EXACT_ROWS` take about as long as the exact solve
+_MOST_LANDMARKS = 3000  # which at `_EXACT_ROWS` take about as long as the exact solve
+_THINNING_ROWS = 16_000  # beyond which the landmarks thin out, to keep the work of the sums
 _USUAL_LANDMARKS, _FEWEST_LANDMARKS = 2000, 256
 _MOST_CLASS_SUMS = 1 << 24  # numbers in the classes' means on the landmarks: 134 MB
-_NEIGHBORS = 32  # twice as many gain about 0.3%, in four times the time
+_NEIGHBORS = 32  # with half as many landmarks. Twice as many gain under 1%, in four times the time
 
 # The iterative solver's cost, in multiplications.
 _USUAL_PASSES, _COST_OF_EXP, _WORTH_ITERATING = 4, 30, 0.4
@@ -152,7 +153,7 @@ def _count_landmarks(
         return min(n, _USUAL_LANDMARKS, room)
     if may_be_exact and n <= _EXACT_ROWS:
         return n
-    same_work = _MOST_LANDMARKS * (_EXACT_ROWS / n) ** 0.5  # which is rows times landmarks squared
+    same_work = _MOST_LANDMARKS * (_THINNING_ROWS / n) ** 0.5  # of rows times landmarks squared
     return min(n, int(np.clip(same_work, _USUAL_LANDMARKS, _MOST_LANDMARKS)))
 
 

@@ -1,7 +1,11 @@
 """A fit's predictions, with the detail that Nyström landmarks miss put back from nearby rows.
 
-The correction of a row x is k(x, N) (K_NN + noise / weights)^-1 r_N, where N are its nearest
-training rows and r their leave-one-out residuals: a small Gaussian process on the residuals.
+The correction is a small Gaussian process on the leave-one-out residuals r of a row's nearest
+training rows N. Its covariance should be K - Q, where Q is the Nyström approximation: that is the
+kernel given that the function is 0 at the landmarks. The landmarks L nearest to the row stand in
+for all of them, so with J the union of N and L,
+
+    correction(x) = k(x, J) (K_JJ + noise on N)^-1 (r on N, and 0 on L).
 """
 
 from dataclasses import dataclass, replace
@@ -18,16 +22,18 @@ from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.kernels.functions import KernelFunction
 from nearkin.numerics.linalg.ridge import total_scatter
 from nearkin.numerics.neighbors.approximate import Searcher
+from nearkin.numerics.neighbors.exact import nearest
 from nearkin.numerics.sampling import deal_folds, sample_rows
 from nearkin.runtime.threads import blocks, thread_map
 
 _FOLDS = 20  # a training row looks for neighbours among the 95% outside its fold
-_ROWS_A_TASK = 256
+_ROWS_A_TASK = 128
+_JITTER = 1e-8  # of the diagonal, since a smooth kernel's landmarks are nearly dependent
 
 
 @dataclass(frozen=True)
 class LocalCorrection:
-    """The scaled training `rows`, their leave-one-out `residuals` and their `noises`.
+    """The scaled training `rows`, their leave-one-out `residuals`, and their `noises`.
 
     `scale` is the least-squares factor on the correction, fitted on the training rows.
     """
@@ -36,6 +42,7 @@ class LocalCorrection:
     rows: Rows
     residuals: Array
     noises: Array
+    landmarks: Rows
     n_neighbors: int
     scale: float
 
@@ -43,23 +50,30 @@ class LocalCorrection:
         """The (n, c) corrections of scaled rows."""
         queries = self.kernel.coordinates(X)
         searcher = Searcher.for_queries(self.coordinates, self.n_neighbors, queries, X.shape[0])
-        return self.from_neighbors(X, searcher(queries, self.n_neighbors)[1])
+        return self.from_neighbors(X, queries, searcher(queries, self.n_neighbors)[1])
 
-    def from_neighbors(self, X: Rows, neighbors: Array) -> Array:
+    def from_neighbors(self, X: Rows, coordinates: Rows, neighbors: Array) -> Array:
+        count = min(self.n_neighbors // 2, self.landmarks.shape[0])
+        anchors, k = nearest(coordinates, self._landmark_coordinates, count)[1], neighbors.shape[1]
+
         def correct(part: slice) -> Array:
-            near, k = neighbors[part], neighbors.shape[1]
-            used, lists = np.unique(near, return_inverse=True)
-            rows = stack_rows([self.rows[used], X[part]])
-            lists = np.column_stack(
-                [lists.reshape(near.shape), np.arange(len(used), rows.shape[0])]
+            near, own = neighbors[part], np.arange(part.stop - part.start)[:, None]
+            rows, lists = _gathered(
+                (self.rows, near), (self.landmarks, anchors[part]), (X[part], own)
             )
-            K = self.kernel.batched(rows, lists[:, :k], rows, lists)
-            K[:, np.arange(k), np.arange(k)] += self.noises[near]
-            weights = np.linalg.solve(K[..., :k], K[..., k:])[..., 0]
+            K = self.kernel.batched(rows, lists[:, :-1], rows, lists)
+            diagonal = np.einsum("nii->ni", K[..., :-1])
+            diagonal += _JITTER * (diagonal + self.noises[near[:, :1]])
+            diagonal[:, :k] += self.noises[near]
+            weights = np.linalg.solve(K[..., :-1], K[..., -1:])[:, :k, 0]
             return np.asarray(np.einsum("nk,nkc->nc", weights, self.residuals[near]))
 
         parts = thread_map(correct, blocks(X.shape[0], _ROWS_A_TASK))
         return np.asarray(self.scale * np.vstack(parts))
+
+    @cached_property
+    def _landmark_coordinates(self) -> Rows:
+        return self.kernel.coordinates(self.landmarks)
 
     @cached_property
     def coordinates(self) -> Rows:
@@ -107,13 +121,14 @@ def corrected_scores(
 
     X, w = fit.kernel.scaler(fit.X), np.ones(n) if weights is None else weights
     residuals = fit.targets.targets() - fit.leave_one_out
-    correction = LocalCorrection(kernel, X, residuals, _noise(fit, X, w.sum()) / w, int(k), 1.0)
+    noises, landmarks = _noise(fit, X, w.sum()) / w, fit.scores.landmarks
+    correction = LocalCorrection(kernel, X, residuals, noises, landmarks, int(k), 1.0)
     coordinates, neighbors = correction.coordinates, np.empty((len(rows), k), np.intp)
     searcher = Searcher.for_queries(coordinates, k, coordinates[rows], len(rows))
     for fold in np.unique(folds[rows]):
         is_own = folds[rows] == fold
         neighbors[is_own] = searcher(coordinates[rows[is_own]], k, among=folds != fold)[1]
-    changes = correction.from_neighbors(X[rows], neighbors)
+    changes = correction.from_neighbors(X[rows], coordinates[rows], neighbors)
     weighted = capped(w[rows])[:, None] * changes
     scale = float(np.vdot(weighted, residuals[rows]) / (np.vdot(weighted, changes) or 1))
     if scale <= 0:  # the landmarks miss nothing
@@ -121,6 +136,17 @@ def corrected_scores(
     scale = min(scale, 1.0)
     left_out = LeftOut(rows, fit.leave_one_out[rows] + scale * changes)
     return Scores(fit.scores, replace(correction, scale=scale)), left_out
+
+
+def _gathered(*sources: tuple[Rows, Array]) -> tuple[Rows, Array]:
+    """From rows with (n, k) lists of their numbers, to those in use and the joined lists."""
+    parts: list[Rows] = []
+    lists = []
+    for rows, numbers in sources:
+        used, renumbered = np.unique(numbers, return_inverse=True)
+        lists.append(renumbered.reshape(numbers.shape) + sum(part.shape[0] for part in parts))
+        parts.append(rows[used])
+    return stack_rows(parts), np.hstack(lists)
 
 
 def _noise(fit: KernelRidgeFit, X: Rows, total_weight: float) -> float:

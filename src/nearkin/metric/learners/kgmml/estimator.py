@@ -103,7 +103,7 @@ class KGMML(ClosedFormLearner):
         global parameters. "soft" is "standard" with outliers drawn in.
     n_landmarks : "auto" or int
         Nyström landmarks. With all rows the fit is exact. "auto" is all rows up to 8,000, and
-        from 4,000 down to 2,000 above that, or at most 2,000 for pairs and at full rank.
+        from 3,000 down to 2,000 above that, or at most 2,000 for pairs and at full rank.
     target : "auto", "classes" or "numbers"
         What `y` holds. "auto" takes whole numbers and text for classes.
     robust : "auto" or bool
