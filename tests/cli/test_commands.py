@@ -98,6 +98,17 @@ def test_fit_and_use_a_model(nearkin, cases):
     assert kin["id"].tolist() == cases["id"].repeat(2).tolist()
 
 
+def test_a_model_that_was_fitted_on_a_table_in_python(nearkin, cases):
+    table = cases[["a", "b", "c"]].assign(shift=["early", "late"] * (len(cases) // 2))
+    save(model := MetricClassifier().fit(table, cases["kind"]), "model")
+    table.to_csv("new.csv", index=False)
+    found = nearkin("predict", "model", "new.csv").table["prediction"]
+    assert found.tolist() == model.predict(table).tolist()
+    vectors = nearkin("transform", "model", "new.csv").table.astype(float)
+    np.testing.assert_allclose(vectors, model.metric_.transform(table), atol=1e-5)
+    assert len(nearkin("neighbors", "model", "new.csv", "-k", 2).table) == 2 * len(table)
+
+
 def test_a_table_too_large_for_memory_is_read_in_parts(nearkin, cases, monkeypatch):
     assert nearkin(*FIT).code == 0
     whole = nearkin("predict", "model", "cases.csv").table

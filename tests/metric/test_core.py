@@ -106,6 +106,23 @@ def test_pasting_every_row_three_times_does_not_make_it_sure_of_new_rows(rng):
     assert thrice.score(X, labels) == 1
 
 
+def test_pasting_a_table_of_codes_does_not_make_its_duplicates_seem_to_agree(rng):
+    codes = rng.integers(3, size=(2600, 6))
+    y = codes[:, 0] + codes[:, 1] * codes[:, 2] / 2 + rng.normal(size=2600)
+    model = MetricRegressor().fit(np.tile(codes[:600], (2, 1)), np.tile(y[:600], 2))
+    low, high = model.predict_interval(codes[600:]).T
+    assert np.mean((low <= y[600:]) & (y[600:] <= high)) == pytest.approx(0.9, abs=0.04)
+    once = MetricRegressor().fit(codes[:600], y[:600])
+    assert model.score(codes[600:], y[600:]) > once.score(codes[600:], y[600:]) - 0.02
+
+
+@pytest.mark.parametrize("placeholder", [-9999, 1e20, 3e38])
+def test_placeholders_do_not_wipe_out_a_column(placeholder, rng):
+    rows = X.copy()
+    rows[::50, 0] = placeholder
+    assert MetricRegressor().fit(rows, X[:, 0] + X[:, 1]).score(NEW, NEW[:, 0] + NEW[:, 1]) > 0.9
+
+
 @pytest.mark.parametrize("agreement", [0.5, 0.75, 0.95])
 def test_a_duplicate_counts_as_much_as_duplicates_agree(agreement, rng):
     """Each distinct row has a label of its own, which its duplicates have with this probability."""
@@ -128,6 +145,37 @@ def test_rows_with_and_without_duplicates_each_get_true_intervals(rng):
         low, high = model.predict_interval(rows).T
         assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(0.9, abs=0.045)
     assert model.score(X[which[1500:]], y[1500:]) > 0.97
+
+
+@pytest.mark.parametrize("kind", ["equal", "random"])
+def test_whole_weights_do_not_make_duplicates_seem_to_agree(kind, rng):
+    codes = rng.integers(5, size=(3600, 4))
+    labels = rng.random(3600) < 1 / (1 + np.exp(2 - codes[:, 0]))
+    weights = np.full(600, 10) if kind == "equal" else rng.integers(1, 6, 600)
+    plain, weighted = (
+        MetricClassifier().fit(codes[:600], labels[:600], w) for w in (None, weights)
+    )
+    losses = [log_loss(labels[600:], m.predict_proba(codes[600:])) for m in (plain, weighted)]
+    assert losses[1] < losses[0] + 0.03
+
+
+def test_the_left_out_accuracy_counts_rows_by_their_weight(rng):
+    labels = rng.random(300) < 0.5
+    model = MetricClassifier().fit(X, labels, np.where(labels, 20, 1))
+    assert model.left_out_accuracy_ > 0.9
+
+
+def test_one_row_on_an_axis_does_not_make_an_embedding_a_category(digits):
+    rows, labels = digits[0] / np.linalg.norm(digits[0], axis=1, keepdims=True), digits[1]
+    rows[0] = np.eye(64)[0]
+    assert MetricClassifier().fit(rows[:400], labels[:400]).score(rows[400:], labels[400:]) > 0.9
+
+
+def test_the_blend_and_the_ridge_repeat_the_probabilities(rng):
+    labels = rng.random(300) < 0.5
+    first = MetricClassifier().fit(X, labels)
+    again = MetricClassifier(KGMML(blend=first.metric_.blend_, ridge=first.metric_.ridge_))
+    np.testing.assert_allclose(again.fit(X, labels).predict_proba(NEW), first.predict_proba(NEW))
 
 
 def test_a_class_weight_is_no_evidence_of_duplicates(rng):

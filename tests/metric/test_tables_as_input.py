@@ -57,6 +57,7 @@ def test_a_row_gets_one_answer_alone_as_a_dict_and_in_any_order_of_columns(model
     np.testing.assert_allclose(
         [model.predict(row)[0] for row in NEW[:8].to_dict("records")], expected
     )
+    np.testing.assert_allclose(model.predict(NEW[:8].to_dict("records")), expected)
     np.testing.assert_allclose(model.predict(NEW[:8].iloc[:, ::-1].assign(more=1)), expected)
     with pytest.raises(ValueError, match="city"):
         model.predict(NEW.drop(columns="city"))
@@ -68,6 +69,9 @@ def test_the_distance_the_neighbours_and_an_index_take_the_table(model, tmp_path
     assert distance(*NEW[:2].to_numpy()) == pytest.approx(np.linalg.norm(Z[0] - Z[1]))
     found = model.kneighbors(NEW[:5], 3)[1]
     assert KinIndex(model).fit(TABLE).query(NEW[:5], 3)["id"].tolist() == found.ravel().tolist()
+    index, row = KinIndex(model).fit(TABLE), NEW.iloc[0].to_dict()
+    assert index.query(row, 3)["id"].tolist() == found[0].tolist()
+    pd.testing.assert_frame_equal(index.explain(row, [3]), index.explain(NEW[:1], [3]))
     nearkin.save(model, tmp_path / "model")
     np.testing.assert_array_equal(nearkin.load(tmp_path / "model").predict(NEW), model.predict(NEW))
 
@@ -99,6 +103,11 @@ def test_a_pipeline_tells_more_than_256_levels_apart_too(rng):
     model = make_pipeline(TableEncoder(), MetricRegressor())
     model.fit(table, effects[level] + rng.normal(size=1200) / 5)
     assert model.score(table[:400].assign(x=0.5), effects) > 0.95
+
+
+def test_stored_embeddings_are_bounded_by_the_encoded_width(monkeypatch):
+    monkeypatch.setattr("nearkin.metric.predictors.base._MOST_STORED", 300 * 64)
+    assert MetricRegressor().fit(TABLE, PRICE).places_.rows.shape == (300, 64)
 
 
 def test_a_table_of_numbers_is_a_matrix_whose_later_gaps_get_the_median(rng):

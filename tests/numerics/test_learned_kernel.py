@@ -12,6 +12,7 @@ from nearkin.numerics.learned.columns import BINS, TypedColumns
 from nearkin.numerics.learned.descent import Examples, Schedule, descend, loss_and_gradient
 from nearkin.numerics.learned.kernel import LearnedKernel
 from nearkin.numerics.learned.parameters import Parameters, starting_heights
+from nearkin.runtime.threads import serial_blas
 
 RNG = np.random.default_rng(0)
 N = 40
@@ -134,7 +135,8 @@ def test_a_long_descent_on_a_linear_target_does_not_run_away(rng):
     examples = Examples(
         columns.encode(X), y[:, None] / y.std(), np.ones(3000), np.arange(3000), False
     )
-    kernel = descend(columns, examples, Schedule(400, 100, 1.0), rng)
+    with serial_blas():
+        kernel = descend(columns, examples, Schedule(400, 100, 1.0), rng)
     K = kernel.to(X[:300])(X[:600])
     found = K[300:] @ np.linalg.solve(K[:300] + kernel.noise * np.eye(300), y[:300])
     assert np.std(found - y[300:600]) < 0.15

@@ -117,7 +117,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool, min_rows: int = 1) -> Row
 def output_dtype(X: Any) -> type:
     """float32 if all of X is in floats that short, and otherwise float64."""
     X = as_pandas(X)
-    dtypes = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
+    dtypes = getattr(X, "dtypes", [None]) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
     is_short = all(str(dtype).lower() in ("float32", "float16") for dtype in dtypes)
     return np.float32 if is_short else np.float64
 

@@ -8,6 +8,9 @@ import numpy as np
 
 from nearkin.numerics.arrays import Array, Rows, dense, evenly_spaced, squared_norms, unit_rows
 
+CODE_WIDTH = 16
+"""Columns after a category's indicators, in which each rare level is a vector of its own."""
+
 _TOLERANCE = 4e-6  # of the mean squared length: well above the rounding of float32
 _ROW_TOLERANCE = 0.05  # what that may leave out of one row in a sample of 10,000
 _PROBES = 12
@@ -42,6 +45,13 @@ def find_blocks(X: Rows) -> list[slice]:
             found.append(run)
             done = run.stop
     return [run for run in found if run.stop - run.start > 1]
+
+
+def is_category(block: Array) -> bool:
+    """Whether a block is indicator columns, and perhaps the codes of rare levels after them."""
+    is_indicator = ((block == 0) | (block == 1)).all(axis=0)
+    has_codes = len(is_indicator) > CODE_WIDTH and not is_indicator[-CODE_WIDTH:].any()
+    return bool(is_indicator[: -CODE_WIDTH if has_codes else None].all())
 
 
 def block_numbers(X: Rows) -> Array:

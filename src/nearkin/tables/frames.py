@@ -1,7 +1,7 @@
 """Whatever a user passes for a table, as a DataFrame with text for its names."""
 
 import datetime
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -26,6 +26,13 @@ _TYPES = (
 def is_table(X: Any) -> bool:
     """Whether X has columns with names and types, as a pandas, Polars or Arrow table does."""
     return hasattr(X, "columns")
+
+
+def from_dicts(X: Any) -> Any:
+    """One row as a dict, or a list of such rows, as a table. Anything else is returned as it is."""
+    rows = [X] if isinstance(X, Mapping) else X
+    is_rows = isinstance(rows, list) and rows and isinstance(rows[0], Mapping)
+    return pd.DataFrame(rows) if is_rows else X
 
 
 def as_frame(X: Any) -> Any:

@@ -64,11 +64,9 @@ class ExactFit(KernelRidgeFit):
 
     @cached_property
     def leave_one_out(self) -> Array:
-        if self.kernel.shares is not None:
-            residuals = np.tensordot(self.shares, self._residuals, 1)
-        else:
-            plain = self.shares[0]
-            residuals = plain * self._residuals[0] + (1 - plain) * self._warped_residuals
+        residuals = self._residuals[0]
+        if len(self.members) > 1:
+            residuals = self.shares[0] * residuals + (1 - self.shares[0]) * self._warped_residuals
         return np.asarray(self.targets.targets() - residuals)
 
     @cached_property

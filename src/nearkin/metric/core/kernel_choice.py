@@ -8,7 +8,13 @@ from scipy import sparse
 
 from nearkin.inputs.lazy import take_rows
 from nearkin.inputs.validation import is_auto
-from nearkin.metric.core.learning import Ensemble, feature_weights, learn_ensemble, type_columns
+from nearkin.metric.core.learning import (
+    Ensemble,
+    cross_fitting_folds,
+    feature_weights,
+    learn_ensemble,
+    type_columns,
+)
 from nearkin.metric.core.plan import FitPlan
 from nearkin.metric.core.settings import Settings
 from nearkin.metric.core.training_set import Targets
@@ -119,7 +125,7 @@ def learn_kernel(
 ) -> KernelChoice:
     """Settle the kernel and, unless it is left to the caller as None, the ridge."""
     if isinstance(settings.blend, tuple):
-        return _given(settings.blend, sample, plan, settings)
+        return _given(settings.blend, supervision, sample, plan, settings)
     if plan.n_kernels and isinstance(supervision, Targets):
         return _learned(X, supervision, sample, plan, settings)
     return _named(X, supervision, sample, plan, settings)
@@ -160,7 +166,11 @@ def _learned(
 
 
 def _given(
-    blend: tuple[Member, ...], sample: Sample, plan: FitPlan, settings: Settings
+    blend: tuple[Member, ...],
+    supervision: Supervision,
+    sample: Sample,
+    plan: FitPlan,
+    settings: Settings,
 ) -> KernelChoice:
     first, shares = blend[0], np.array([member.share for member in blend])
     if not isinstance(first.kernel, LearnedKernel):
@@ -168,7 +178,10 @@ def _given(
         named = NamedKernel(first.scaling, first.kernel, first.gamma, settings.ridge)
         return KernelChoice(_unscaled(sample.X), (kernel,), named, np.ones(1))
     first.kernel.columns.require_width(plan.n_columns)
-    ensemble = Ensemble(tuple(member.kernel for member in blend))
+    folds = None
+    if plan.solver == "exact" and isinstance(supervision, Targets):
+        folds = cross_fitting_folds(sample.X, supervision, len(blend) - 1)
+    ensemble = Ensemble(tuple(member.kernel for member in blend), folds)
     choice = _of_ensemble(ensemble, shares, settings.ridge, sample, settings)
     return choice if plan.solver == "exact" else choice.only(int(shares.argmax()))
 

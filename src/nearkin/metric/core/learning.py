@@ -32,13 +32,12 @@ _WEIGHING_ROWS = 600  # for feature weights: three quarters are fitted, and the 
 
 
 class Ensemble(NamedTuple):
-    """Learned kernels, of which the first is the plain one if it `has_plain`.
+    """Learned kernels. Of several, the first is the plain one, and the others have warps.
 
-    If they are cross-fitted, `folds` gives each row's fold. Warped kernel i has not seen fold i.
+    If those are cross-fitted, `folds` gives each row's fold. Warped kernel i has not seen fold i.
     """
 
     kernels: tuple[LearnedKernel, ...]
-    has_plain: bool = False
     folds: Array | None = None
 
 
@@ -65,23 +64,21 @@ def learn_ensemble(
     A kernel with hundreds of parameters overfits a small table, so that its leave-one-out
     predictions look too good. Cross-fitting leaves each row one kernel that has not seen it.
     """
+    folds = cross_fitting_folds(X, targets, plan.n_kernels)
     rows = _learning_rows(targets, plan, rng)
     X, targets = take_rows(X, rows), targets.subset(rows)
     examples = _examples(X, targets, columns)
     # A row that is repeated far more often than the others would fill every batch.
     sizes = np.bincount(examples.groups)
     is_kept = turns(examples.groups) < capped(sizes[sizes > 0]).max()
-    kept, folds = np.flatnonzero(is_kept), None
+    kept = np.flatnonzero(is_kept)
     if columns.n_columns <= 1 and not len(columns.numbers):  # there is nothing to warp or weigh
         with serial_blas():
             return Ensemble((descend(columns, examples.take(kept), VECTOR_SCHEDULE, rng),))
 
     parts = [kept]
-    if plan.n_kernels > 1 and np.count_nonzero(sizes) >= 2 * FOLDS:
-        strata = examples.targets.argmax(axis=1) * examples.is_classes
-        own, folds = deal_folds(strata, FOLDS, rng, examples.groups), np.full(plan.n_rows, -1)
-        parts = [np.flatnonzero(is_kept & (own != fold)) for fold in range(plan.n_kernels)]
-        folds[rows] = own
+    if folds is not None:
+        parts = [np.flatnonzero(is_kept & (folds[rows] != fold)) for fold in range(plan.n_kernels)]
     jobs = [(columns, examples.take(part), plan.schedule) for part in parts]
     if plan.has_plain_kernel:
         plain = TypedColumns.one_vector(X, None) if shares_a_unit(X) else columns
@@ -93,7 +90,19 @@ def learn_ensemble(
 
     with serial_blas():
         kernels = thread_map(learn, range(len(jobs)), "Learning the kernel" if jobs[1:] else None)
-    return Ensemble(tuple(kernels), plan.has_plain_kernel, folds)
+    return Ensemble(tuple(kernels), folds)
+
+
+def cross_fitting_folds(X: Rows, targets: Targets, n_kernels: int) -> Array | None:
+    """Each row's fold, or None if there is one warped kernel, or too few groups to split.
+
+    They follow from the data alone, so that a fit with the `blend_` of another finds the same.
+    """
+    groups = held_out_groups(X, targets) if n_kernels > 1 else None
+    if n_kernels < 2 or (X.shape[0] if groups is None else len(np.unique(groups))) < 2 * FOLDS:
+        return None
+    strata = targets.codes if isinstance(targets, Classes) else np.zeros(X.shape[0], np.intp)
+    return deal_folds(strata, FOLDS, np.random.default_rng(0), groups)
 
 
 def feature_weights(

@@ -43,6 +43,7 @@ _THINNING_ROWS = 16_000  # beyond which the landmarks thin out, to keep the work
 _USUAL_LANDMARKS, _FEWEST_LANDMARKS = 2000, 256
 _MOST_CLASS_SUMS = 1 << 24  # numbers in the classes' means on the landmarks: 134 MB
 _NEIGHBORS = 32  # with half as many landmarks. Twice as many gain under 1%, in four times the time
+_MOST_KEPT_CELLS = 1 << 26  # the correction keeps all rows and their coordinates: 1 GB at most
 
 # The iterative solver's cost, in multiplications.
 _USUAL_PASSES, _COST_OF_EXP, _WORTH_ITERATING = 4, 30, 0.4
@@ -122,6 +123,7 @@ def plan_fit(
         pays = is_auto(settings.solver) and _iterating_pays(n, d, m, (rank or 0) + 1)
         solver = "iterative" if pays or settings.solver == "iterative" else "direct"
     has_columns = settings.kernel != "precomputed"
+    can_keep_rows = (X.nnz if sparse.issparse(X) else n * d) <= _MOST_KEPT_CELLS
     learns = settings.learns_kernel and rank is not None
     return FitPlan(
         n_rows=n,
@@ -133,7 +135,7 @@ def plan_fit(
         schedule=_schedule(n),
         n_landmarks=m,
         solver=solver,
-        n_neighbors=_NEIGHBORS if is_regression and m < n and has_columns else 0,
+        n_neighbors=_NEIGHBORS if is_regression and m < n and has_columns and can_keep_rows else 0,
         calibration_rows=min(n, MERGED_ROWS),
     )
 

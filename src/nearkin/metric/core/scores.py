@@ -8,9 +8,9 @@ for all of them, so with J the union of N and L,
     correction(x) = k(x, J) (K_JJ + noise on N)^-1 (r on N, and 0 on L).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,6 +79,10 @@ class LocalCorrection:
     def coordinates(self) -> Rows:
         return self.kernel.coordinates(self.rows)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached coordinates."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -113,11 +117,10 @@ def corrected_scores(
     n, weights = plan.n_rows, fit.targets.weights
     rows = sample_rows(n, plan.calibration_rows, rng)
     plain = Scores(fit.scores, None), LeftOut(rows, fit.leave_one_out[rows])
-    (kernel, *_), groups = fit.kernel.kernels, held_out_groups(fit.X, fit.targets)
-    folds = deal_folds(np.zeros(n, np.intp), _FOLDS, rng, groups)
-    k = min(plan.n_neighbors, n - np.bincount(folds).max())
-    if not (k and kernel.is_positive):
+    if not (plan.n_neighbors and (kernel := fit.kernel.kernels[0]).is_positive):
         return plain
+    folds = deal_folds(np.zeros(n, np.intp), _FOLDS, rng, held_out_groups(fit.X, fit.targets))
+    k = min(plan.n_neighbors, n - np.bincount(folds).max())
 
     X, w = fit.kernel.scaler(fit.X), np.ones(n) if weights is None else weights
     residuals = fit.targets.targets() - fit.leave_one_out

@@ -28,6 +28,7 @@ from nearkin.numerics.arrays import Array
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks
+from nearkin.tables.encode.features import most_features
 
 _MOST_STORED, _SHORTEST_STORED = 1 << 26, 64  # numbers in all, and for each row
 
@@ -74,8 +75,8 @@ class KinPredictor(Estimator):
     ) -> Any:
         """The distances to each row's nearest training rows under `metric_`, and their numbers.
 
-        Under `KGMML`, a training row lies where a fit without its label would put it, so that kin
-        agree no more often than outcomes do. A row that is among them still finds itself first.
+        Under `KGMML`, a training row lies where a fit without its label would put it, so that
+        neighbours agree no more often than outcomes do. A stored row still finds itself first.
 
         Without X, those of the training rows themselves, of which none is its own neighbour. Above
         10^9 pairs of rows and 5,000 queries, the search is approximate.
@@ -125,7 +126,7 @@ class KinPredictor(Estimator):
         if self.metric is None:
             rank = y.shape[1] if y.ndim == 2 else len(np.unique(y)) - 1
             is_scored = is_auto(self.n_neighbors) and rank <= MOST_DISCRIMINANTS
-            metric = for_stored_rows(len(y), X.shape[-1]).set_params(
+            metric = for_stored_rows(len(y), most_features(X)).set_params(
                 open_scaling=LEARNED if is_scored else "auto", random_state=self.random_state
             )
         else:
@@ -136,7 +137,7 @@ class KinPredictor(Estimator):
         return metric.set_params(**dict.fromkeys(_target_parameters(metric), target))
 
     def _fit_transformer(self, X: Any, y: Array, sample_weight: Any, groups: Any) -> TrainingSet:
-        """Any other transformer than ours judges its own input, which may be text or have gaps."""
+        """Any other transformer than ours judges its own input, which may be text."""
         metric = self.metric_
         if isinstance(metric, MetricLearner):
             rows = check_rows(self, X, reset=True, min_rows=2)
@@ -169,20 +170,21 @@ class KinPredictor(Estimator):
 
     def _predicts_by_scores(self, regression: RegressionResult) -> bool:
         """Not if the user has asked for a vote, or has shaped the space for one."""
-        metric = self.metric_
-        is_free = is_auto(self.n_neighbors) and is_auto(metric.rank)
-        is_whole = regression.fit.targets.natural_rank <= MOST_DISCRIMINANTS
-        return is_free and is_whole and metric.balance in ("auto", 1) and self._has_usual_width
+        metric, rank = self.metric_, regression.fit.targets.natural_rank
+        asks_for_vote = not (is_auto(self.n_neighbors) and is_auto(metric.rank))
+        shapes_space = metric.balance not in ("auto", 1) or not self._leaves_width_open
+        return not (asks_for_vote or shapes_space) and rank <= MOST_DISCRIMINANTS
 
     @property
-    def _has_usual_width(self) -> bool:
+    def _leaves_width_open(self) -> bool:
+        """Whether the user has given no `n_components`."""
         return self.metric is None or is_auto(self.metric_.n_components)
 
     def _voting_spaces(self, data: TrainingSet) -> dict[str, Array]:
         """The training rows in each space where a vote may be taken. The first is preferred."""
         metric, spaces = self.metric_, [WHOLE]
         is_joined = isinstance(getattr(metric, "map_", None), JoinedMap)
-        if is_joined and self._has_usual_width and is_auto(metric.balance):
+        if is_joined and self._leaves_width_open and is_auto(metric.balance):
             spaces.insert(0, CLASS_PART)
         return {space: embedded(metric, data.X, space) for space in spaces}
 

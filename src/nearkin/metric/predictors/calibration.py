@@ -10,7 +10,7 @@ from nearkin.numerics.solvers.logistic import Prior, fit_logistic
 _PRIOR_ROWS = 0.3  # added to each class's size, which keeps its logarithm finite
 
 # Before any row has been seen, the logits are 2 * scores + log(scores). A higher score always
-# counts for its class, so that a left-out row's pull on the mean is not taken for a signal.
+# counts for its class, since leaving a row out lowers its own class's score even on noise.
 _SCORE_PRIOR = Prior(np.array([2.0, 1.0, 0.0]), 0.05, np.array([0.4, 0.0, -1e3]))
 _MIXING_STRENGTH = 0.3  # of the prior on the matrix between the classes, and on the intercepts
 

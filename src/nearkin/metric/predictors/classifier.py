@@ -123,7 +123,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         """
         with self._fitting():
             X = self._given_rows(X)
-            judge = (self.metric if isinstance(self.metric, KGMML) else KGMML())._rehearsal()
+            judge = (self.metric if isinstance(self.metric, KGMML) else KGMML())._for_numbers()
             settled = settle(judge, X, candidates, sample_weight, groups)
             self._fit(X, settled.labels, settled.weights, groups, settled)
             self.doubt_ = settled.doubts(getattr(self, "doubt_", 0))
@@ -140,8 +140,8 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         if regression is not None and self._predicts_by_scores(regression):
             self._fit_scores(data, regression, settled, sample_weight)
         else:
-            weighed = data if regression is None else replace(data, targets=regression.fit.targets)
-            self._fit_vote(weighed, data, settled)
+            voters = data if regression is None else replace(data, targets=regression.fit.targets)
+            self._fit_vote(data, voters, settled)
 
     def predict(self, X: Any) -> Array:
         """The class of the largest probability. After a fit on a table, X may be a dict."""
@@ -212,31 +212,32 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         self.calibration_ = calibrate(scores, self._observed(data, rows, settled), weights, sizes)
 
         probabilities = self._of_labels(self.calibration_.logits(left_out.scores))
+        is_right = probabilities.argmax(axis=1) == codes[left_out.rows]
         self.left_out_accuracy_ = float(
-            np.mean(probabilities.argmax(axis=1) == codes[left_out.rows])
+            np.average(is_right, weights=data.targets.subset(left_out.rows).weights)
         )
         if settled is None and not self.__sklearn_tags__().input_tags.pairwise:
             found = fit_duplicates(data, probabilities, sample_weight)
             self.duplicates_ = found and found.duplicates
 
-    def _fit_vote(self, weighed: TrainingSet, data: TrainingSet, settled: Settled | None) -> None:
+    def _fit_vote(self, data: TrainingSet, voters: TrainingSet, settled: Settled | None) -> None:
         """Vote in the class part, unless the held-out rows clearly favour the whole distance.
 
-        The voters are `weighed` as the metric weighed them.
+        `voters` are the same rows, with the lower weights that the metric gave to doubtful labels.
         """
-        classes, c = _classes_of(weighed), len(self.classes_)
+        classes, c = _classes_of(voters), len(self.classes_)
         embeddings, rng = self._voting_spaces(data), seeded(self.random_state)
-        by_space, counts = hold_out(self.metric_, weighed, embeddings, self.n_neighbors, rng)
+        by_space, counts = hold_out(self.metric_, voters, embeddings, self.n_neighbors, rng)
         self.n_neighbors_ = 1 if is_auto(self.n_neighbors) else int(self.n_neighbors)
         chosen, weights = 0, votes.VOTE_PRIOR.guess
         if by_space:
             truth = np.concatenate([classes.codes[fold.held] for fold in by_space[0]])
             found = [np.vstack([classes.codes[fold.found] for fold in each]) for each in by_space]
-            voters = [each[:, : votes.best_count(each, truth, counts, c)] for each in found]
-            gains = votes.credit(voters[-1], truth, c) - votes.credit(voters[0], truth, c)
+            ballots = [each[:, : votes.best_count(each, truth, counts, c)] for each in found]
+            gains = votes.credit(ballots[-1], truth, c) - votes.credit(ballots[0], truth, c)
             chosen = int(votes.is_clear_gain(gains))
             if is_auto(self.n_neighbors):
-                self.n_neighbors_ = voters[chosen].shape[1]
+                self.n_neighbors_ = ballots[chosen].shape[1]
             step = -(-len(truth) * c // _CALIBRATION_CELLS)
             rows = np.concatenate([fold.held[::step] for fold in by_space[chosen]])
             weights = fit_logistic(

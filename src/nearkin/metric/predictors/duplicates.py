@@ -15,7 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.metric.core.training_set import TrainingSet
-from nearkin.numerics.arrays import Array, Rows, capped, group_means, indicators, row_hashes
+from nearkin.numerics.arrays import (
+    Array,
+    Rows,
+    capped,
+    distinct_rows,
+    group_means,
+    indicators,
+    row_hashes,
+)
 
 _STRENGTHS = np.geomspace(0.003, 1000, 45)
 _USUAL_STRENGTH, _LOG_DEVIATION = 3.0, 2.0  # a wide prior, for tables with a handful of duplicates
@@ -54,22 +62,19 @@ def fit_duplicates(
 ) -> FittedDuplicates | None:
     """From the training rows' (n, c) leave-one-out probabilities or numbers.
 
-    Whole-number weights count as repeats. None if no row has a duplicate, if the rows have groups,
-    or if there are too many for all to have been left out.
+    None if no row has a duplicate, if the rows have groups, or if there are too many for all to
+    have been left out.
     """
     if data.targets.groups is not None or len(left_out) < len(data.y):
         return None
-    is_kept = data.position >= 0
-    is_whole = sample_weight is not None and not (sample_weight % 1).any()
-    repeats = sample_weight[is_kept] if sample_weight is not None and is_whole else None
-    counts = np.bincount(data.position[is_kept], repeats)
     hashes, codes = np.unique(row_hashes(data.X), return_inverse=True)
-    rows = np.flatnonzero(np.bincount(codes, counts)[codes] > 1)
+    is_classes = data.classes is not None
+    Y = data.targets.targets() if is_classes else data.y[:, : left_out.shape[1]]
+    counts = _unpasted(_repeats(data, len(hashes), sample_weight), codes, Y)
+    rows = np.flatnonzero(np.bincount(codes, counts)[codes] > 1.5)  # they may be fractions
     if not len(rows):
         return None
 
-    is_classes = data.classes is not None
-    Y = data.targets.targets() if is_classes else data.y[:, : left_out.shape[1]]
     w = np.ones(len(Y)) if data.targets.weights is None else data.targets.weights
     w = w * counts.sum() / w.sum()
     sums, totals = indicators(codes, len(hashes)).T @ (w[:, None] * Y), np.bincount(codes, w)
@@ -92,3 +97,27 @@ def fit_duplicates(
     strength = min(_STRENGTHS, key=loss)
     table = (sums + strength * group_means(left_out, codes)) / (totals[:, None] + strength)
     return FittedDuplicates(Duplicates(hashes, table), rows, predictions(strength))
+
+
+def _repeats(data: TrainingSet, n_distinct: int, sample_weight: Array | None) -> Array:
+    """How many separate observations each training row stands for.
+
+    Where all given rows differ, a whole-number weight is taken as a count, so that it equals
+    repeating the row. Otherwise the real duplicates show how well duplicates agree, and a weight
+    would only seem to agree with itself.
+    """
+    is_kept = data.position >= 0
+    if sample_weight is not None and n_distinct == is_kept.sum() and not (sample_weight % 1).any():
+        return np.bincount(data.position[is_kept], sample_weight[is_kept])
+    return np.bincount(data.position[is_kept])
+
+
+def _unpasted(counts: Array, codes: Array, Y: Array) -> Array:
+    """The counts of a table that was pasted whole, as they were before.
+
+    Such copies would seem to agree, and drown what its real duplicates show. If it has none, the
+    copies are all that there is to go by, as in a table of cases that are each listed ten times.
+    """
+    cells = distinct_rows(np.column_stack([codes, Y]))[1]
+    times = np.gcd.reduce(np.bincount(cells, counts).astype(np.int64))
+    return np.asarray(counts / times) if np.bincount(codes, counts).max() > times else counts

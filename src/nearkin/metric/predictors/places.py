@@ -1,8 +1,8 @@
-"""Where training rows lie for the search of kin.
+"""The stored embeddings of the training rows, among which `kneighbors` searches.
 
-A row's own label pulls it towards its class, so that stored rows would sit in pure clumps, and a
-new row's neighbours would agree where the outcome does not. Each is placed as a fit without it
-would.
+A row's own label moves its embedding towards its class. Stored rows would then sit in pure clumps,
+and a new row's neighbours would agree where the outcome does not. So each is stored where a fit
+without it would put it.
 """
 
 from dataclasses import dataclass
@@ -30,7 +30,10 @@ _ALIGNED_ROWS = 5000
 
 @dataclass(frozen=True)
 class Places:
-    """The stored rows' places and, if they map elsewhere, a few `marks` of where."""
+    """The stored embeddings. `marks` are a few projections of where the metric maps the same rows.
+
+    By those a query is recognised as a stored row. They are None if the two places are the same.
+    """
 
     rows: Array
     marks: Array | None = None

@@ -21,7 +21,7 @@ from nearkin.numerics.arrays import (
 )
 from nearkin.numerics.distances import l1_distances_to
 from nearkin.numerics.scaling import Scaler, Scaling, fit_scaler
-from nearkin.numerics.spheres import find_blocks
+from nearkin.numerics.spheres import find_blocks, is_category
 from nearkin.runtime.jit import compiled_unless_brief
 
 BINS = 12
@@ -29,6 +29,7 @@ BINS = 12
 
 _SOFT_BOUND = 3.0  # standard deviations, which a softly clipped value approaches
 _TAIL = 0.005  # the share at each end that does not count towards a column's mean and spread
+_FARTHEST = 1000  # times the span of the middle 80%: further out lie only placeholders like 1e20
 _SHORTEST_VECTOR = 12  # a shorter block, such as a date's, is a few separate numbers
 
 
@@ -90,7 +91,7 @@ class TypedColumns:
     def fit(cls, X: Array) -> "TypedColumns":
         """Type the columns of dense rows by the blocks that `TableEncoder` makes.
 
-        A block that starts with an indicator column is a category. Constant columns are left out.
+        A block of indicator columns is a category. Constant columns are left out.
         """
         X = np.asarray(X, np.float64)
         low, high = X.min(axis=0), X.max(axis=0)
@@ -99,7 +100,7 @@ class TypedColumns:
         for block in find_blocks(X):
             if not is_number[block].any():
                 continue
-            if np.isin(X[:, block.start], (0, 1)).all():
+            if is_category(X[:, block]):
                 categories.append(block)
             elif block.stop - block.start >= _SHORTEST_VECTOR:
                 vectors.append((block, _unit_radius_scaler(X[:, block], None)))
@@ -183,7 +184,10 @@ def _softly_clipped(z: Array) -> Array:
 def _robust_scaler(X: Array) -> Scaler:
     """Standardises by the winsorised mean and deviation, so that no one row can set them."""
     tail = min(int(np.ceil(_TAIL * len(X))), len(X) // 8)
-    low, high = np.sort(X, axis=0)[[tail, -1 - tail]]
+    tenth = len(X) // 10
+    low, high, first, last = np.sort(X, axis=0)[[tail, -1 - tail, tenth, -1 - tenth]]
+    reach = np.where(last > first, _FARTHEST * (last - first), np.inf)
+    low, high = np.maximum(low, first - reach), np.minimum(high, last + reach)
     is_flat = high - low <= 4 * EPS * abs(high)  # such as a rare indicator
     low, high = np.where(is_flat, X.min(axis=0), low), np.where(is_flat, X.max(axis=0), high)
     unit = (X.clip(low, high) - low) / (high - low)

@@ -7,6 +7,7 @@ from hashlib import blake2b
 import numpy as np
 
 from nearkin.numerics.arrays import Array, unit_rows
+from nearkin.numerics.spheres import CODE_WIDTH
 from nearkin.tables.encode.amounts import GAP_SUFFIX
 from nearkin.tables.encode.column import Oddity
 from nearkin.tables.names import listed
@@ -15,7 +16,6 @@ from nearkin.tables.parse.labels import GAPS, Labels, look_alikes, plainest
 TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), 1) | dict.fromkeys(("false", "no", "n", "0"), 0)
 
 _EXAMPLES = 3
-_CODE_WIDTH = 16  # with which the distances between rare values vary by about an eighth
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class CategoryEncoder:
             note += f", of which all but the commonest {len(kept)} get a short code"
         if alike := look_alikes(texts):
             note += f"; {alike[0]!r} and {alike[1]!r} count as different"
-        return cls(tuple(texts[i] for i in kept), _CODE_WIDTH * (len(kept) < len(texts))), note
+        return cls(tuple(texts[i] for i in kept), CODE_WIDTH * (len(kept) < len(texts))), note
 
     @property
     def suffixes(self) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ from nearkin.tables.encode.notes import DriftCounter, tell_roles
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.encode.roles import examine, role_of_type
 from nearkin.tables.encode.subjects import find_subjects, subject_numbers
-from nearkin.tables.frames import as_frame, each_column
+from nearkin.tables.frames import as_frame, each_column, from_dicts
 from nearkin.tables.limits import MOST_CATEGORIES, MOST_COLUMNS, require_within
 from nearkin.tables.names import find_columns, listed, loose, name_list
 from nearkin.tables.parse.dates import DATE_ORDERS
@@ -161,6 +161,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def parse(self, X: Any) -> ParsedTable:
         """The values in the columns that are used. Their `features()` are those of `transform`."""
         check_is_fitted(self)
+        X = from_dicts(X)
         frame, used = as_frame(X), used_columns(self.columns_)
         if not hasattr(X, "columns"):
             if frame.shape[1] != self.n_features_in_:

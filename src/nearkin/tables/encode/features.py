@@ -1,6 +1,5 @@
 """From what a user passes to an estimator that takes tables, to a matrix of features."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +12,12 @@ from nearkin.runtime.messages import warn
 from nearkin.tables.encode.encoder import TableEncoder
 from nearkin.tables.encode.ids import is_named_as_code
 from nearkin.tables.encode.parsed import ParsedTable
-from nearkin.tables.frames import as_frame
+from nearkin.tables.frames import as_frame, from_dicts
 from nearkin.tables.names import listed
 
 # The kernel compares levels by equality, so more indicator columns would only cost time.
 _MAX_CATEGORIES = 64
+_TEXT_FEATURES = 256
 _TYPICAL_ROWS = 10_000
 
 
@@ -43,14 +43,13 @@ class TableReader:
         return cls(encoder, None), encoder.fit_parse(table).features()
 
     def __call__(self, X: Any, names: Any) -> Any:
-        """The features of a table, or of one row as a dict. `names` are those of the fit."""
+        """The features of a table, or of rows as dicts. `names` are those of the fit."""
         if isinstance(X, ParsedTable):
             return X.features()
-        X = as_pandas(X)
-        if isinstance(X, Mapping):
-            X = _one_row(X, None if self.encoder else names)
         if self.encoder is not None:
             return self.encoder.parse_new(X).features()
+        rows = from_dicts(X)
+        X = as_pandas(X) if rows is X else _in_order(rows, names)
         medians = np.asarray(self.medians)
         is_alike = isinstance(X, pd.DataFrame) and X.shape[1:] == medians.shape
         if is_alike and (is_missing := X.isna().to_numpy()).any():
@@ -59,6 +58,13 @@ class TableReader:
             filled = np.where(is_missing, medians, X.to_numpy(object))
             return pd.DataFrame(filled.astype(float), columns=X.columns)
         return X
+
+
+def most_features(X: Any) -> int:
+    """About the most columns that a matrix or a pandas table will have once it is encoded."""
+    if not isinstance(X, pd.DataFrame):
+        return int(X.shape[-1])
+    return sum(1 if dtype.kind in "biuf" else _TEXT_FEATURES for dtype in X.dtypes)
 
 
 def _repeated_ids(table: Any) -> list[str]:
@@ -78,10 +84,10 @@ def _is_numeric(table: Any) -> bool:
     return all(dtype.kind in "biuf" for dtype in table.infer_objects().dtypes)
 
 
-def _one_row(row: Mapping[Any, Any], names: Any) -> Any:
+def _in_order(rows: Any, names: Any) -> Any:
     """The order of a dict's keys means nothing, so the columns take that of the `names`."""
     if names is None:
-        return pd.DataFrame([row])
-    if absent := [name for name in names if name not in row]:
+        return rows.sort_index(axis=1)
+    if absent := [name for name in names if name not in rows]:
         raise ValueError(f"The row has no {listed(absent)}. Give None for a missing value.")
-    return pd.DataFrame([[row[name] for name in names]], columns=names)
+    return rows[names]

@@ -296,7 +296,7 @@ class KGMML(ClosedFormLearner):
         if self.target == "numbers":
             raise ValueError("Candidates are classes, and target is 'numbers'.")
         X = gathered(X)[0]
-        settled = settle(self._rehearsal(), X, candidates, sample_weight, groups)
+        settled = settle(self._for_numbers(), X, candidates, sample_weight, groups)
         self.fit(X, settled.labels, settled.weights, groups)
         self.doubt_ = settled.doubts(getattr(self, "doubt_", 0))
         return self
@@ -318,7 +318,7 @@ class KGMML(ClosedFormLearner):
         """The distance as a function of two rows. It can be pickled, and outlives a refit."""
         return replace(super().get_metric(), encoder=self.table_encoder)
 
-    def _rehearsal(self) -> Self:
+    def _for_numbers(self) -> Self:
         """An unfitted copy that only regresses onto numbers, for `fit_candidates`."""
         plain = dict.fromkeys(("n_components", "rank", "pairs"), "auto")
         copy: Self = clone(self).set_params(target="numbers", balance=1, **plain)
@@ -481,8 +481,8 @@ class KGMML(ClosedFormLearner):
                 and not beats_guessing(regression.fit)
             ):
                 asked, trials = replace(asked, balance=0.0), []  # they would choose by chance
-            first = kernel.only(len(kernel.kernels) - 1)
-            quick = partial(small_class_part, first, replace(geometry, ridge=first.ridge), n_rows)
+            one = kernel.only(len(kernel.kernels) - 1)  # which has warps, if any has
+            quick = partial(small_class_part, one, replace(geometry, ridge=one.ridge), n_rows)
             most: Any = None if is_auto(self.n_components) else self.n_components
             chosen = tune_balance(asked, sample.reference, trials, quick, most, weighted)
             joining = joining_for(chosen, sample.reference, most)
