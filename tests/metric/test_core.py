@@ -159,6 +159,12 @@ def test_whole_weights_do_not_make_duplicates_seem_to_agree(kind, rng):
     assert losses[1] < losses[0] + 0.03
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_rows_of_noise_do_not_turn_the_scores_upside_down(seed):
+    rows, labels = np.random.default_rng(seed).normal(size=(15, 20)), np.arange(15) % 3
+    assert MetricClassifier().fit(rows, labels).score(rows, labels) > 0.6
+
+
 def test_the_left_out_accuracy_counts_rows_by_their_weight(rng):
     labels = rng.random(300) < 0.5
     model = MetricClassifier().fit(X, labels, np.where(labels, 20, 1))

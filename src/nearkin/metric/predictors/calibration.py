@@ -11,7 +11,8 @@ _PRIOR_ROWS = 0.3  # added to each class's size, which keeps its logarithm finit
 
 # Before any row has been seen, the logits are 2 * scores + log(scores). A higher score always
 # counts for its class, since leaving a row out lowers its own class's score even on noise.
-_SCORE_PRIOR = Prior(np.array([2.0, 1.0, 0.0]), 0.05, np.array([0.4, 0.0, -1e3]))
+_LEAST_SLOPE = 0.4
+_SCORE_PRIOR = Prior(np.array([2.0, 1.0, 0.0]), 0.05, np.array([_LEAST_SLOPE, 0.0, -1e3]))
 _MIXING_STRENGTH = 0.3  # of the prior on the matrix between the classes, and on the intercepts
 
 
@@ -32,30 +33,41 @@ class Calibration:
         logs = _soft_log(scores, self.softness)
         return np.asarray(scores @ self.matrix + self.log_weight * logs + self.intercepts)
 
+    def mean_slope(self) -> float:
+        """How fast a class gains on the others with its own score, where all scores are equal."""
+        c = len(self.matrix)
+        return float((self.matrix.trace() - self.matrix.sum() / c) / (c - 1) + c * self.log_weight)
+
 
 def calibrate(scores: Array, observed: Array, weights: Array | None, sizes: Array) -> Calibration:
     """Fit a logistic regression on leave-one-out scores. `sizes` are the classes' total weights.
 
     `observed` is as in `fit_logistic`. The matrix between the classes finds one that lies between
-    two others, which its own score alone would never pick.
+    two others, which its own score alone would never pick. It is left out if it would undo the
+    least slope, as it can on a few rows.
     """
     (n, c), shares = scores.shape, smoothed_shares(sizes)
     softness = 0.02 + shares.min() / 4  # fine enough for the rarest class
     log_shares = np.broadcast_to(np.log(shares), scores.shape)
     evidence = np.stack([scores, _soft_log(scores, softness), log_shares], axis=-1)
-    mixed = scores if c > 2 else scores[:, :0]  # of two classes, one score says it all
-    (slope, log_weight, by_share), own = fit_logistic(
-        evidence,
-        observed,
-        _SCORE_PRIOR,
-        weights=weights,
-        features=np.column_stack([mixed, np.ones(n)]),
-        feature_strength=_MIXING_STRENGTH,
-        smoothing=1 / (n + 1),
-    )
-    intercepts = own[-1] + by_share * np.log(shares)
-    matrix = slope * np.eye(c) + (own[:-1] if c > 2 else 0)
-    return Calibration(matrix, float(log_weight), intercepts, float(softness))
+
+    def fitted(mixes_classes: bool) -> Calibration:
+        (slope, log_weight, by_share), own = fit_logistic(
+            evidence,
+            observed,
+            _SCORE_PRIOR,
+            weights=weights,
+            features=np.column_stack([scores, np.ones(n)]) if mixes_classes else np.ones((n, 1)),
+            feature_strength=_MIXING_STRENGTH,
+            smoothing=1 / (n + 1),
+        )
+        matrix = slope * np.eye(c) + (own[:-1] if mixes_classes else 0)
+        intercepts = own[-1] + by_share * np.log(shares)
+        return Calibration(matrix, float(log_weight), intercepts, float(softness))
+
+    if c > 2 and (mixing := fitted(True)).mean_slope() >= _LEAST_SLOPE:
+        return mixing
+    return fitted(False)
 
 
 def smoothed_shares(sizes: Array) -> Array:
