@@ -64,8 +64,8 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
 
     Examples
     --------
-    >>> from sklearn.datasets import load_diabetes
-    >>> X, y = load_diabetes(return_X_y=True)
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(2000, noise=1, random_state=0)
     >>> model = MetricRegressor().fit(X[::2], y[::2])
     >>> low, high = model.predict_interval(X[1::2], coverage=0.9).T
     >>> bool(0.85 < np.mean((low <= y[1::2]) & (y[1::2] <= high)) < 0.95)

@@ -102,7 +102,7 @@ def tune_balance(
         plain = OpenParameters(scaling, ridges[0], units[0])
         grid = _BALANCES if trials[0].holds_out_classes else _CAUTIOUS_BALANCES
         balances = options(asked.balance, grid)
-        mixed = [replace(each, balance=b) for each in opened for b in balances]
+        mixed = [replace(each, balance=b) for b in balances for each in opened]
         return best([replace(plain, balance=balances[0]), *mixed], floor)
 
 
