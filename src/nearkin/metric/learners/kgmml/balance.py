@@ -102,7 +102,10 @@ def tune_balance(
         plain = OpenParameters(scaling, ridges[0], units[0])
         grid = _BALANCES if trials[0].holds_out_classes else _CAUTIOUS_BALANCES
         balances = options(asked.balance, grid)
-        mixed = [replace(each, balance=b) for b in balances for each in opened]
+        mixed = [replace(each, balance=b) for each in opened for b in balances]
+        if not trials[0].holds_out_classes:
+            # These trials cannot show harm to new classes, so a tie goes to the lower balance.
+            mixed.sort(key=lambda each: balances.index(each.balance))
         return best([replace(plain, balance=balances[0]), *mixed], floor)
 
 
