@@ -1,6 +1,7 @@
 """Files of every version open whole, and the format cannot change without a new version."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -71,5 +72,8 @@ def test_a_new_process_gives_identical_results():
         "import json, sys, nearkin, saved_models;"
         "print(json.dumps([saved_models.answers(nearkin.load(path)) for path in sys.argv[1:]]))"
     )
-    output = subprocess.check_output([sys.executable, "-c", code, *paths], cwd=SAVED.parents[1])
+    # One BLAS thread, as in this process: the number of threads can change the last digits.
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", code, *paths]
+    output = subprocess.check_output(command, cwd=SAVED.parents[1], env=env)
     assert json.loads(output) == [answers(load(path)) for path in paths]
