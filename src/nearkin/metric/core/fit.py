@@ -1,19 +1,16 @@
 """A fitted kernel ridge regression: all that the distance and the predictors may ask of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from nearkin.metric.core.kernel_choice import KernelChoice
 from nearkin.metric.core.training_set import Targets
+from nearkin.metric.doubt.labels import Scorer
 from nearkin.metric.supervision.protocol import Statistics
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.discriminant import Subspace
-
-RowScorer = Callable[[Rows, Array, Array], Array]
-"""From some training rows, their targets and their weights to their leave-one-out predictions."""
 
 
 class Span(NamedTuple):
@@ -68,7 +65,7 @@ class KernelRidgeFit(ABC):
     def span(self, size: int) -> Span:
         """Of at most `size` typical rows."""
 
-    def quick_scorer(self) -> RowScorer | None:
+    def quick_scorer(self) -> Scorer | None:
         """A streaming approximation to `leave_one_out`, if that would be slow."""
         return None
 

@@ -97,10 +97,10 @@ class KernelChoice:
         """The map from a row to the first kernel's values with the landmarks."""
         return kernel_values(self.scaler, self.kernels[0], landmarks, positions)
 
-    def basis(self, sample: Sample) -> FeatureMap:
+    def basis(self, landmarks: Rows, positions: Array) -> FeatureMap:
         """The map to orthonormal coordinates in the span of the Nyström landmarks."""
-        values = self.values(sample.landmarks, sample.positions)
-        return nystroem(values, values(sample.landmarks)).centred_on(sample.landmarks)
+        values = self.values(landmarks, positions)
+        return nystroem(values, values(landmarks)).centred_on(landmarks)
 
     def as_blend(self, shares: Array) -> tuple[Member, ...] | None:
         """What `blend=` takes to use these kernels again."""
@@ -140,7 +140,7 @@ def on_landmarks(
     k(x, x) - q(x, x), where q is the Nyström approximation. Without that, a small learned noise
     gives the landmarks leverages near 1, and their leave-one-out residuals are wild.
     """
-    basis = choice.basis(sample)
+    basis = choice.basis(sample.landmarks, sample.positions)
     if choice.ensemble is None or not is_auto(settings.ridge):
         return choice, basis
     (kernel,) = choice.ensemble.kernels

@@ -12,10 +12,11 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from nearkin.inputs.lazy import is_lazy
-from nearkin.metric.core.fit import KernelRidgeFit, RowScorer, Span
+from nearkin.metric.core.fit import KernelRidgeFit, Span
 from nearkin.metric.core.iterative import iterated_statistics
 from nearkin.metric.core.kernel_choice import KernelChoice
 from nearkin.metric.core.training_set import Targets, held_out_groups
+from nearkin.metric.doubt.labels import Scorer
 from nearkin.metric.supervision.protocol import Moments, Statistics
 from nearkin.numerics.arrays import Array, Rows, evenly_spaced, squared_norms
 from nearkin.numerics.kernels.features import FeatureMap
@@ -76,10 +77,10 @@ class NystroemFit(KernelRidgeFit):
             return np.asarray((1 + 1e-9) * np.eye(rows.shape[1]) - hat)
 
         diagonal = np.maximum(1 - w * (lengths + 1 / n), 1e-9)
-        groups, width = held_out_groups(X, self.targets), self.space.n_outputs
+        groups, width = held_out_groups(X, self.targets), self._width
         return np.asarray(Y - left_out_residuals(Y - fitted, diagonal, groups, block_of, width))
 
-    def quick_scorer(self) -> RowScorer | None:
+    def quick_scorer(self) -> Scorer | None:
         """It leaves out single rows, so a fit on groups has none unless it must stream."""
         if self.targets.groups is not None and not is_lazy(self.X):
             return None

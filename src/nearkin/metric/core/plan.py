@@ -113,7 +113,8 @@ def plan_fit(
     may_be_exact = is_regression and not in_parts and settings.landmarks is None
     m = _count_landmarks(n, supervision, settings, is_regression, may_be_exact)
     is_exact = may_be_exact and m == n
-    require_memory((1.2 if is_exact else 10) * m * m, f"A fit on {m:,} landmarks", _FEWER)
+    n_cells = (1.2 if is_exact else 10) * m * m
+    require_memory(n_cells, f"A fit on {m:,} landmarks", "Lower n_landmarks.")
 
     members = 1
     if is_exact and is_auto(settings.n_landmarks):
@@ -138,9 +139,6 @@ def plan_fit(
         n_neighbors=_NEIGHBORS if is_regression and m < n and has_columns and can_keep_rows else 0,
         calibration_rows=min(n, MERGED_ROWS),
     )
-
-
-_FEWER = "Lower n_landmarks."
 
 
 def _count_landmarks(

@@ -22,7 +22,14 @@ from nearkin.metric.learners.kgmml.joined import MOST_OPEN_COLUMNS, JoinedMap
 from nearkin.metric.learners.kgmml.parameters import LEARNED
 from nearkin.metric.predictors.duplicates import Duplicates
 from nearkin.metric.predictors.places import Places, marks_of, place_left_out
-from nearkin.metric.predictors.spaces import CLASS_PART, WHOLE, Queries, Search, embedded
+from nearkin.metric.predictors.spaces import (
+    CLASS_PART,
+    WHOLE,
+    Queries,
+    Search,
+    embedded,
+    embedded_in,
+)
 from nearkin.metric.supervision.groups import fit_with
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.neighbors.approximate import search
@@ -182,11 +189,10 @@ class KinPredictor(Estimator):
 
     def _voting_spaces(self, data: TrainingSet) -> dict[str, Array]:
         """The training rows in each space where a vote may be taken. The first is preferred."""
-        metric, spaces = self.metric_, [WHOLE]
+        metric = self.metric_
         is_joined = isinstance(getattr(metric, "map_", None), JoinedMap)
-        if is_joined and self._leaves_width_open and is_auto(metric.balance):
-            spaces.insert(0, CLASS_PART)
-        return {space: embedded(metric, data.X, space) for space in spaces}
+        has_choice = is_joined and self._leaves_width_open and is_auto(metric.balance)
+        return embedded_in(metric, data.X, (CLASS_PART, WHOLE) if has_choice else (WHOLE,))
 
     def _rows(self, X: Any) -> Any:
         """New rows as the metric's map takes them."""

@@ -1,6 +1,6 @@
 """The spaces in which a predictor looks for neighbours."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,6 +52,15 @@ def embedded(metric: Any, X: Any, space: str = WHOLE, first_row: int = 0) -> Arr
     with metric._running():
         mapping = metric.map_.classes if space == CLASS_PART else metric.map_
         return np.ascontiguousarray(mapping(X, "Mapping rows"))
+
+
+def embedded_in(metric: Any, X: Any, spaces: Collection[str]) -> dict[str, Array]:
+    """`embedded` in `WHOLE` and, if asked for, in `CLASS_PART`, from one pass over the kernel."""
+    if CLASS_PART not in spaces:
+        return {WHOLE: embedded(metric, X)}
+    discriminant = embedded(metric, X, CLASS_PART)
+    with metric._running():
+        return {CLASS_PART: discriminant, WHOLE: metric.map_.from_class_part(X, discriminant)}
 
 
 def embed(metric: Any, X: Any, first_row: int = 0) -> Array:

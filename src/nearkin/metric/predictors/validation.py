@@ -10,7 +10,7 @@ from nearkin.inputs.validation import is_auto
 from nearkin.metric.core.training_set import Targets, TrainingSet
 from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.learners.kgmml.estimator import KGMML
-from nearkin.metric.predictors.spaces import embedded
+from nearkin.metric.predictors.spaces import embedded_in
 from nearkin.metric.supervision.groups import fit_with
 from nearkin.numerics.arrays import Array, snapped
 from nearkin.numerics.neighbors.approximate import search
@@ -78,9 +78,10 @@ def _refit(
             names = "kernel", "gamma", "scaling", "ridge", "blend"
             again.set_params(**{name: getattr(metric, name) for name in names})
     fit_with(again, X_train, data.y[train], data.targets.subset(train).weights, None)
+    of_train, of_held = (embedded_in(again, X, spaces) for X in (X_train, X_held))
     folds = []
     for space in spaces:
-        known, new = embedded(again, X_train, space), embedded(again, X_held, space)
+        known, new = of_train[space], of_held[space]
         distances, found = search(new, known, k)
         folds.append(HeldOut(train, held, known, new, distances, train[found]))
     return folds

@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.inputs.validation import is_auto
 from nearkin.metric.core.exact import solve_exactly
 from nearkin.metric.core.fit import KernelRidgeFit, Span
-from nearkin.metric.core.kernel_choice import KernelChoice, Sample
+from nearkin.metric.core.kernel_choice import KernelChoice
 from nearkin.metric.core.nystroem import span_in
 from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.protocol import Statistics, Supervision
@@ -88,7 +88,7 @@ def small_class_part(
             return embed_fit(fit, geometry.with_detail_from(fit.span(DETAIL_ROWS))).map
     rng = np.random.default_rng(0)
     rows = supervision.sample(_QUICK_LANDMARKS, rng)
-    basis = kernel.basis(Sample(X, supervision, X[rows], rows, X, rng))
+    basis = kernel.basis(X[rows], rows)
     geometry = geometry.with_detail_from(span_in(basis, X[rows], DETAIL_ROWS))
     return embed_sums(supervision.statistics(basis, X, X, geometry.ridge, rng), geometry).map
 

@@ -1,7 +1,6 @@
 """Kernel geometric mean metric learning (Feng et al. 2023)."""
 
 from dataclasses import fields, replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.base import clone
 from nearkin.inputs.arrow import as_pandas
 from nearkin.inputs.lazy import gathered, take_rows
 from nearkin.inputs.validation import check_plain_rows, check_rows, check_square, is_auto, seeded
+from nearkin.metric.core.fit import KernelRidgeFit
 from nearkin.metric.core.kernel_choice import (
     KernelChoice,
     Sample,
@@ -18,7 +18,6 @@ from nearkin.metric.core.kernel_choice import (
     learn_kernel,
     on_landmarks,
 )
-from nearkin.metric.core.label_errors import beats_guessing
 from nearkin.metric.core.nystroem import span_in
 from nearkin.metric.core.plan import plan_fit
 from nearkin.metric.core.regression import RegressionResult, regress
@@ -29,19 +28,16 @@ from nearkin.metric.doubt.marks import mark_doubts
 from nearkin.metric.doubt.noise import trusted
 from nearkin.metric.learners.base import Distance
 from nearkin.metric.learners.closed_form import ClosedFormLearner, Setup
-from nearkin.metric.learners.kgmml.balance import OpenParameters, joining_for, tune_balance
 from nearkin.metric.learners.kgmml.class_part import (
     DETAIL_ROWS,
-    Geometry,
     KernelMetric,
     embed_fit,
     embed_sums,
-    small_class_part,
 )
 from nearkin.metric.learners.kgmml.joined import Joining, join
 from nearkin.metric.learners.kgmml.pair_errors import pair_judge
-from nearkin.metric.learners.kgmml.parameters import LEARNED, check_kgmml, has_open_part
-from nearkin.metric.learners.kgmml.recipe import Recipe
+from nearkin.metric.learners.kgmml.parameters import check_kgmml
+from nearkin.metric.learners.kgmml.recipe import Recipe, choose_recipe
 from nearkin.metric.supervision.alike_pairs import AlikePairs
 from nearkin.metric.supervision.numbers import Numbers
 from nearkin.metric.supervision.pairs import Pairs
@@ -50,7 +46,7 @@ from nearkin.metric.tuning.geometry_search import search_geometry
 from nearkin.metric.tuning.grids import LOW_RANK_STEPS, options
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.functions import KernelName
-from nearkin.numerics.scaling import Scaling, Weighted
+from nearkin.numerics.scaling import Scaling
 from nearkin.runtime.progress import announce
 from nearkin.tables.encode.encoder import TableEncoder
 from nearkin.tables.encode.features import TableReader
@@ -369,7 +365,7 @@ class KGMML(ClosedFormLearner):
     def _embed_regression(self, regression: RegressionResult) -> None:
         fit, sample = regression.fit, regression.sample
         t = options(self.t, LOW_RANK_STEPS)[0]  # which matters too little here to be validated
-        recipe = self._recipe(fit.kernel, sample, fit.X.shape[0], self.rank, t, regression)
+        recipe = self._recipe(fit.kernel, sample, fit.X.shape[0], self.rank, t, fit)
         geometry = recipe.geometry.with_detail_from(fit.span(DETAIL_ROWS))
         recipe = replace(recipe, geometry=geometry)
         of_open_part = self._statistics(
@@ -462,35 +458,14 @@ class KGMML(ClosedFormLearner):
         n_rows: int,
         rank: Any,
         t: float,
-        regression: RegressionResult | None = None,
+        fit: KernelRidgeFit | None = None,
     ) -> Recipe:
-        """Choose the open part and its balance, and store what was chosen."""
-        self.ridge_, chosen, joining = kernel.ridge, OpenParameters(None, balance=1.0), None
-        width = "auto" if has_open_part(self) else self.n_components
-        geometry = Geometry(kernel.ridge, t, rank, width, self.detail)
-        if has_open_part(self):
-            scaling = self.scaling if self.open_scaling in ("auto", LEARNED) else self.open_scaling
-            weighted = kernel.feature_weights if self.open_scaling == LEARNED else None
-            asked = OpenParameters(scaling, self.open_ridge, self.unit_length, self.balance)
-            # With landmarks given, the result must not depend on which rows come first.
-            trials = sample.supervision.trials(sample.rng) if self.landmarks is None else []
-            if (
-                trials
-                and is_auto(self.balance)
-                and regression
-                and not beats_guessing(regression.fit)
-            ):
-                asked, trials = replace(asked, balance=0.0), []  # they would choose by chance
-            one = kernel.only(len(kernel.kernels) - 1)  # which has warps, if any has
-            quick = partial(small_class_part, one, replace(geometry, ridge=one.ridge), n_rows)
-            most: Any = None if is_auto(self.n_components) else self.n_components
-            chosen = tune_balance(asked, sample.reference, trials, quick, most, weighted)
-            joining = joining_for(chosen, sample.reference, most)
-        if self.open_scaling == LEARNED and isinstance(chosen.scaling, Weighted):
-            geometry = replace(geometry, detail=0.0)  # in which useless columns would come back
+        """`choose_recipe`, and store what was chosen."""
+        recipe, chosen = choose_recipe(self, kernel, sample, n_rows, rank, t, fit)
+        self.ridge_ = kernel.ridge
         self.open_scaling_, self.open_ridge_ = chosen.scaling, chosen.ridge
         self.unit_length_, self.balance_ = chosen.unit_length, chosen.balance
-        return Recipe(geometry, joining)
+        return recipe
 
     def _store_choices(self, kernel: KernelChoice, shares: Array, sample: Sample, t: float) -> None:
         named = kernel.named
