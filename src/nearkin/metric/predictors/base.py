@@ -219,7 +219,7 @@ class KinPredictor(Estimator):
 
 
 def for_stored_rows(n: int, d: int) -> KGMML:
-    """`KGMML()`, with short vectors if the open parts of n rows would take over half a gigabyte."""
+    """`KGMML()`, with short vectors if the embeddings of n rows would take over half a gigabyte."""
     width = max(_MOST_STORED // max(n, 1), _SHORTEST_STORED)
     return KGMML(n_components="auto" if min(d, MOST_OPEN_COLUMNS) <= width else width)
 

@@ -221,7 +221,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             self.duplicates_ = found and found.duplicates
 
     def _fit_vote(self, data: TrainingSet, voters: TrainingSet, settled: Settled | None) -> None:
-        """Vote in the class part, unless the held-out rows clearly favour the whole distance.
+        """Vote in the discriminant embedding, unless held-out rows clearly favour the whole one.
 
         `voters` are the same rows, with the lower weights that the metric gave to doubtful labels.
         """

@@ -79,7 +79,7 @@ def marks_of(Z: Array) -> Array:
 
 
 def place_left_out(mapping: Any, rank: int, fit: KernelRidgeFit) -> Places:
-    """The class part's first `rank` outputs are linear in the scores, and move with them."""
+    """The first `rank` discriminant outputs are linear in the scores, and move with them."""
     classes: FeatureMap = mapping.classes if isinstance(mapping, JoinedMap) else mapping
     both = classes.beside(fit.scores)(fit.X, "Mapping rows")
     C, fitted = np.split(both, [classes.n_outputs], axis=1)

@@ -1,1 +1,1 @@
-"""KGMML: a class part in a kernel's space, an open part on the columns, and the two joined."""
+"""KGMML: a discriminant embedding in a kernel's space, joined with a whitened linear embedding."""

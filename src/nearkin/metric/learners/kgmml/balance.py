@@ -1,4 +1,4 @@
-"""Choosing the open part and its balance, by rehearsing search among what was not learned from."""
+"""Choosing the linear embedding and its balance, by search on validation splits."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +55,7 @@ class OpenParameters:
 
 
 def joining_for(chosen: OpenParameters, rows: Rows, n_components: int | None) -> Joining:
-    """The open part under the chosen parameters, with its columns scaled on these rows."""
+    """The linear embedding under the chosen parameters, with its columns scaled on these rows."""
     typical = evenly_spaced(rows, SCALE_ROWS if n_components is None else _PROJECTION_ROWS)
     width = open_width(rows.shape[1], chosen.ridge, n_components)
     columns, unit_length = open_columns(rows, chosen.scaling, width), bool(chosen.unit_length)
@@ -70,7 +70,7 @@ def tune_balance(
     n_components: int | None,
     weighted: Weighted | None = None,
 ) -> OpenParameters:
-    """Choose what is "auto" by the trials on X. Without trials, the open part is left unlearned.
+    """Choose what is "auto" on validation splits of X. Without any, nothing is whitened.
 
     No choice is taken that does worse on the unseen than the rows as they are, and none that is
     not clearly better. A `weighted` scaling is preferred to the plain ones.
@@ -104,7 +104,7 @@ def tune_balance(
         balances = options(asked.balance, grid)
         mixed = [replace(each, balance=b) for each in opened for b in balances]
         if not trials[0].holds_out_classes:
-            # These trials cannot show harm to new classes, so a tie goes to the lower balance.
+            # These splits cannot show harm to new classes, so a tie goes to the lower balance.
             mixed.sort(key=lambda each: balances.index(each.balance))
         return best([replace(plain, balance=balances[0]), *mixed], floor)
 

@@ -1,4 +1,4 @@
-"""The discriminant embedding, or "class part": the geometric mean in a kernel's feature space."""
+"""The discriminant embedding: the geometric mean in a kernel's feature space."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from nearkin.numerics.linalg.discriminant import Subspace
 from nearkin.numerics.linalg.spd import Geodesic
 
 MOST_DISCRIMINANTS = 224
-"""With the principal components, the class part then has at most 256 outputs."""
+"""With the principal components, the discriminant embedding then has at most 256 outputs."""
 
 DETAIL_ROWS = 256
 """On which the kernel principal components are found."""

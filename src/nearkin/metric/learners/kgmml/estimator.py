@@ -65,9 +65,9 @@ class KGMML(ClosedFormLearner):
     In a kernel's feature space, let S and D be the scatter matrices of similar and of dissimilar
     pairs. The metric is the weighted geometric mean (S + ridge I)^-1 #_t D. By default it is
     taken in the discriminant subspace, with a few kernel principal components appended. That is
-    the class part. Beside it stands the open part, which keeps every direction of the columns,
-    so that the distance holds on classes that were not learned from. The paper's own form is
-    ``ridge=0, n_components=None``.
+    the discriminant embedding. Beside it stands the linear embedding, which keeps every direction
+    of the columns, so that the distance holds on classes that were not learned from. The paper's
+    own form is ``ridge=0, n_components=None``.
 
     From classes or numbers, the kernel is learned by gradient descent, and the discriminant
     subspace is that of a kernel ridge regression. X may be a pandas, Polars or Arrow table with
@@ -89,10 +89,10 @@ class KGMML(ClosedFormLearner):
     ridge : "auto" or float
         Added to S, relative to the mean squared length of a pair in feature space.
     n_components : "auto", int or None
-        The most outputs. "auto" is `rank_` plus 32 for the class part, and one for each column
-        for the open part: up to 2,048, or 8,192 if it is unlearned. A number takes that many
-        principal components of the two or, with ``balance=1``, the first outputs. None is the
-        full-rank metric, with about one output for each landmark and no open part.
+        The most outputs. "auto" is `rank_` plus 32 for the discriminant embedding, and one for each
+        column for the linear embedding: up to 2,048, or 8,192 if it is unlearned. A number takes
+        that many principal components of the two or, with ``balance=1``, the first outputs. None is
+        the full-rank metric, with about one output for each landmark and no linear embedding.
     scaling : "auto", "standard", "soft", "range", "quantile", None or a fitted `scaling_`
         Of the kernel's columns. "auto" learns a warp or a weight for each column, and is None for
         rows of length 1, such as embeddings. Under a given scaling, a learned kernel has only a few
@@ -115,17 +115,19 @@ class KGMML(ClosedFormLearner):
         "auto" learns the kernel, as an ensemble on small tables. None takes one named kernel. A
         `blend_` takes the place of `kernel`, `gamma` and `scaling`, and needs a `ridge`.
     balance : "auto" or float in [0, 1]
-        The class part's share of the squared distance: 0 is the open part alone, and 1 the class
-        part alone. "auto" is chosen, with the next three, on classes or pairs that are held out.
-        With under four classes it is 0.5, and a precomputed kernel or a function has no open part.
+        The discriminant embedding's share of the squared distance: 0 is the linear embedding alone,
+        and 1 the discriminant one alone. "auto" is chosen, with the next three, on classes or pairs
+        that are held out. With under four classes it is 0.5, and a precomputed kernel or a function
+        has no linear embedding.
     open_ridge : "auto", float or None
-        The open part is the columns times (S + open_ridge I)^-1/2, with S at a mean eigenvalue
-        of 1. None leaves them unlearned.
+        The linear embedding is the columns times (S + open_ridge I)^-1/2, with S at a mean
+        eigenvalue of 1. None leaves them unlearned.
     open_scaling : "learned", or as `scaling`
-        Of the open part's columns. "auto" is `scaling` if that is given, None for columns that
-        share a unit, and otherwise the better of "standard" and None. "learned" first tries the
-        columns' weights in the class part, with no `detail`, so that a useless column hardly
-        counts. It suits the search for comparable cases, and may lose what new classes differ in.
+        Of the linear embedding's columns. "auto" is `scaling` if that is given, None for columns
+        that share a unit, and otherwise the better of "standard" and None. "learned" first tries
+        the columns' weights in the discriminant embedding, with no `detail`, so that a useless
+        column hardly counts. It suits the search for comparable cases, and may lose what new
+        classes differ in.
     unit_length : "auto" or bool
         Whether each part of a row is scaled to length 1.
     landmarks : array of shape (m, d), optional
@@ -152,8 +154,9 @@ class KGMML(ClosedFormLearner):
     Attributes
     ----------
     kernel_, gamma_, t_, ridge_, scaling_, n_landmarks_, pairs_
-        The values used for the class part. For a learned kernel, the first two and `scaling_`
-        describe a Gaussian kernel like it, and `scaling_.weights` are the feature weights.
+        The values used for the discriminant embedding. For a learned kernel, the first two and
+        `scaling_` describe a Gaussian kernel like it, and `scaling_.weights` are the feature
+        weights.
     blend_ : tuple or None
         The `kernel`, `gamma`, `scaling` and `share` of each kernel in the ensemble.
     doubt_ : array of shape (n,) or (m,)
@@ -166,7 +169,7 @@ class KGMML(ClosedFormLearner):
     target_ : str
         After `fit`: what `y` was taken for.
     balance_, open_ridge_, open_scaling_, unit_length_
-        Those for the open part.
+        Those for the linear embedding.
     rank_, n_components_ : int or None
         The discriminant directions, and all outputs. Both are None at full rank.
     classes_ : array
@@ -438,7 +441,7 @@ class KGMML(ClosedFormLearner):
         if verdict.classes is None:
             self._solve(recipe, *self._statistics(setup, X, pairs))
             return
-        # The open part keeps to the pairs, which may tell apart more than the classes do.
+        # The linear embedding keeps to the pairs, which may tell apart more than the classes do.
         rows, shares = verdict.classes
         in_kernel, in_columns = (
             replace(setup, spaces=s) for s in (setup.spaces[:1], setup.spaces[1:])

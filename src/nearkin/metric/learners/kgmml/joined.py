@@ -1,7 +1,8 @@
-"""The open part, which keeps every direction of the rows, and its union with the class part.
+"""The whitened linear embedding, and its union with the discriminant embedding.
 
-The class part knows only what tells the training classes apart. The open part is GMML at t = 0,
-shrunk towards the identity: it damps the directions in which similar rows differ, and drops none.
+The discriminant embedding knows only what tells the training classes apart. The linear one is GMML
+at t = 0, shrunk towards the identity: it damps the directions in which similar rows differ, and
+drops none.
 """
 
 from dataclasses import dataclass, replace
@@ -49,13 +50,13 @@ def open_columns(rows: Rows, scaling: Scaling, width: int) -> FeatureMap:
 
 
 def side_by_side(C: Array, F: Array, balance: float) -> Array:
-    """The class part C with the share `balance` of the squared distance, and then the open part."""
+    """The discriminant embedding, with the share `balance`, and then the linear one."""
     return np.hstack([np.sqrt(balance) * C, np.sqrt(1 - balance) * F]) if balance else F
 
 
 @dataclass(frozen=True)
 class Joining:
-    """`KGMML`'s parameters for the open part, and typical `rows` to scale and to shorten it by."""
+    """The linear embedding's parameters, and typical `rows` to scale and to shorten it by."""
 
     columns: FeatureMap
     ridge: float | None
@@ -91,7 +92,7 @@ class JoinedMap:
         return self._mapped(X, None if self.balance else np.empty((X.shape[0], 0)), task)
 
     def from_class_part(self, X: Rows, C: Array) -> Array:
-        """The map of the rows, with C in place of their class part."""
+        """The map of the rows, with C in place of their discriminant embedding."""
         return self._mapped(X, C, None)
 
     def _mapped(self, X: Rows, C: Array | None, task: str | None) -> Array:

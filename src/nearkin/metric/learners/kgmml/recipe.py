@@ -18,14 +18,14 @@ from nearkin.numerics.scaling import Weighted
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to solve for the class part, and how to join it with the open part if there is one."""
+    """How to solve for the discriminant embedding, and how to join it with any linear one."""
 
     geometry: Geometry
     joining: Joining | None
 
     @property
     def open_spaces(self) -> tuple[FeatureMap, ...]:
-        """Where the open part needs statistics."""
+        """Where the linear embedding needs statistics."""
         return () if self.joining is None or self.joining.ridge is None else (self.joining.columns,)
 
 
