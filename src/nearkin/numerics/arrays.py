@@ -50,13 +50,15 @@ def evenly_spaced(X: Rows, size: int) -> Rows:
 
 
 def snapped(X: Array) -> Array:
-    """X less its first row, rounded to 30 bits of its largest value.
+    """X less its first row, rounded to 30 bits of a typical row's largest value.
 
     The same data in other units differs by rounding error once it is scaled. That would be enough
     to break ties between neighbours differently, and this removes it.
     """
     X = X - X[0]
-    bits = 30 - np.frexp(1.2345 * abs(X).max())[1]  # the factor keeps a size of 1 off the edge
+    sizes = abs(X).max(axis=1)
+    size = np.median(sizes) or sizes.max()
+    bits = 30 - np.frexp(1.2345 * size)[1]  # the factor keeps a size of 1 off the edge
     return np.asarray(np.ldexp(np.ldexp(X, bits).round(), -bits))
 
 
@@ -136,13 +138,6 @@ def distinct_rows(X: Rows) -> tuple[Array, Array]:
     _, first, inverse = np.unique(row_hashes(X), return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[inverse]
-
-
-def without_outliers(F: Array) -> Array:
-    """The rows within ten times the median distance from the mean, unless those are all equal."""
-    squares = squared_norms(F - F.mean(axis=0))
-    kept = F[squares <= 100 * np.median(squares)]
-    return kept if np.ptp(kept, axis=0).any() else F
 
 
 def capped(weights: Array) -> Array:

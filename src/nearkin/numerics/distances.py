@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from nearkin.numerics.arrays import Array, Rows, dense, squared_norms
+from nearkin.numerics.arrays import Array, Rows, dense, same_format, squared_norms
+from nearkin.numerics.outliers import median_row
 from nearkin.runtime.jit import compiled, compiled_unless_brief
 from nearkin.runtime.memory import CACHE_BLOCK
 from nearkin.runtime.threads import blocks, thread_map
@@ -15,6 +16,11 @@ BlockFunction = Callable[[Rows], Array]
 """Maps a block of b rows to a new (b, m) array. What it needs of the m rows is prepared once."""
 
 _TILE = 128  # rows of Y that the L1 loop keeps in cache at a time
+_CENTRE_ROWS = 31  # any point amid the rows will do
+
+# A squared distance below this share of |x|^2 + |y|^2 has lost too many digits to cancellation. It
+# keeps about 9 in float64 and 3 in float32. The keys are the bytes in a float.
+_CANCELLED = {8: 1e-6, 4: 1e-4}
 
 
 def fill_blocks(function: BlockFunction, X: Rows, width: int, inner_width: int = 0) -> Array:
@@ -39,20 +45,48 @@ def products_with(Y: Rows) -> BlockFunction:
     return lambda X: dense(X @ transposed)
 
 
+def centring_on(Y: Rows) -> Callable[[Rows], Rows]:
+    """X -> X - c, for a point c amid the rows of Y, which no outlier can move.
+
+    Sparse rows stay sparse, since c is 0 in all columns but those that most rows fill.
+    """
+    centre = median_row(Y, _CENTRE_ROWS)
+    if not sparse.issparse(Y):
+        return lambda X: dense(X) - centre.astype(np.result_type(X.dtype, Y.dtype, np.float32))
+    row = sparse.csr_array(centre[None])
+    return lambda X: same_format(X, Y) - row[np.zeros(X.shape[0], np.intp)] if row.nnz else X
+
+
 def squared_distances_to(Y: Rows) -> BlockFunction:
-    """X -> |x - y|^2, through one matrix product."""
-    # |x|^2 + |y|^2 - 2 x'y cancels badly far from the origin, so dense rows move there first.
-    centre = None if sparse.issparse(Y) else Y.mean(axis=0)
-    Y = Y if centre is None else Y - centre
-    products, norms = products_with(Y), squared_norms(Y)
+    """X -> |x - y|^2, as |x|^2 + |y|^2 - 2 x'y through one matrix product.
+
+    That sum cancels for rows that are near each other and far from the origin. So the rows are
+    centred first, and any pair that still cancels is measured again from its differences.
+    """
+    centred = centring_on(Y)
+    moved = centred(Y)
+    products, norms = products_with(moved), squared_norms(moved)
 
     def block(X: Rows) -> Array:
-        X = X if centre is None else X - centre
-        out = np.ascontiguousarray(products(X))
-        _products_to_distances(out, squared_norms(X), norms)
+        X = same_format(X, Y)
+        out = np.ascontiguousarray(products(moved := centred(X)))
+        rows, columns = _to_distances(out, squared_norms(moved), norms, _CANCELLED[out.itemsize])
+        out[rows, columns] = paired_squared_distances(X, rows, Y, columns)
         return out
 
     return block
+
+
+def paired_squared_distances(X: Rows, rows: Array, Y: Rows, columns: Array) -> Array:
+    """|X[rows[p]] - Y[columns[p]]|^2 for each p, from the differences, so that nothing cancels."""
+    if X.shape[1] != Y.shape[1]:
+        raise ValueError(f"Rows of {X.shape[1]} and of {Y.shape[1]} columns cannot be compared.")
+    if not sparse.issparse(Y):
+        return _paired_squared_distances(X, rows, Y, columns)
+    out, row_length = np.empty(len(rows)), max(X.nnz // max(X.shape[0], 1), Y.nnz // Y.shape[0], 1)
+    for part in blocks(len(rows), CACHE_BLOCK // row_length):
+        out[part] = squared_norms(X[rows[part]] - Y[columns[part]])
+    return out
 
 
 def batched_squared_distances(A: Array, a: Array, B: Array, b: Array) -> Array:
@@ -104,10 +138,38 @@ def l1_distances_to(Y: Rows, dtype: type = np.float64) -> BlockFunction:
 
 
 @compiled_unless_brief(lambda out, *_: out.size)
-def _products_to_distances(out: Array, x_norms: Array, y_norms: Array) -> None:
+def _to_distances(out: Array, x_norms: Array, y_norms: Array, least: float) -> tuple[Array, Array]:
+    """Turn products into squared distances in place, and list those that have cancelled.
+
+    Two rows that are near each other have like norms, so each row has one threshold.
+    """
+    counts = np.zeros(len(out), np.intp)
     for i in range(out.shape[0]):
+        threshold, count = 2 * least * x_norms[i], 0
         for j in range(out.shape[1]):
             out[i, j] = max(x_norms[i] + y_norms[j] - 2.0 * out[i, j], 0.0)
+            count += out[i, j] < threshold
+        counts[i] = count
+    rows, columns, p = np.repeat(np.arange(len(out)), counts), np.zeros(counts.sum(), np.intp), 0
+    for i in np.flatnonzero(counts):
+        threshold, stop = 2 * least * x_norms[i], p + counts[i]
+        for j in range(out.shape[1]):
+            if out[i, j] < threshold:
+                columns[p], p = j, p + 1
+                if p == stop:
+                    break
+    return rows, columns
+
+
+@compiled_unless_brief(lambda X, rows, *_: len(rows) * X.shape[1])
+def _paired_squared_distances(X: Array, rows: Array, Y: Array, columns: Array) -> Array:
+    out = np.empty(len(rows))
+    for p in range(len(rows)):
+        x, y, total = X[rows[p]], Y[columns[p]], 0.0
+        for k in range(len(x)):
+            total += (np.float64(x[k]) - np.float64(y[k])) ** 2
+        out[p] = total
+    return out
 
 
 @compiled
@@ -119,7 +181,7 @@ def _batched_squared_distances(A: Array, a: Array, B: Array, b: Array, out: Arra
         _gather_moved(A, a[i], B[b[i, 0]], left, left_norms)
         _gather_moved(B, b[i], B[b[i, 0]], right, right_norms)
         np.dot(left, right.T, out[i])
-        _products_to_distances(out[i], left_norms, right_norms)
+        _to_distances(out[i], left_norms, right_norms, 0.0)
 
 
 @compiled

@@ -6,6 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.numerics.arrays import EPS, Array, Rows, dense, reciprocal, squared_norms
+from nearkin.numerics.outliers import (
+    Bounds,
+    clipped,
+    column_bounds,
+    shared_bounds,
+    without_extremes,
+)
 from nearkin.numerics.spheres import find_blocks
 from nearkin.runtime.jit import compiled_unless_brief
 
@@ -35,7 +42,7 @@ class Scaler:
     """x -> (x - shift) * factor, after an optional piecewise-linear map of each column.
 
     That map goes on beyond its `knots` with the `slopes`. `shift` is None if the scaler was fitted
-    on sparse rows, which stay sparse.
+    on sparse rows, which stay sparse. Values outside the `bounds` are clipped before all else.
     """
 
     factor: Array
@@ -43,13 +50,14 @@ class Scaler:
     knots: Array | None = None
     levels: Array | None = None
     slopes: Array | float = 0.0
+    bounds: Bounds | None = None
 
     def __call__(self, X: Rows) -> Rows:
         if self.shift is None:
-            X = sparse.csr_array(X, dtype=np.float64, copy=True)
+            X = clipped(sparse.csr_array(X, dtype=np.float64, copy=True), self.bounds)
             X.data *= self.factor[X.indices]
             return X
-        X = dense(X)
+        X = clipped(dense(X), self.bounds)
         if self.knots is not None and self.levels is not None:
             slopes = np.broadcast_to(self.slopes, len(self.knots)).astype(float)
             if not (
@@ -81,6 +89,9 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     Beside other columns, those of a block (see `find_blocks`) share one factor, which gives them
     together that variance, or about that diameter. A rare flag is not stretched further than a
     common one, which would make outliers of the rows that have it.
+
+    Extreme values, such as a placeholder of 999999, have no part in the fit, and are clipped. Under
+    None, those are only values that are extreme among the values of all columns.
     """
     X = X.astype(np.float64, copy=False)
     d = X.shape[1]
@@ -88,15 +99,24 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
         if len(scaling.weights) != d:
             raise ValueError(f"scaling has {len(scaling.weights)} weights, and X has {d} columns.")
         return fit_scaler(X, scaling.name, centre).times(np.array(scaling.weights))
+    if scaling is None:
+        X = clipped(X, bounds := shared_bounds(X))
+        if (size := max(X.max(), -X.min())) > LARGEST_UNSCALED:
+            raise ValueError(f"X holds values as large as {size:.3g}, too large unscaled.")
+        shift = None if sparse.issparse(X) else np.median(X, 0) if centre else np.zeros(d)
+        return Scaler(np.ones(d), shift, bounds=bounds)
 
-    is_sparse = sparse.issparse(X)
+    blocks, bounds = find_blocks(X), column_bounds(X)
+    if bounds is not None:
+        for block in blocks:  # whose rows have length 1, and so no extreme values
+            bounds[0][block], bounds[1][block] = -np.inf, np.inf
+    return replace(_named_scaler(without_extremes(X, bounds), scaling, blocks), bounds=bounds)
+
+
+def _named_scaler(X: Rows, scaling: str, blocks: list[slice]) -> Scaler:
+    d, is_sparse = X.shape[1], sparse.issparse(X)
     low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
     size = np.maximum(abs(low), abs(high))
-    if scaling is None:
-        if size.max() > LARGEST_UNSCALED:
-            raise ValueError(f"X holds values as large as {size.max():.3g}, too large unscaled.")
-        return Scaler(np.ones(d), None if is_sparse else np.median(X, 0) if centre else np.zeros(d))
-
     varies = high - low > 4 * EPS * size  # a smaller spread is rounding error
     scaler = Scaler(reciprocal((high - low) * varies), None if is_sparse else low)
     by_spread = scaling in ("standard", "soft")
@@ -106,7 +126,7 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
         variance = np.maximum(squares - mean**2, 0)
         shift = None if is_sparse else low + mean * (high - low)
         scaler = Scaler(scaler.factor * reciprocal(np.sqrt(variance)), shift)
-    runs = [run for run in find_blocks(X) if varies[run].any() and run != slice(0, d)]
+    runs = [run for run in blocks if varies[run].any() and run != slice(0, d)]
     for run in runs:
         scaler.factor[run] = 1 / _extent(X[:, run], by_spread)
     if by_spread:

@@ -49,7 +49,7 @@ class ViewBuilder:
     def scaling(self) -> Scaling:
         if not is_auto(self.asked_scaling):
             return self.asked_scaling
-        return unsupervised_scaling(self._sample)
+        return unsupervised_scaling(evenly_spaced(self._selected, _SAMPLE))
 
     @cached_property
     def rows(self) -> Rows:
@@ -107,12 +107,9 @@ class ViewBuilder:
         return self.X if self.columns is None else self.X[:, self.columns]
 
     @cached_property
-    def _sample(self) -> Rows:
-        return evenly_spaced(self._selected, _SAMPLE)
-
-    @cached_property
     def _scaler(self) -> Scaler:
-        return fit_scaler(self._sample, self.scaling)
+        """Fitted on all rows, since a sample could miss an extreme value."""
+        return fit_scaler(self._selected, self.scaling)
 
     @cached_property
     def _centring_scaler(self) -> Scaler:

@@ -4,11 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from nearkin.numerics.arrays import Rows, dense, evenly_spaced, squared_norms
+from nearkin.numerics.outliers import shared_bounds, without_extremes
 from nearkin.numerics.scaling import LARGEST_UNSCALED, Scaler, fit_scaler
 from nearkin.numerics.spheres import find_blocks
 
 _MANY_COLUMNS = 32
 _SAMPLE = 2000
+_NEARLY_ALL = 0.995  # of the rows, so that a few corrupt ones do not decide
 
 
 def has_mixed_units(X: Rows) -> bool:
@@ -16,7 +18,8 @@ def has_mixed_units(X: Rows) -> bool:
 
     Pixels share one range. Word counts do not, but are many and mostly zero.
     """
-    ranges = dense(X.max(axis=0)).ravel().astype(float) - dense(X.min(axis=0)).ravel()
+    usual_rows = without_extremes(X, shared_bounds(X))
+    ranges = dense(usual_rows.max(axis=0)).ravel() * 1.0 - dense(usual_rows.min(axis=0)).ravel()
     for block in find_blocks(X):  # which counts as one column
         ranges[block], ranges[block.start] = 0, min(np.linalg.norm(ranges[block]), 1)
     ranges = ranges[ranges > 0]
@@ -29,12 +32,12 @@ def has_mixed_units(X: Rows) -> bool:
 
 def has_unit_rows(X: Rows) -> bool:
     """Whether the rows have length 1, as most embeddings and TF-IDF do, or all form one block."""
-    if X.shape[1] < 2 or abs(X).max() > 1.01:
-        return False
-    lengths = squared_norms(X.astype(np.float64))
-    if X.shape[1] < _MANY_COLUMNS:
-        return bool(np.allclose(lengths, 1))
-    return bool(lengths.any() and np.allclose(lengths[lengths > 0], 1, atol=0.02))
+    with np.errstate(over="ignore"):
+        lengths = squared_norms(X.astype(np.float64, copy=False))
+    is_wide = X.shape[1] >= _MANY_COLUMNS
+    lengths = lengths[lengths > 0] if is_wide else lengths  # an empty text has no direction
+    is_unit = abs(lengths - 1) <= (0.02 if is_wide else 1e-5)
+    return bool(X.shape[1] > 1 and len(lengths) and is_unit.mean() >= _NEARLY_ALL)
 
 
 def shares_a_unit(X: Rows) -> bool:

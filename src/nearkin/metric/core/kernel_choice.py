@@ -216,6 +216,8 @@ def _named(
         asked, template, names, scalings, sample.X, sample.supervision, plan.n_rows, sample.rng
     )
     scaler = fit_scaler(sample.reference, named.scaling, centre=named.name == "linear")
+    if named.name == "precomputed":  # whose values must stay a kernel matrix, extreme or not
+        scaler = _unscaled(X)
     kernel = replace(template, name=named.name, gamma=named.gamma or 1.0)
     return KernelChoice(scaler, (kernel,), named, np.ones(1))
 

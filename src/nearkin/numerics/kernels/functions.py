@@ -18,6 +18,7 @@ from nearkin.numerics.arrays import (
 from nearkin.numerics.distances import (
     BlockFunction,
     batched_squared_distances,
+    centring_on,
     fill_blocks,
     l1_distances_to,
     products_with,
@@ -134,10 +135,10 @@ class Kernel:
 
     def _in_single_precision(self, Y: Array) -> BlockFunction:
         """The rows are centred and scaled first, so that float32 keeps their differences."""
-        centre, scale = Y.mean(axis=0), np.sqrt(self.gamma) if self.name == "rbf" else self.gamma
+        centred, scale = centring_on(Y), np.sqrt(self.gamma) if self.name == "rbf" else self.gamma
 
         def moved(X: Rows) -> Array:
-            return np.asarray(((dense(X) - centre) * scale).clip(-1e6, 1e6), np.float32)
+            return np.asarray((centred(X) * scale).clip(-1e6, 1e6), np.float32)
 
         is_rbf = self.name == "rbf"
         distances = (

@@ -77,18 +77,22 @@ class Searcher:
         if among is not None:  # the k nearest of half of the rows lie as far as 2k of all
             bits = np.packbits(among, bitorder="little")
             reach = min(round(k * len(Y) / np.count_nonzero(among)), len(file.depths))
-        depth, found = int(file.depths[reach - 1]), np.empty((len(X), k), np.intp)
+        (cells, depths), found = file.plan(X, reach), np.empty((len(X), k), np.intp)
         # Queries from one cell read the same rows, which then stay in the core's cache.
-        parts = blocks(len(X), _QUERIES_AT_A_TIME)
-        order = file.nearest_cells(X, 1)[:, 0].argsort() if len(parts) > 1 else np.arange(len(X))
+        order = np.lexsort((cells, depths))
+        parts = [
+            same_depth[part]
+            for same_depth in np.split(order, 1 + np.flatnonzero(np.diff(depths[order])))
+            for part in blocks(len(same_depth), _QUERIES_AT_A_TIME)
+        ]
 
-        def find(part: slice) -> None:
-            found[order[part]] = file.find(index, X[order[part]], k, depth, bits)
+        def find(rows: Array) -> None:
+            found[rows] = file.find(index, X[rows], k, int(depths[rows[0]]), bits)
 
         thread_map(find, parts, task)
         if (short := found[:, -1] < 0).any():  # the visited cells held too few rows
             found[short] = nearest(X[short], Y, k, among=among)[1]
-        return sorted_by_distance(X, Y, np.sort(found, axis=1))
+        return sorted_by_distance(X, Y, found)
 
     @cached_property
     def _index(self) -> Any:

@@ -3,9 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
-from nearkin.numerics.arrays import Array, Rows, same_format, snapped, squared_norms
-from nearkin.numerics.distances import BlockFunction, products_with
+from nearkin.numerics.arrays import EPS, Array, Rows, same_format, snapped, squared_norms
+from nearkin.numerics.distances import (
+    BlockFunction,
+    centring_on,
+    paired_squared_distances,
+    products_with,
+    squared_distances_to,
+)
 from nearkin.runtime.jit import compiled, compiled_unless_brief
 from nearkin.runtime.memory import CACHE_BLOCK, require_memory
 from nearkin.runtime.threads import blocks, thread_map
@@ -13,6 +20,7 @@ from nearkin.runtime.threads import blocks, thread_map
 _TILE = 1024  # reference rows compared at a time
 _FEW_QUERIES = 8  # for which a plain pass over the rows costs less than preparing products
 _STRETCH = 8  # columns that are added up before a row may be given up
+_TIE = 1e-10  # squared distances that differ by less than this share count as equal
 
 
 def smallest(
@@ -59,27 +67,42 @@ def nearest(
     if among is not None:
         distances, found = nearest(X, Y[among], k, task)
         return distances, np.flatnonzero(among)[found]
-    if is_dense:
-        return sorted_by_distance(X, Y, _by_products(X, Y, k, task))
-    half_norms = squared_norms(Y) / 2
+    if k > Y.shape[0]:
+        raise ValueError(f"{k:,} neighbours were asked of {Y.shape[0]:,} rows.")
+    # One more candidate than is asked for. No other row is nearer than the last one's bound.
+    bounds, found = _lowest_bounds(X, Y, min(k + 1, Y.shape[0]), task)
+    distances, found = (each[:, :k] for each in sorted_by_distance(X, Y, found))
+    is_proven = (1 - _TIE) * distances[:, -1:] ** 2 <= bounds[:, -1:].clip(0)
+    if len(unsure := np.flatnonzero(~is_proven)):
+        again = smallest(lambda part: squared_distances_to(Y[part]), X[unsure], Y.shape[0], k)[1]
+        distances[unsure], found[unsure] = sorted_by_distance(X[unsure], Y, again)
+    return distances, found
+
+
+def _lowest_bounds(X: Rows, Y: Rows, k: int, task: str | None) -> tuple[Array, Array]:
+    """The k lowest of some lower bounds on each row's squared distances, and their rows of Y.
+
+    |x|^2 + |y|^2 - 2 x'y has a rounding error of at most about d eps (|x|^2 + |y|^2) (Higham 2002,
+    section 3.1). Shrinking the norms by that much makes it a lower bound.
+    """
+    centred, is_sparse = centring_on(Y), sparse.issparse(Y)
+    X = centred(X.astype(np.float64, copy=False))
+
+    def shrunk_norms(rows: Rows) -> Array:
+        n_terms = np.diff(rows.indptr) if is_sparse else rows.shape[1]
+        return np.asarray(squared_norms(rows) * (1 - 4 * (n_terms + 4) * EPS))
 
     def costs_to(part: slice) -> BlockFunction:
-        products = products_with(Y[part])
-        return lambda block: half_norms[part] - products(block)
+        moved = centred(Y[part].astype(np.float64, copy=False))
+        norms = shrunk_norms(moved)
+        if not is_sparse:  # a column of ones on X makes the product add the norms too
+            return products_with(np.column_stack([-2 * moved, norms]))
+        products = products_with(-2 * moved)
+        return lambda block: products(block) + norms
 
-    costs, found = smallest(costs_to, X, Y.shape[0], k, task)
-    return np.sqrt(np.maximum(2 * costs + squared_norms(X)[:, None], 0)), found
-
-
-def _by_products(X: Array, Y: Array, k: int, task: str | None) -> Array:
-    centre = Y.mean(axis=0, dtype=float)
-
-    def costs_to(part: slice) -> BlockFunction:
-        """The column of ones on X makes the product add the norms too."""
-        moved = Y[part] - centre
-        return products_with(np.column_stack([-moved, squared_norms(moved) / 2]))
-
-    return smallest(costs_to, np.column_stack([X - centre, np.ones(len(X))]), len(Y), k, task)[1]
+    queries = X if is_sparse else np.column_stack([X, np.ones(len(X))])
+    costs, found = smallest(costs_to, queries, Y.shape[0], k, task)
+    return costs + shrunk_norms(X)[:, None], found
 
 
 def _scan(X: Array, Y: Array, k: int, among: Array | None) -> tuple[Array, Array]:
@@ -91,13 +114,17 @@ def _scan(X: Array, Y: Array, k: int, among: Array | None) -> tuple[Array, Array
     return np.sqrt(squares), found
 
 
-def sorted_by_distance(X: Array, Y: Array, found: Array) -> tuple[Array, Array]:
-    """Measure from each row of X to its rows of Y without cancellation, and sort by that."""
-    if X.shape != (len(found), Y.shape[1]):
-        raise ValueError(f"Rows of {X.shape[1]} and of {Y.shape[1]} columns cannot be compared.")
-    distances = _listed_distances(np.ascontiguousarray(X), np.ascontiguousarray(Y), found)
-    order = np.argsort(distances, axis=1, kind="stable")
-    return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)
+def sorted_by_distance(X: Rows, Y: Rows, found: Array) -> tuple[Array, Array]:
+    """Measure from each row of X to its rows of Y without cancellation, and sort by that.
+
+    Ties go to the lower number.
+    """
+    if X.shape[0] != len(found):
+        raise ValueError("The lists do not match the rows.")
+    found, rows = np.sort(found, axis=1), np.arange(len(found)).repeat(found.shape[1])
+    squares = paired_squared_distances(X, rows, Y, found.ravel()).reshape(found.shape)
+    order = np.argsort(squares, axis=1, kind="stable")
+    return np.sqrt(np.take_along_axis(squares, order, 1)), np.take_along_axis(found, order, 1)
 
 
 def without_self(costs: Array, found: Array) -> tuple[Array, Array]:
@@ -165,15 +192,3 @@ def _keep_nearest(X: Array, Y: Array, among: Array, squares: Array, found: Array
                         total += (x[c] - y[c]) ** 2
                     if total < worst:
                         worst = insert_sorted(squares[i], found[i], total, j)
-
-
-@compiled_unless_brief(lambda X, _, found: found.size * X.shape[1])
-def _listed_distances(X: Array, Y: Array, found: Array) -> Array:
-    out = np.empty(found.shape)
-    for i in range(found.shape[0]):
-        for j in range(found.shape[1]):
-            x, y, total = X[i], Y[found[i, j]], 0.0
-            for k in range(len(x)):
-                total += (x[k] - y[k]) ** 2
-            out[i, j] = np.sqrt(total)
-    return out

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, evenly_spaced
+from nearkin.numerics.arrays import Array, evenly_spaced, squared_norms
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.runtime.threads import blocks, thread_map
 
@@ -15,7 +16,8 @@ _PROBED_RECALL = 0.985
 _PROBE_ROWS, _SCALE_ROWS = 500, 2000
 _FEWEST_CELLS = 8  # for queries that are unlike the probes
 _ROWS_IN_A_CELL = 64  # of those that place the centres
-_AT_A_TIME = 4096
+_DEEPENED_SHARE = 0.05  # of the queries like the stored rows, which visit more than the usual depth
+_AT_A_TIME, _IN_CACHE = 4096, 256
 _LARGEST = 1e15  # whose squares still add up in float32
 
 
@@ -24,6 +26,10 @@ class InvertedFile:
     """Each row's cell, and the cells' `centres` in the coordinates (x - origin) / unit.
 
     The k nearest rows are nearly all in the `depths[k - 1]` cells that are nearest to a query.
+
+    That holds for queries like the stored rows. One in the middle of the data is about as near to
+    many cells, and must visit more. So a query also visits each cell whose squared distance exceeds
+    that of its nearest by less than `margins[depth - 1]`, as nearly all stored rows do anyway.
     """
 
     origin: Array
@@ -31,10 +37,12 @@ class InvertedFile:
     centres: Array
     cells: Array
     depths: Array
+    margins: Array
 
     def __post_init__(self) -> None:
         is_inside = (self.cells >= 0) & (self.cells < len(self.centres))
-        if self.centres.shape[1:] != self.origin.shape or not is_inside.all():
+        shape = len(self.margins), len(self.origin)
+        if self.centres.shape != shape or not is_inside.all():
             raise ValueError("The rows, their cells and the centres do not match.")
 
     @classmethod
@@ -44,28 +52,37 @@ class InvertedFile:
         origin = np.median(sample, axis=0).astype(float)
         sizes = abs(sample - origin).max(axis=1)
         unit = float(np.median(sizes) or sizes.max() or 1)
-        file = cls(origin, unit, np.empty((0, len(origin))), np.empty(0, int), np.empty(0, int))
+        nothing = np.empty(0, int)
+        file = cls(origin, unit, np.empty((0, len(origin))), nothing, nothing, nothing)
         chosen = np.random.default_rng(0).permutation(len(Y))[: _ROWS_IN_A_CELL * n_cells]
         with _serial_faiss() as faiss:
             means = faiss.Kmeans(len(origin), n_cells, niter=6, min_points_per_centroid=1)
             means.train(file._moved(Y[chosen]))
-        file = replace(file, centres=means.centroids)
-        file = replace(file, cells=file.nearest_cells(Y, 1)[:, 0].astype(np.int32))
+        file = replace(file, centres=means.centroids, margins=np.zeros(n_cells))
+        cells = thread_map(lambda rows: file._costs(Y[rows]).argmin(1), blocks(len(Y), _IN_CACHE))
+        file = replace(file, cells=np.concatenate(cells).astype(np.int32))
 
         probes, own = evenly_spaced(Y if queries is None else queries, _PROBE_ROWS), queries is None
         true = nearest(probes, Y, most + own)[1][:, int(own) :]
-        ranks = file.nearest_cells(probes, n_cells).argsort(axis=1)
+        costs = np.sort(unsorted := file._costs(probes), axis=1)
+        ranks = unsorted.argsort(axis=1).argsort(axis=1)
         needed = 1 + np.take_along_axis(ranks, file.cells[true], axis=1)
         depths = [np.quantile(needed[:, :k], _PROBED_RECALL) for k in range(1, most + 1)]
         rising = np.ceil(np.maximum.accumulate(depths)).astype(int)
-        return replace(file, depths=rising.clip(min=_FEWEST_CELLS))
+        margins = np.quantile(costs - costs[:, :1], _DEEPENED_SHARE, axis=0)
+        return replace(file, depths=rising.clip(min=_FEWEST_CELLS), margins=margins)
 
-    def nearest_cells(self, X: Array, count: int) -> Array:
-        def find(rows: slice) -> Array:
-            with _serial_faiss() as faiss:
-                return np.asarray(faiss.knn(self._moved(X[rows]), self.centres, count)[1])
+    def plan(self, X: Array, k: int) -> tuple[Array, Array]:
+        """Each query's nearest cell, and how many cells it must visit for its k nearest rows."""
+        depth = min(int(self.depths[k - 1]), len(self.centres))
 
-        return np.vstack(thread_map(find, blocks(len(X), _AT_A_TIME)))
+        def plan_block(rows: slice) -> tuple[Array, Array]:
+            costs = self._costs(X[rows])
+            reach = costs.min(axis=1, keepdims=True) + np.float32(self.margins[depth - 1])
+            return costs.argmin(axis=1), np.maximum((costs < reach).sum(axis=1), depth)
+
+        cells, depths = zip(*thread_map(plan_block, blocks(len(X), _IN_CACHE)), strict=True)
+        return np.concatenate(cells), np.concatenate(depths)
 
     def filled(self, Y: Array) -> Any:
         """Faiss's index of the rows Y, which are only copied to their cells."""
@@ -85,6 +102,16 @@ class InvertedFile:
             allowed = {} if bits is None else {"sel": faiss.IDSelectorBitmap(bits)}
             options = faiss.SearchParametersIVF(nprobe=depth, **allowed)
             return np.asarray(index.search(self._moved(X), k, params=options)[1])
+
+    def _costs(self, X: Array) -> Array:
+        """The squared distances to the centres, less each row's own squared norm."""
+        factors, norms = self._cost_terms
+        costs = self._moved(X) @ factors
+        return np.asarray(np.add(costs, norms, out=costs))
+
+    @cached_property
+    def _cost_terms(self) -> tuple[Array, Array]:
+        return np.ascontiguousarray(-2 * self.centres.T), squared_norms(self.centres)
 
     def _moved(self, X: Array) -> Array:
         moved = ((X - self.origin) / self.unit).clip(-_LARGEST, _LARGEST)

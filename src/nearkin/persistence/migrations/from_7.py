@@ -38,6 +38,10 @@ def _migrated(old: Fields, read: Read) -> Fields:
         state = state and _classifier(read, **state)
     elif name == "MetricRegressor":
         state = state and _regressor(**state)
+    elif name == "Scaler":
+        parameters["bounds"] = None
+    elif name == "InvertedFile":
+        parameters["margins"] = _floats(np.zeros(len(read(parameters["centres"]["array"]))))
     elif name == "Guide":
         parameters["graph_floor"] = 1e-3
     elif name == "TableEncoder":

@@ -28,6 +28,7 @@ from nearkin.numerics.graph.communities import (
 from nearkin.numerics.graph.cuts import k_means
 from nearkin.numerics.graph.spectral import affinity
 from nearkin.numerics.neighbors.approximate import search
+from nearkin.numerics.outliers import with_capped_lengths
 from nearkin.similarity.clusters.evidence import JUDGED_LINKS, RESOLUTION, Baseline
 from nearkin.similarity.kernel_mix import KernelMix, View
 from nearkin.similarity.selection.links import LINKS
@@ -58,9 +59,8 @@ class Problem:
         """The leading principal components of all views, each as wide as its weight."""
         shares = np.bincount(self.mix.sources, self.mix.weights)
         parts = map(_principal, self.mix.rows)
-        return _principal(
-            np.hstack([np.sqrt(w) * P / rms_radius(P) for w, P in zip(shares, parts, strict=True)])
-        )
+        scaled = [np.sqrt(w) * P / rms_radius(P) for w, P in zip(shares, parts, strict=True)]
+        return with_capped_lengths(_principal(np.hstack(scaled)))
 
     @property
     def main_view(self) -> View:

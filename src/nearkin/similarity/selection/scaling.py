@@ -13,6 +13,7 @@ from nearkin.numerics.arrays import (
 )
 from nearkin.numerics.graph.spectral import affinity
 from nearkin.numerics.neighbors.exact import nearest
+from nearkin.numerics.outliers import column_bounds, without_extremes
 from nearkin.numerics.sampling import sample_rows
 from nearkin.numerics.scaling import Scaling, Weighted, fit_scaler
 from nearkin.similarity.selection.eigengap import best_eigengap
@@ -32,6 +33,7 @@ def unsupervised_scaling(X: Rows) -> Scaling:
     if sparse.issparse(X):
         return "standard" if is_mixed else None
     X = X[sample_rows(len(X), _CORRELATED_ROWS, np.random.default_rng(0))].astype(float, copy=False)
+    X = without_extremes(X, column_bounds(X))
     steps = np.diff(np.sort(X, axis=0), axis=0)
     is_continuous = (steps > 0).sum(axis=0) >= _FEW_VALUES
     is_code = ~is_continuous & steps.any(axis=0) & np.isin(steps, (0, 1)).all(axis=0)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, evenly_spaced, rms_radius, without_outliers
+from nearkin.numerics.arrays import Array, evenly_spaced, rms_radius
+from nearkin.numerics.outliers import is_extreme, without_outliers
 from nearkin.numerics.spheres import lifted
 from nearkin.tables.encode.column import Oddity
 from nearkin.tables.parse.dates import day_text
@@ -30,7 +31,7 @@ class NumberEncoder:
         known, gaps = _known(values)
         fill = float(np.median(evenly_spaced(known, _TYPICAL_ROWS)))
         note = f"{gaps:,} missing, flagged and filled with {fill:g}" if gaps else ""
-        return cls(fill, (float(known.min()), float(known.max())), bool(gaps)), note
+        return cls(fill, _usual_range(known), bool(gaps)), note
 
     @property
     def suffixes(self) -> tuple[str, ...]:
@@ -62,9 +63,9 @@ class DateEncoder:
     @classmethod
     def fit(cls, days: Array) -> tuple["DateEncoder", str]:
         known, gaps = _known(days)
-        span = float(known.min()), float(known.max())
-        known = evenly_spaced(known, _TYPICAL_ROWS)
-        low, centre, high = np.quantile(known, [0.1, 0.5, 0.9]).tolist()  # 9999-12-31 means "never"
+        span = _usual_range(known)
+        known = evenly_spaced(known[(span[0] <= known) & (known <= span[1])], _TYPICAL_ROWS)
+        low, centre, high = np.quantile(known, [0.1, 0.5, 0.9]).tolist()
         cycles = tuple(
             name
             for name, period in _CYCLES.items()
@@ -131,6 +132,12 @@ def _known(values: Array) -> tuple[Array, int]:
     """The values that are there, or a 0 if a fold has none, and the number of gaps."""
     known = values[~np.isnan(values)]
     return known if len(known) else np.zeros(1), len(values) - len(known)
+
+
+def _usual_range(values: Array) -> tuple[float, float]:
+    """The lowest and the highest value, apart from placeholders such as -999 or 9999-12-31."""
+    usual = values[~is_extreme(values)]
+    return float(usual.min()), float(usual.max())
 
 
 def _circle(days: Array, period: float) -> Array:

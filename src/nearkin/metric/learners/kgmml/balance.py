@@ -23,10 +23,10 @@ from nearkin.numerics.arrays import (
     evenly_spaced,
     rms_radius,
     unit_rows,
-    without_outliers,
 )
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.spd import principal_directions, shrunk_whitener
+from nearkin.numerics.outliers import without_outliers
 from nearkin.numerics.scaling import LARGEST_UNSCALED, Scaling, Weighted
 from nearkin.runtime.threads import serial_blas, thread_map
 from nearkin.tables.units import shares_a_unit

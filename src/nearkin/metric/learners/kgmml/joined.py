@@ -17,11 +17,11 @@ from nearkin.numerics.arrays import (
     rms_radius,
     squared_norms,
     unit_rows,
-    without_outliers,
 )
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.sketch import count_sketch
 from nearkin.numerics.linalg.spd import principal_directions, shrunk_whitener
+from nearkin.numerics.outliers import without_outliers
 from nearkin.numerics.scaling import Scaling, fit_scaler
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.progress import track
