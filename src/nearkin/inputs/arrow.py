@@ -5,14 +5,16 @@ from typing import Any
 import narwhals
 import pandas as pd
 import pyarrow as pa
-from narwhals.dependencies import is_polars_dataframe, is_pyarrow_table
+from narwhals.dependencies import is_polars_dataframe, is_polars_lazyframe
 
 
 def as_pandas(X: Any) -> Any:
-    """Anything but a Polars or an Arrow table is returned as it is."""
-    if is_polars_dataframe(X) or is_pyarrow_table(X):
-        return from_arrow(narwhals.from_native(X, eager_only=True).to_arrow())
-    return X
+    """Anything but a Polars or an Arrow table is returned as it is. A LazyFrame is collected."""
+    if is_polars_lazyframe(X):
+        X = X.collect()
+    if is_polars_dataframe(X):
+        X = narwhals.from_native(X, eager_only=True).to_arrow()
+    return from_arrow(X) if isinstance(X, pa.Table | pa.RecordBatch) else X
 
 
 def from_arrow(table: Any) -> Any:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import pandas as pd
+from narwhals.dependencies import is_polars_lazyframe
 from sklearn.utils.validation import check_array
 
 from nearkin.inputs.arrow import as_pandas
@@ -25,7 +26,8 @@ _TYPES = (
 
 def is_table(X: Any) -> bool:
     """Whether X has columns with names and types, as a pandas, Polars or Arrow table does."""
-    return hasattr(X, "columns")
+    # A LazyFrame warns when it is asked for its columns.
+    return is_polars_lazyframe(X) or hasattr(X, "columns")
 
 
 def from_dicts(X: Any) -> Any:
