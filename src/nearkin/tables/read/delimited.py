@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from statistics import mode
+from typing import Any, NamedTuple
 
 import clevercsv
 import numpy as np
@@ -23,6 +24,8 @@ from nearkin.tables.read.text_file import TextFile
 _MOST_BYTES_AT_ONCE = 1 << 27
 _DIALECT_CHARACTERS = 20_000
 _BREAKS_BY_CHANCE = 7
+_DELIMITERS = "\t,;|"
+_OPEN_BRACKET = re.compile(r"[(\[{][^()\[\]{}]*$")
 
 
 class UnevenRows(InputError):
@@ -148,8 +151,43 @@ class DelimitedFile:
 
 
 def delimiter_of(lines: list[str]) -> str | None:
-    """A comma, a semicolon, a tab or a bar, if the lines have one."""
+    """A comma, a semicolon, a tab or a bar, if the lines have one.
+
+    CleverCSV favours the delimiter that gives the most cells of a known type, so it cuts lists such
+    as [0.1, 0.2] at their commas. Its guess gives way to a delimiter that fits the lines better.
+    """
     enough = np.searchsorted(np.cumsum([len(line) for line in lines]), _DIALECT_CHARACTERS) + 3
-    sample = "\n".join(line[:_DIALECT_CHARACTERS].rstrip("\r\n") for line in lines[:enough])
-    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=list(",;\t|"))
-    return getattr(dialect, "delimiter", None) or None
+    lines = lines[:enough]
+    sample = "\n".join(line[:_DIALECT_CHARACTERS].rstrip("\r\n") for line in lines)
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=list(_DELIMITERS))
+    guess: str | None = getattr(dialect, "delimiter", None) or None
+    others = [each for each in _DELIMITERS if each != guess and each in sample]
+    if not others:
+        return guess
+    faults = {each: _faults(lines, each) for each in (guess, *others) if each}
+    best = min(faults, key=faults.__getitem__)  # which is the guess, if they tie
+    if faults[best].is_uneven:
+        return guess
+    if guess is None:  # A single column may well hold commas, but hardly tabs.
+        return best if best == "\t" else None
+    skips_header = faults[best].rows_above > faults[guess].rows_above
+    return best if faults[guess].cuts_lists or not skips_header else guess
+
+
+class _Faults(NamedTuple):
+    """What speaks against a delimiter, with the gravest first."""
+
+    is_uneven: bool  # The rows below the titles differ in width, or have only one cell.
+    cuts_lists: bool  # Most rows have a cell that opens a bracket and does not close it.
+    rows_above: int  # The rows above the first of the usual width. These would count as titles.
+
+
+def _faults(lines: list[str], delimiter: str) -> _Faults:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    rows = [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if row]
+    rows = rows[:-1] if len(rows) > 3 else rows  # The sample may end inside a quoted cell.
+    widths = [len(row) for row in rows if any(map(str.strip, row))] or [0]
+    usual = mode(reversed(widths))
+    above = widths.index(usual)
+    n_cut = sum(any(map(_OPEN_BRACKET.search, row)) for row in rows)
+    return _Faults(usual < 2 or len(set(widths[above:])) > 1, 2 * n_cut >= len(rows), above)
