@@ -1,9 +1,12 @@
 """Parquet and NumPy files, whose columns have types."""
 
+import errno
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -16,7 +19,11 @@ from nearkin.runtime.threads import blocks
 from nearkin.tables.limits import MOST_COLUMNS, most_unpacked, require_within
 from nearkin.tables.names import column_names, listed
 
+PARQUET_START = b"PAR1"
+
 _MOST_ROWS_IN_A_BLOCK = 1 << 20
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_UNNAMED_DASK_INDEX = "__null_dask_index__"
 
 
 def parquet_frames(path: Path) -> Iterator[Any]:
@@ -35,6 +42,73 @@ def parquet_frames(path: Path) -> Iterator[Any]:
             frame.columns, frame.index = column_names(frame.columns), frame.index + done + 1
             done += len(frame)
             yield frame
+
+
+def parquet_folder_frames(folder: Path) -> Iterator[Any]:
+    """All Parquet files in a folder as one table, whose rows are numbered from 1.
+
+    A subfolder such as year=2024, which is a Hive partition, gives its rows a column of text.
+    """
+    parts, done = _parquet_parts(folder), 0
+    names, first = None, None
+    for part in parts:
+        path = part.relative_to(folder)
+        partitions = _partitions(path)
+        for frame in parquet_frames(part):
+            frame = frame.drop(columns=_UNNAMED_DASK_INDEX, errors="ignore")
+            for name, value in partitions.items():
+                if name not in frame.columns:  # Polars also keeps the column in the files.
+                    frame[name] = value
+            if names is None:
+                names, first = frame.columns, path
+            if different := sorted(set(names) ^ set(frame.columns)):
+                raise ValueError(
+                    f"The files {first} and {path} are not parts of one table: only one of them "
+                    f"has {listed(different)}."
+                )
+            yield frame[names].set_axis(pd.RangeIndex(done + 1, done + 1 + len(frame)))
+            done += len(frame)
+
+
+def _parquet_parts(folder: Path) -> list[Path]:
+    """The data files, with part.2 before part.10. Any other visible file is an error."""
+
+    def refusal(reason: str) -> OSError:
+        message = f"Is a directory, but not a table of Parquet files: {reason}. Name one file"
+        return IsADirectoryError(errno.EISDIR, message, str(folder))
+
+    if (folder / "_delta_log").exists() or (folder / ".hoodie").exists():
+        raise refusal("a Delta Lake or Hudi table also holds the files of its old versions")
+    parts = []
+    for part in _visible_files(folder):
+        with part.open("rb") as file:
+            if file.read(len(PARQUET_START)) != PARQUET_START:
+                raise refusal(f"it holds {part.relative_to(folder)}")
+        parts.append(part)
+    if not parts:
+        raise refusal("it holds none")
+    return parts
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    """Writers keep their own records under names such as _SUCCESS and .part-0.crc."""
+
+    def natural_order(path: Path) -> list[str]:
+        return [run.zfill(20) if run.isdecimal() else run for run in re.split(r"(\d+)", path.name)]
+
+    for path in sorted(folder.iterdir(), key=natural_order):
+        if path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name):
+            continue
+        if path.is_dir():
+            yield from _visible_files(path)
+        elif path.stat().st_size:
+            yield path
+
+
+def _partitions(path: Path) -> dict[str, str]:
+    """The values in a path such as year=2024/town=New%20York/part-0.parquet."""
+    pairs = (name.split("=", 1) for name in path.parent.parts if "=" in name)
+    return {unquote(key): "" if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
 def _named_counters(schema: Any, n: int) -> dict[str, range]:

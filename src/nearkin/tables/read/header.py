@@ -11,6 +11,7 @@ from nearkin.tables.limits import MOST_COLUMNS, require_within
 from nearkin.tables.names import column_names
 from nearkin.tables.parse.labels import GAPS
 from nearkin.tables.parse.numbers import PLAIN_NUMBER
+from nearkin.tables.read.header_rows import HeaderRows, digit_pattern, has_repeats, header_rows
 
 HEAD_ROWS = 60
 """The header is looked for in this many rows."""
@@ -22,37 +23,80 @@ _LIKE, _UNLIKE, _FOREIGN, _NAME = "like", "an odd number", "a new category", "a 
 def find_header(head: Sequence[Sequence[str]], header_row: int | None) -> tuple[int, list[str]]:
     """How many rows precede the data, and a name for each column.
 
-    `header_row` counts from 1, and 0 means that there is none. Without it, the header is the first
-    row that is about as full as the rows below. A title or a note above it is not, and nor is a row
-    that is plainly like those below.
+    `header_row` is where the header starts. It counts from 1, and 0 means that there is none.
+    Without it, the header starts at the first row that is about as full as the rows below. A title
+    or a note above it is not the header, and nor is a row that is plainly like those below.
     """
     head = [[cell.strip() for cell in row] for row in head]
     filled = [sum(map(bool, row)) for row in head]
     if not any(filled):
         raise ValueError("The file is empty.")
-    skip = header_row or 0
-    if header_row is None:
-        header_row = skip = _first_full_row(head, filled) + 1
-        if _is_data(head[skip - 1], [row for row in head[skip:] if any(row)], skip):
-            header_row, skip = 0, skip - 1
-    if header_row > len(head):
+    if (header_row or 0) > len(head):
         raise InputError(
             Parameter("header_row", header_row), f" is past the end: the file has {len(head)} rows."
         )
+    skip, cells = (0, []) if header_row == 0 else _read_header(head, filled, header_row)
     widths = Counter(len(row) for row in head[skip:] if any(row))
-    cells = head[header_row - 1] if header_row else []
     named = max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
     width = max(named, widths.most_common(1)[0][0] if widths else 0)
     require_within(width, MOST_COLUMNS, "columns")
-    if not header_row:
+    if not cells:
         return skip, numbered_columns(width)
     cells = [*cells, *[""] * width][:width]
-    return header_row, column_names(cell or f"Unnamed: {i}" for i, cell in enumerate(cells))
+    return skip, column_names(cell or f"Unnamed: {i}" for i, cell in enumerate(cells))
 
 
 def numbered_columns(width: int) -> list[str]:
     """The names in a table that has no header."""
     return [f"column{i + 1}" for i in range(width)]
+
+
+def _read_header(
+    head: list[list[str]], filled: list[int], header_row: int | None
+) -> tuple[int, Sequence[str]]:
+    """How many rows precede the data, and the header's names. There are none without a header."""
+    if header_row is None:
+        start, header = _find_start(head, _first_full_row(head, filled))
+    elif any(head[header_row - 1]):
+        start, header = header_row - 1, _header_at(head, header_row - 1)
+    else:
+        return header_row, [""]
+    numbers = [i + 1 for i in range(start, len(head)) if filled[i]][: header.count]
+    below = [row for row in head[numbers[-1] :] if any(row)]
+    if header_row is None and not header.is_export and _is_data(head[start], below, start + 1):
+        return start, []
+    if header.is_joined:
+        example = max(filter(None, header.names), key=lambda name: name not in head[start])
+        warn(
+            f"Rows {numbers[0]} to {numbers[-1]} are all part of the header. They are joined into "
+            f"one name for each column, such as {example!r}."
+        )
+    else:
+        for number in numbers[1:]:
+            warn(f"Row {number} holds units or descriptions of the columns, and is skipped.")
+    return numbers[-1], header.names
+
+
+def _header_at(head: list[list[str]], start: int) -> HeaderRows:
+    return header_rows([row for row in head[start:] if any(row)])
+
+
+def _find_start(head: list[list[str]], first_full: int) -> tuple[int, HeaderRows]:
+    """The index of the header's first row, and the header.
+
+    A row of names that each span several columns has many empty cells, as a title has. It starts
+    the header only in a known export, or if the names in the first full row need it to differ.
+    """
+    for start in range(first_full):
+        if len(head[start]) != len(head[first_full]) or not any(head[start][1:]):
+            continue
+        header = _header_at(head, start)
+        if has_repeats(header.names) or not all(map(any, head[start : start + header.count - 1])):
+            continue
+        is_needed = has_repeats(head[first_full]) and first_full < start + header.count
+        if header.is_export or is_needed:
+            return start, header
+    return first_full, _header_at(head, first_full)
 
 
 def _first_full_row(head: list[list[str]], filled: list[int]) -> int:
@@ -62,9 +106,22 @@ def _first_full_row(head: list[list[str]], filled: list[int]) -> int:
     full = [i for i, count in enumerate(filled) if count >= enough]
     for i, below in pairwise(full):
         is_note = filled[i] < usual <= filled[below] and head[i][0]
-        if not is_note or any(map(PLAIN_NUMBER.fullmatch, head[below])):
+        if not is_note or _is_first_record(head[i], head[below], head[below + 1 :]):
             return i
     return full[0]
+
+
+def _is_first_record(above: list[str], cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a full row is data, so that the shorter row above it is the header and not a note.
+
+    A note fills its row from the left, while a header may lack a name anywhere.
+    """
+    if any(map(PLAIN_NUMBER.fullmatch, cells)):
+        return True
+    columns = zip_longest(*(row for row in below if row != cells), fillvalue="")
+    likes = [_is_like(top, rest) for top, rest in zip(cells, columns, strict=False)]
+    has_hole = any(right and not left for left, right in pairwise(above))
+    return _NAME not in likes and (has_hole or 2 * likes.count(_LIKE) > len(likes))
 
 
 def _is_data(cells: list[str], below: list[list[str]], row: int) -> bool:
@@ -122,13 +179,9 @@ def _is_like(top: str, rest: Sequence[str]) -> str:
             return _NAME
         low, high = min(numbers), max(numbers)
         return _LIKE if 2 * low - high <= _number(top) <= 2 * high - low else _UNLIKE
-    if top != _shape(top) and _shape(top) in map(_shape, rest):
+    if top != digit_pattern(top) and digit_pattern(top) in map(digit_pattern, rest):
         return _LIKE
     return _FOREIGN if rest and 2 * len(set(rest)) <= len(rest) else ""
-
-
-def _shape(code: str) -> str:
-    return re.sub(r"\d+", "#", code)
 
 
 def _number(cell: str) -> float:

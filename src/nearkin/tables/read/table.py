@@ -21,13 +21,19 @@ from nearkin.runtime.memory import require_memory
 from nearkin.runtime.messages import InputError, Parameter
 from nearkin.tables.parse.dates import DATE_ORDERS
 from nearkin.tables.parse.labels import is_empty, stripped
-from nearkin.tables.read.binary import array_frames, arrays_in, parquet_frames
+from nearkin.tables.read.binary import (
+    PARQUET_START,
+    array_frames,
+    arrays_in,
+    parquet_folder_frames,
+    parquet_frames,
+)
 from nearkin.tables.read.delimited import DelimitedFile, delimiter_of
 from nearkin.tables.read.header import HEAD_ROWS
-from nearkin.tables.read.margins import without_margins
 from nearkin.tables.read.records import record_frames
 from nearkin.tables.read.separated import SPACES, separated_blocks, separator_of
 from nearkin.tables.read.text_file import TextFile
+from nearkin.tables.read.totals import without_totals
 from nearkin.tables.read.workbook import read_sheet
 
 _WIDE = 1000
@@ -55,22 +61,23 @@ class ReadOptions:
 
 
 def read_table(path: FilePath, **options: Any) -> Any:
-    """Read delimited text, a workbook, Parquet, JSON Lines, ARFF, LIBSVM, .npy or .npz.
+    """Read delimited text, a workbook, Parquet, JSON, ARFF, LIBSVM, .npy or .npz.
 
     A cell keeps the type that its file gives it. Those of delimited text stay text, so that "007"
     and "NA" are as typed, and an empty one is "". `TableEncoder` decides what each column is. The
-    DataFrame's index holds each row's number in the file. Empty rows, a first row of units and
-    last rows of totals are left out.
+    DataFrame's index holds each row's number in the file. Empty rows and last rows of totals are
+    left out. Extra header rows are skipped or joined to the names, with a warning.
 
     Parameters
     ----------
     path : path, or "-" for standard input
+        A folder of Parquet files is read as one table.
     encoding : str, optional
     delimiter : str, optional
         " " stands for any run of spaces and tabs.
     decimal : "." or ",", optional
     header_row : int, optional
-        Counted from 1. 0 means that there is no header.
+        The header's first row, counted from 1. 0 means that there is no header.
     sheet : str, optional
     date_order : "dmy" or "mdy", optional
     """
@@ -90,9 +97,9 @@ def join_blocks(frames: Iterable[Any]) -> Any:
 
 @contextmanager
 def seekable(path: FilePath) -> Iterator[Path]:
-    """A file that can be read more than once: `path`, or a private copy of a pipe."""
+    """A file or folder that can be read more than once: `path`, or a private copy of a pipe."""
     source = Path(path)
-    if str(path) != "-" and source.is_file():
+    if str(path) != "-" and (source.is_file() or source.is_dir()):
         yield source
         return
     with TemporaryDirectory() as folder:
@@ -129,9 +136,11 @@ def read_blocks(path: Path, options: ReadOptions) -> Iterator[Any]:
 
 
 def _frames(path: Path, options: ReadOptions) -> Iterator[Any]:
+    if path.is_dir():
+        return parquet_folder_frames(path)
     with path.open("rb") as file:
         start = file.read(6)
-    if start.startswith(b"PAR1"):
+    if start.startswith(PARQUET_START):
         return parquet_frames(path)
     if start == b"\x93NUMPY":
         return array_frames({"x": np.load(path, mmap_mode="r")})
@@ -153,7 +162,7 @@ def _text_frames(file: TextFile, options: ReadOptions) -> Iterator[Any]:
         cells = separated_blocks(file, lines, delimiter, options.header_row)
     else:
         cells = DelimitedFile(file, lines, delimiter, options.header_row).blocks()
-    return without_margins(_text_frame(*block, delimiter) for block in cells)
+    return without_totals(_text_frame(*block, delimiter) for block in cells)
 
 
 def _text_frame(table: Any, numbers: Array, delimiter: str) -> Any:

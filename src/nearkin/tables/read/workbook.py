@@ -1,10 +1,13 @@
 """One sheet of an .xlsx or .xls workbook. Its cells keep their types."""
 
+import posixpath
 import re
 import zipfile
+from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 from python_calamine import (
@@ -14,21 +17,30 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from nearkin.runtime.messages import InputError, Parameter
+from nearkin.runtime.messages import InputError, Parameter, warn
 from nearkin.tables.frames import with_types
 from nearkin.tables.limits import LARGEST_WORKBOOK, MOST_SHEET_CELLS, require_within
 from nearkin.tables.names import listed
 from nearkin.tables.parse.labels import label_of
 from nearkin.tables.read.header import HEAD_ROWS, find_header
-from nearkin.tables.read.margins import without_margins
+from nearkin.tables.read.totals import without_totals
 
 _EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"[^<>]*><[^/]')
+# An empty value is a result only in a cell of the type "str", whose formula gave empty text.
+_FORMULA_WITHOUT_RESULT = re.compile(
+    rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"(?![^<>]*t="str")[^<>]*>\s*'
+    rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</(?:\w+:)?f>)\s*"
+    rb"(?:<(?:\w+:)?v\s*(?:/>|></(?:\w+:)?v>)\s*)?</"
+)
+_SCAN_BYTES = 1 << 20
 
 
 def read_sheet(path: Path, name: str | None, header_row: int | None) -> Any:
     """A DataFrame, indexed by its rows' numbers in the sheet."""
-    has_merges = _check_archive(path) if zipfile.is_zipfile(path) else True
+    is_archive = zipfile.is_zipfile(path)
+    is_xlsx = is_archive and _check_archive(path)
+    has_merges = is_xlsx or not is_archive
     try:
         with path.open("rb") as file:
             sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, has_merges)
@@ -41,9 +53,11 @@ def read_sheet(path: Path, name: str | None, header_row: int | None) -> Any:
             row[left] = rows[top][left]
     head = [list(map(label_of, row)) for row in rows[: HEAD_ROWS + (header_row or 0)]]
     skip, names = find_header(head, header_row)
+    if is_xlsx:
+        _warn_of_formulas(path, sheet.name, names, skip)
     filled = {i + 1: row for i, row in enumerate(rows) if i >= skip and row.count("") < len(row)}
     frame = pd.DataFrame(list(filled.values()), list(filled), dtype=object).iloc[:, : len(names)]
-    for table in without_margins([frame.set_axis(names, axis=1)] if filled else []):
+    for table in without_totals([frame.set_axis(names, axis=1)] if filled else []):
         return with_types(table)
     return frame
 
@@ -62,6 +76,45 @@ def _choose_sheet(workbook: Any, name: str | None, has_merges: bool) -> Any:
             f"The sheets {names} all hold tables. Choose one with ", Parameter("sheet"), "."
         )
     return max(tables or sheets, key=lambda sheet: sheet.height * sheet.width)
+
+
+def _warn_of_formulas(path: Path, sheet: str, names: list[str], skip: int) -> None:
+    """A formula reads as the result that was saved with it, and openpyxl saves none."""
+    found = {column for column, row in _formulas_without_results(path, sheet) if row > skip}
+    if columns := [name for number, name in enumerate(names, 1) if number in found]:
+        warn(
+            f"The formulas in {listed(columns)} have no saved results, so their cells are read as "
+            "empty. This happens when a script wrote the workbook. Open it in Excel or LibreOffice "
+            "and save it, or let the script write values in place of formulas."
+        )
+
+
+def _formulas_without_results(path: Path, sheet: str) -> Iterator[tuple[int, int]]:
+    """The column and the row of each, counted from 1. Calamine does not tell them from blanks."""
+    with zipfile.ZipFile(path) as archive:
+        if (part := _part_of(archive, sheet)) is None:
+            return
+        with archive.open(part) as xml:
+            rest = b""
+            while block := xml.read(_SCAN_BYTES):
+                whole_rows, _, rest = (rest + block).rpartition(b"row>")
+                if b"<f" in whole_rows or b":f" in whole_rows:
+                    for match in _FORMULA_WITHOUT_RESULT.finditer(whole_rows):
+                        yield _column_number(match[1]), int(match[2])
+
+
+def _part_of(archive: zipfile.ZipFile, sheet: str) -> str | None:
+    """The name of the file in the archive that holds a sheet's cells."""
+    try:
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    except (KeyError, ElementTree.ParseError):  # as in .xlsb, whose parts are not XML
+        return None
+    sheets = (each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
+    ids = [value for each in sheets for key, value in each.items() if key.endswith("}id")]
+    targets = (link.get("Target", "") for link in links if link.get("Id") in ids)
+    parts = (posixpath.join("/xl", target).lstrip("/") for target in targets)
+    return next((part for part in parts if part in archive.namelist()), None)
 
 
 def _check_archive(path: Path) -> bool:
@@ -85,9 +138,14 @@ def _area(corner: re.Pattern[bytes], xml: bytes) -> int:
     """The cells from A1 to the furthest row and column that `corner` finds."""
     width = height = 0
     for match in corner.finditer(xml):
-        width = max(width, reduce(lambda total, letter: 26 * total + letter - 64, match[1], 0))
+        width = max(width, _column_number(match[1]))
         height = max(height, int(match[2]))
     return width * height
+
+
+def _column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
+    return reduce(lambda total, letter: 26 * total + letter - 64, letters, 0)
 
 
 def _plain(cell: Any) -> Any:

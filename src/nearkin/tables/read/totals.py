@@ -1,4 +1,4 @@
-"""Rows that are about a table and not of it: units below the header, and totals at the end."""
+"""Rows of totals or means at the end of a table, which are not records."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,26 +8,20 @@ import numpy as np
 
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import warn
-from nearkin.tables.parse.numbers import PLAIN_NUMBER, NumberReader
-from nearkin.tables.read.header import numbered_columns
+from nearkin.tables.parse.numbers import NumberReader
 
 _SUMMARY = re.compile(
     r"(grand )?(total[es]?|totaal|sum|summe|somme|suma|gesamt\w*|average|avg|mean|mittelwert)\b",
     re.IGNORECASE,
 )
 _MOST_SUMMARIES = 3
-_TELLING_ROWS = 20
 
 
-def without_margins(frames: Iterable[Any]) -> Iterator[Any]:
+def without_totals(frames: Iterable[Any]) -> Iterator[Any]:
     """Blocks whose empty cells are "", less those rows."""
     blocks = filter(len, frames)
     if (last := next(blocks, None)) is None:
         return
-    has_header = last.columns[0] != numbered_columns(1)[0]
-    if has_header and len(last) > 1 and _starts_with_units(last):
-        warn(f"Row {last.index[0]} holds units, and is skipped.")
-        last = last.iloc[1:]
     is_whole = True
     for frame in blocks:
         yield last
@@ -36,24 +30,6 @@ def without_margins(frames: Iterable[Any]) -> Iterator[Any]:
     for number in last.index[len(last) - count :]:
         warn(f"Row {number} holds totals, and is skipped.")
     yield last.iloc[:-count] if count else last
-
-
-def _starts_with_units(frame: Any) -> bool:
-    """Words or dashes above all columns of numbers, and nothing of a record in the others."""
-    if any(PLAIN_NUMBER.fullmatch(str(frame.iat[0, i])) for i in range(frame.shape[1])):
-        return False
-    top = {name: str(cell) for name, cell in frame.iloc[0].items()}
-    read = NumberReader(frame.iloc[:_TELLING_ROWS], usual_mark=".").read(list(top))
-    amounts = {name for name, n in read.items() if np.isfinite(n.values[1:]).mean() > 0.5}
-    if any(np.isfinite(read[name].values[0]) for name in amounts):
-        return False
-    words = [top[name] for name in amounts if read[name].bad[0] and not read[name].bad[1:].any()]
-    is_marked = bool(words) or any(top[name].startswith("-") for name in amounts)
-    is_bare = all(
-        re.fullmatch(r"(?i)-*|[(\[].*[)\]]|\S*(yyyy|hh:mm).*", top[name])
-        for name in top.keys() - amounts
-    )
-    return is_marked and is_bare and len(top) > 1
 
 
 def _count_summaries(frame: Any, is_whole: bool) -> int:
