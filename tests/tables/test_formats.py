@@ -3,6 +3,9 @@
 import datetime
 import gzip
 import io
+import re
+import warnings
+import zipfile
 from decimal import Decimal
 
 import numpy as np
@@ -131,8 +134,119 @@ def test_arff(read):
     table = read(content.replace(",p", ",1").replace(",q", ",2"))
     np.testing.assert_array_equal(table[["a", "b"]], [*X, [np.nan, 1]])
     assert TableEncoder().fit(table).columns_[2].feature_names == ["kind=", "kind=1", "kind=2"]
-    with pytest.raises(ValueError, match="looks like ARFF"):
-        read(f"{head}@attribute s string\n@data\n1,2,x\n")
+
+
+ARFF = """@relation visits
+@attribute 'home town' {Köln, 'São Paulo, SP', "L'Aquila", 'it\\'s', '?'}
+@attribute seen date
+@attribute born DATE "dd MMM yyyy 'at' HH:mm"
+@attribute note string
+@attribute	n	integer
+@data
+Köln,2024-03-01T10:30:00,?,plain,1
+% a comment
+'São Paulo, SP', ?, '02 Jan 1990 at 06:15', "a, b", 2
+"L'Aquila",2024-03-02,?,'',?
+'it\\'s'	?	?	'1\\n2'	4
+'?',?,?,?,5
+"""
+
+
+def test_arff_with_accents_quotes_dates_and_strings(read):
+    table = read(ARFF)
+    assert table["home town"].tolist() == ["Köln", "São Paulo, SP", "L'Aquila", "it's", "?"]
+    assert table["seen"].dropna().dt.strftime("%d %H:%M").tolist() == ["01 10:30", "02 00:00"]
+    assert table["born"].dropna().tolist() == [pd.Timestamp("1990-01-02 06:15")]
+    assert table["note"].tolist() == ["plain", "a, b", "", "1\n2", ""]
+    np.testing.assert_array_equal(table["n"], [1, 2, np.nan, 4, 5])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("Köln,?,?", "line 14 has 3 values, not 5"),
+        ("{0 Köln}", "line 14 is a sparse row"),
+        ("Bonn,?,?,x,1", "'home town': 'Bonn' is not one of its declared values"),
+        ("Köln,?,?,x,many", "attribute 'n'.*many"),
+        ("Köln,today,?,x,1", "attribute 'seen'.*today"),
+    ],
+)
+def test_a_faulty_arff_row_is_named(row, message, read):
+    with pytest.raises(ValueError, match=f"looks like ARFF.*{message}"):
+        read(ARFF + row)
+
+
+@pytest.mark.parametrize("start", [" ", "\t", "\n ", "# about\n\n  "])
+def test_libsvm_may_start_with_spaces(start, read):
+    table = read(f"{start}1 1:0.5 3:2\n -1 1:1.5\n")
+    assert table.to_dict("list") == {"label": [1, -1], "x_1": [0.5, 1.5], "x_3": [2, 0]}
+
+
+@pytest.mark.parametrize("between", "\t;|")
+@pytest.mark.parametrize(
+    "cell", ["[0.1, 0.2]", "[1,2,3,4,5,6]", "(1.5, 2, 3)", "['a', 'b']", "1,2,3"]
+)
+@pytest.mark.parametrize("title", ["", "Vectors\n\n"])
+def test_lists_in_cells_are_not_cut(between, cell, title, read):
+    rows = [["name", "vector"], *([f"n{i}", cell] for i in range(30))]
+    table = read(title + "".join(between.join(row) + "\n" for row in rows))
+    assert [table.columns.tolist(), *table.to_numpy().tolist()] == rows
+
+
+def test_lists_of_any_length_and_without_a_header_are_not_cut(read):
+    lists = [str(list(range(2 + i % 5))) for i in range(20)]
+    assert read("n\tv\n" + "".join(f"1\t{each}\n" for each in lists))["v"].tolist() == lists
+    content = "".join(f"{i}\t[0.{i}, 0.2, 0.3]\n" for i in range(20))
+    assert read(content, header_row=0).shape == (20, 2)
+
+
+def test_quoted_lists_in_a_csv_file_stay_whole(read):
+    assert read("n,v\n" + '1,"[1;2;3]"\n' * 9)["v"].tolist() == ["[1;2;3]"] * 9
+
+
+def test_a_short_row_does_not_change_the_delimiter(read):
+    with pytest.raises(ValueError, match="Row 5 has 2 cells, not 3"):
+        read("a,b,tags\n" + "1,2,x|y\n" * 3 + "1,x|y\n" + "1,2,x|y\n" * 3)
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+@pytest.mark.parametrize("indent", [0, 2])
+@pytest.mark.parametrize("labels", [None, ["x", "y", "z"]])
+def test_the_json_layouts_of_pandas(orient, indent, labels, read):
+    columns = {"code": ["007", "NA", "7"], "size": [1.5, 2.0, 3.0], "data": [3, 1, 2]}
+    table = read(pd.DataFrame(columns, labels).to_json(orient=orient, indent=indent))
+    assert table.iloc[:, -3:].to_dict("list") == columns
+    assert table.index.tolist() == [1, 2, 3]
+    if labels:
+        assert table.iloc[:, 0].tolist() == labels
+    assert TableEncoder(drop=["code", "data"]).fit_transform(table).shape == (3, 1)
+
+
+def test_one_json_record_is_one_row(read):
+    assert read('{"a": 1, "tags": {"x": 1}, "data": [1, 2]}').shape == (1, 3)
+    assert read('{"a": {"x": 1, "y": 2}}\n{"a": {"x": 3, "y": 4}}').shape == (2, 1)
+
+
+def test_formulas_without_saved_results_are_named(read):
+    book = book_of([["net", "gross", "kind"], *([i, f"=A{i}*1.2", "p"] for i in range(2, 9))])
+    book.create_sheet("plain", 0).append(["a", "b"])
+    book["plain"].append([1, None])
+    with pytest.warns(UserWarning, match="formulas in 'gross' have no saved results.*Excel"):
+        assert read(saved(book.save))["net"].tolist() == list(range(2, 9))
+    with warnings.catch_warnings(action="error"):
+        read(saved(book.save), sheet="plain")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_formulas_with_saved_results_are_values(read):
+    cells = b'<c r="A2"><f>1+1</f><v>2</v></c><c r="B2" t="str"><f>""</f><v></v></c>'
+    with (
+        zipfile.ZipFile(io.BytesIO(saved(book_of([["a", "b"], [0, 0]]).save))) as book,
+        zipfile.ZipFile(file := io.BytesIO(), "w") as computed,
+    ):
+        for name in book.namelist():
+            computed.writestr(name, re.sub(rb'<c r="A2".*</c>', cells, book.read(name)))
+    assert read(file.getvalue())["a"].tolist() == [2]
 
 
 def test_libsvm(read):
