@@ -38,7 +38,7 @@ def run(
 
 
 def _print_scores(comparison: Comparison) -> None:
-    print(summary_of(comparison))
+    print(textwrap.fill(summary_of(comparison), 79))
     for number, table in enumerate(score_tables(comparison)):
         if number:
             print(f"\n{textwrap.fill(table.text, 79)}")
@@ -60,8 +60,14 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
         if comparison.retrieval:
             found |= comparison.retrieval.get(name, RetrievalResult(*[math.nan] * 4))._asdict()
         methods[name] = {
-            **{k.lower().replace(" ", "_"): None if math.isnan(v) else v for k, v in found.items()},
+            **_with_json_keys(found),
             "fold_errors" if first == "error" else "fold_r2": result.scores[first].tolist(),
             "beside_kgmml": comparison.beside_learned(name),
         }
+        if comparison.known:
+            methods[name]["known_values"] = _with_json_keys(comparison.known[name].scores.mean())
     return comparison.facts() | {"methods": methods}
+
+
+def _with_json_keys(scores: Any) -> dict[str, Any]:
+    return {k.lower().replace(" ", "_"): None if math.isnan(v) else v for k, v in scores.items()}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearkin.evaluation.folds import with_copies
+from nearkin.evaluation.folds import copies_in, with_copies
 from nearkin.inputs.validation import check_number
 from nearkin.metric.predictors.base import for_stored_rows
 from nearkin.metric.predictors.classifier import MetricClassifier
@@ -18,6 +18,7 @@ from nearkin.runtime.progress import show_progress
 from nearkin.search.table_model import telling_column
 from nearkin.tables.encode.column import TEXT
 from nearkin.tables.encode.encoder import id_columns, unfitted
+from nearkin.tables.encode.subjects import subjects_of
 from nearkin.tables.frames import beside
 from nearkin.tables.limits import require_within
 from nearkin.tables.read.pairs import read_pairs, row_names_in
@@ -131,7 +132,8 @@ def _of_labels(table: Any, target: str, task: str | None, encoder: Any, least: f
     y = np.asarray(labels, object)
     require_within(len(labels.cat.categories), MANY_CLASSES, "classes to audit")
     X = encoder.fit_parse(frame, labels).features()
-    model = MetricClassifier().fit(X, y, groups=with_copies(encoder.subjects(frame), X))
+    groups = with_copies(subjects_of(frame, encoder.columns_).ids, copies_in(X), len(X))
+    model = MetricClassifier().fit(X, y, groups=groups)
     rows = _listed(model.doubt_, least, "labels")
     likely, kin = doubtful_rows(model, X, rows)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.evaluation.cross_validation import HeldOutResult, cross_validate
+from nearkin.evaluation.cross_validation import HeldOutResult, Split, cross_validate, fold_splits
 from nearkin.evaluation.folds import assign_folds, held_out_share
 from nearkin.evaluation.labelled import LabelledTable, labelled_table
 from nearkin.evaluation.plain import PlainDistance
@@ -31,6 +31,7 @@ from nearkin.tables.target import CLASSES, strata_of
 
 LEARNED, TREES, CONSTANT = "KGMML", "boosted trees", "constant"
 BESIDE = f"beside {LEARNED}"
+KNOWN = "{} on known values"
 RETRIEVAL = ["seen Recall@1", "seen MAP@R", "unseen Recall@1", "unseen MAP@R"]
 
 _OTHERS = {
@@ -91,9 +92,12 @@ def evaluate(
         loss`. For numbers there are `MAE` and the `coverage` of the 90% intervals. A score that
         does not apply is NaN.
 
+        If a feature may name subjects, as a payee or a store does, all those scores are for values
+        that the model has not seen. `error on known values` or `R2 on known values` is then added.
+
         `attrs` holds the `task`, the numbers of `rows` and `folds`, and whether KGMML
-        `beats_guessing`; and either the number of `classes` and the `guessing_error` of the
-        largest, or the target's `mean` and `spread`.
+        `beats_guessing`; the names of any such `subject_features`; and either the number of
+        `classes` and the `guessing_error` of the largest, or the target's `mean` and `spread`.
 
     Examples
     --------
@@ -110,13 +114,17 @@ def evaluate(
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each row's fold, and each method's cross-validated result. Only classes have `retrieval`."""
+    """Each row's fold, and each method's cross-validated result. Only classes have `retrieval`.
+
+    If a feature may name subjects, `results` are for new subjects and `known` for known ones.
+    """
 
     data: LabelledTable
     task: Task
     folds: Array
     results: dict[str, HeldOutResult]
     retrieval: dict[str, RetrievalResult]
+    known: dict[str, HeldOutResult]
 
     @property
     def beats_guessing(self) -> bool:
@@ -131,6 +139,7 @@ class Comparison:
             **sizes,
             **self.task.facts,
             "beats_guessing": self.beats_guessing,
+            "subject_features": list(self.data.subject_features),
         }
 
     def beside_learned(self, name: str) -> str | None:
@@ -152,6 +161,8 @@ class Comparison:
                     zip(RETRIEVAL, self.retrieval.get(name, [np.nan] * 4), strict=True)
                 )
             rows[name] |= others
+            if self.known:
+                rows[name][KNOWN.format(first)] = self.known[name].scores[first].mean()
         table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("distance")
         table.attrs = self.facts()
         return table
@@ -177,9 +188,21 @@ def compare_distances(data: LabelledTable, n_folds: int, others: bool = False) -
         return data.encoded_from(train).features()
 
     folds, retrieval = assign_folds(y, n_folds, subjects), {}
-    results = cross_validate(models, task, features, y, folds, subjects)
+    results = cross_validate(models, task, features, y, fold_splits(folds), data.fitting_groups)
+    known = {}
+    if data.subject_features and (on_known := _splits_of_known_subjects(data, n_folds)):
+        known = cross_validate(models, task, features, y, on_known, data.fitting_groups)
     if task.name == CLASSES:
         classes = Classes(strata_of(y), groups=subjects)
         splits = list(retrieval_splits(classes.codes, held_out_share(folds), subjects))
         retrieval = validate_retrieval(metrics | {LEARNED: KGMML()}, features, classes, splits)
-    return Comparison(data, task, folds, results, retrieval)
+    return Comparison(data, task, folds, results, retrieval, known)
+
+
+def _splits_of_known_subjects(data: LabelledTable, n_folds: int) -> list[Split]:
+    """Folds that cut through guessed subjects. A row is judged if its subject was trained on."""
+    splits = [
+        (train, held[np.isin(data.subjects[held], data.subjects[train])])
+        for train, held in fold_splits(assign_folds(data.y, n_folds, data.id_groups))
+    ]
+    return [(train, held) for train, held in splits if len(held)]

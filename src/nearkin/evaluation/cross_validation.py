@@ -1,7 +1,7 @@
 """Cross-validation that keeps each row's held-out prediction."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,30 +30,42 @@ class HeldOutResult:
     details: Array
 
 
+Split = tuple[Array, Array]
+"""The numbers of the rows to fit on, and of those to judge on."""
+
+
+def fold_splits(folds: Array) -> list[Split]:
+    return [
+        (np.flatnonzero(folds != i), np.flatnonzero(folds == i)) for i in range(folds.max() + 1)
+    ]
+
+
 def cross_validate(
     models: dict[str, Any],
     task: Task,
     features: FoldFeatures,
     y: Array,
-    folds: Array,
-    subjects: Array,
+    splits: Sequence[Split],
+    groups: Array,
 ) -> dict[str, HeldOutResult]:
-    """Fit each model on the same training folds, and judge it on the rows left out."""
+    """Fit each model on the same training rows, and judge it on the rows held out.
+
+    The results for single rows are in the order of the table.
+    """
     judged: dict[str, list[Judged]] = {name: [] for name in models}
-    seconds, n_folds = dict.fromkeys(models, 0.0), folds.max() + 1
-    for fold in track(range(n_folds), "Cross-validating"):
-        held, train = folds == fold, folds != fold
-        X = features(np.flatnonzero(train))
+    seconds = dict.fromkeys(models, 0.0)
+    for train, held in track(splits, "Cross-validating"):
+        X = features(train)
         for name, model in models.items():
             with serial_openmp():
                 start = time.perf_counter()
-                fitted = fit_with(clone(model), X[train], y[train], None, subjects[train])
-                seconds[name] += (time.perf_counter() - start) / n_folds
+                fitted = fit_with(clone(model), X[train], y[train], None, groups[train])
+                seconds[name] += (time.perf_counter() - start) / len(splits)
                 judged[name].append(task.judge(fitted, X[held], y[held]))
 
-    back, results = np.argsort(np.argsort(folds, kind="stable")), {}
+    order, results = np.concatenate([held for _, held in splits]).argsort(), {}
     for name, parts in judged.items():
         scores, *by_row = zip(*parts, strict=True)
-        joined = (np.concatenate(each)[back] for each in by_row)
+        joined = (np.concatenate(each)[order] for each in by_row)
         results[name] = HeldOutResult(pd.DataFrame(scores), seconds[name], *joined)
     return results

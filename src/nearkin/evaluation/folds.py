@@ -42,7 +42,7 @@ def subject_folds(
     frame, labels = split_target(whole, str(target), find_task(whole, str(target), task))
     fitted = unfitted(encoder)
     X = fitted.fit_transform(frame, labels)
-    subjects = with_copies(fitted.subjects(frame), np.asarray(X))
+    subjects = with_copies(fitted.subjects(frame), copies_in(np.asarray(X)), len(X))
     numbers = np.full(len(table), -1)
     numbers[frame.index] = assign_folds(np.asarray(labels), folds, subjects)
     return pd.Series(numbers, getattr(table, "index", None), name="fold")
@@ -62,13 +62,18 @@ def held_out_share(folds: Array) -> Array:
     return np.asarray(folds < max((folds.max() + 1) * 2 // 5, 1))
 
 
-def with_copies(subjects: Array | None, X: Array) -> Array:
-    """A number for each row, which it shares with the rows of its subject and with its copies."""
+def copies_in(X: Array) -> Array | None:
+    """A number that each row shares with its copies, if those are to stay in one fold."""
     copies = copy_groups(X)
+    if copies is None or copies.max() + 1 < FEWEST_SUBJECTS:
+        return None
+    logger.info(f"{len(X) - copies.max() - 1:,} of the rows repeat another, and stay in its fold.")
+    return copies
+
+
+def with_copies(subjects: Array | None, copies: Array | None, n: int) -> Array:
+    """A number for each of n rows, which it shares with its subject's rows and with its copies."""
     joined = joined_groups(subjects, copies)
-    if copies is not None and joined is not None and joined.max() + 1 >= FEWEST_SUBJECTS:
-        logger.info(
-            f"{len(X) - copies.max() - 1:,} of the rows repeat another, and stay in its fold."
-        )
+    if joined is not None and joined.max() + 1 >= FEWEST_SUBJECTS:
         return joined
-    return np.arange(len(X)) if subjects is None else subjects
+    return np.arange(n) if subjects is None else subjects

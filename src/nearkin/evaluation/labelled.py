@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.evaluation.folds import with_copies
+from nearkin.evaluation.folds import copies_in, with_copies
 from nearkin.metric.supervision.sampling import sample_classes
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import logger
 from nearkin.tables.encode.encoder import TableEncoder, unfitted
 from nearkin.tables.encode.parsed import ParsedTable
+from nearkin.tables.encode.subjects import Subjects, subjects_of
 from nearkin.tables.read.source import TableFile, given_table
 from nearkin.tables.target import (
     find_task,
@@ -38,7 +39,29 @@ class LabelledTable:
     @cached_property
     def subjects(self) -> Array:
         """A number for each row. Rows that share it must not be on both sides of a test."""
-        return with_copies(self.encoder.subjects(self.frame), self.parsed.features())
+        return with_copies(self._subjects.all, self._copies, len(self.frame))
+
+    @cached_property
+    def id_groups(self) -> Array:
+        """`subjects`, less those that are only guessed from the `subject_features`."""
+        return with_copies(self._subjects.ids, self._copies, len(self.frame))
+
+    @cached_property
+    def fitting_groups(self) -> Array:
+        """The `groups` with which `nearkin fit` would learn from these rows."""
+        return with_copies(self._subjects.for_fitting, self._copies, len(self.frame))
+
+    @property
+    def subject_features(self) -> tuple[str, ...]:
+        return self._subjects.features
+
+    @cached_property
+    def _subjects(self) -> Subjects:
+        return subjects_of(self.frame, self.encoder.columns_)
+
+    @cached_property
+    def _copies(self) -> Array | None:
+        return copies_in(self.parsed.features())
 
     def encoded_from(self, train: Array) -> ParsedTable:
         """All rows, with encoders fitted on these alone. The roles stay as they are."""

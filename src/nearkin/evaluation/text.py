@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from nearkin.evaluation.comparison import BESIDE, RETRIEVAL, Comparison
+from nearkin.evaluation.comparison import BESIDE, LEARNED, RETRIEVAL, Comparison
 from nearkin.tables.target import CLASSES, NUMBERS
 
 _ERRORS = (
@@ -23,6 +23,10 @@ _METHODS = (
 _CHANCES = (
     "Balanced accuracy counts each class alike. AUC is how well the probabilities rank a class's "
     "rows first, from 0.5 by chance to 1. Log loss is low if they are also true."
+)
+_KNOWN = (
+    "Known values: the scores on held-out rows whose {} also occurs in the training rows. These "
+    "hold if new rows will mostly have values that the model has seen."
 )
 _SUMMARIES = {
     CLASSES: "{rows:,} rows, {classes:,} classes, {folds}-fold cross-validation. "
@@ -48,26 +52,41 @@ class ScoreTable(NamedTuple):
 def summary_of(comparison: Comparison) -> str:
     facts = comparison.facts()
     verdict = "" if facts["beats_guessing"] else "The model is no better than guessing. "
-    return verdict + _SUMMARIES[comparison.task.name].format_map(facts)
+    summary = _SUMMARIES[comparison.task.name].format_map(facts)
+    if not comparison.known:
+        return verdict + summary
+    known, new = (
+        each[LEARNED].scores.iloc[:, 0] for each in (comparison.known, comparison.results)
+    )
+    form, names = _FORMS[known.name], _subject_names(comparison)
+    verdict = " That is no better than guessing." * bool(verdict)
+    return (
+        f"{summary} The {known.name} is {known.mean():{form}} on rows with a known {names}, and "
+        f"{new.mean():{form}} on rows with a new one.{verdict} Unless a table says otherwise, its "
+        "scores are for new ones."
+    )
 
 
 def score_tables(comparison: Comparison) -> list[ScoreTable]:
     """Without the scores that there are too few classes or rows for."""
     scores = comparison.scores()
-    if comparison.task.name != CLASSES:
-        return [
-            _table(
-                "Scores",
-                _FIT + _METHODS,
-                scores[["R2", "spread", "MAE", "coverage", "fit", BESIDE]],
-            )
+    if comparison.task.name == CLASSES:
+        first = _table("Scores", _ERRORS + _METHODS, scores[["error", "spread", "fit", BESIDE]])
+        others = [
+            _table("Probabilities", _CHANCES, scores[["balanced accuracy", "AUC", "log loss"]]),
+            _table("Search", _SEARCH, scores[RETRIEVAL].dropna(how="all").dropna(axis=1)),
         ]
-    tables = [
-        _table("Scores", _ERRORS + _METHODS, scores[["error", "spread", "fit", BESIDE]]),
-        _table("Probabilities", _CHANCES, scores[["balanced accuracy", "AUC", "log loss"]]),
-        _table("Search", _SEARCH, scores[RETRIEVAL].dropna(how="all").dropna(axis=1)),
-    ]
-    return [table for table in tables if table.rows]
+    else:
+        names = ["R2", "spread", "MAE", "coverage", "fit", BESIDE]
+        first, others = _table("Scores", _FIT + _METHODS, scores[names]), []
+    if comparison.known:
+        known = pd.DataFrame({name: each.scores.mean() for name, each in comparison.known.items()})
+        others.insert(0, _table("Known values", _KNOWN.format(_subject_names(comparison)), known.T))
+    return [table for table in (first, *others) if table.rows]
+
+
+def _subject_names(comparison: Comparison) -> str:
+    return " or ".join(map(repr, comparison.data.subject_features))
 
 
 def _table(title: str, text: str, scores: Any) -> ScoreTable:

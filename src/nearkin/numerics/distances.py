@@ -151,13 +151,13 @@ def _to_distances(out: Array, x_norms: Array, y_norms: Array, least: float) -> t
             count += out[i, j] < threshold
         counts[i] = count
     rows, columns, p = np.repeat(np.arange(len(out)), counts), np.zeros(counts.sum(), np.intp), 0
-    for i in np.flatnonzero(counts):
+    for i in range(out.shape[0]):
         threshold, stop = 2 * least * x_norms[i], p + counts[i]
         for j in range(out.shape[1]):
+            if p == stop:
+                break
             if out[i, j] < threshold:
                 columns[p], p = j, p + 1
-                if p == stop:
-                    break
     return rows, columns
 
 

@@ -61,8 +61,8 @@ def _on_the_distance(comparison: Comparison) -> list[Section]:
     table, held = comparison.data, held_out_share(comparison.folds)
     train, test, y = np.flatnonzero(~held), np.flatnonzero(held), table.y
     data = Described(table.frame, table.encoder, table.encoded_from(train), y, table.labels.name)
-    X = data.parsed.features()
-    model = fit_with(comparison.task.predictor(), X[train], y[train], None, table.subjects[train])
+    X, groups = data.parsed.features(), table.fitting_groups
+    model = fit_with(comparison.task.predictor(), X[train], y[train], None, groups[train])
     before = PlainDistance().fit(X[train]).transform(X[test])
     sections = [
         Section(
@@ -91,7 +91,7 @@ def _on_the_distance(comparison: Comparison) -> list[Section]:
 def _on_labels(table: LabelledTable, data: Described, importance: Array) -> list[Section]:
     """A label is judged by all other rows, so this takes a fit on the whole table."""
     X = table.parsed.features()
-    model = MetricClassifier().fit(X, table.y, groups=table.subjects)
+    model = MetricClassifier().fit(X, table.y, groups=table.id_groups)
     if not hasattr(model, "doubt_"):  # with over a thousand classes
         return []
     rows = most_doubtful(model.doubt_, WORTH_A_LOOK)[:SAMPLE_ROWS]

@@ -140,6 +140,12 @@ class Collection:
             )
         return KeptValues.stacked(parts).take(np.concatenate(positions).argsort())
 
+    def holds_text(self, column: int, text: str) -> bool:
+        """Whether any row has this text in the `column`, counted among the columns of labels."""
+        return any(
+            s.values and s.values.has_text(column, text, s.is_present) for s in self._segments
+        )
+
     @property
     def has_values(self) -> bool:
         return all(segment.values for segment in self._segments)

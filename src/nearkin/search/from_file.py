@@ -60,7 +60,7 @@ def fit_file(
             if pairs is None:
                 y = check_target(rows.labels)
                 predictor = MetricRegressor() if y.dtype.kind == "f" else MetricClassifier()
-                last = predictor.fit(rows.X, y, groups=rows.subjects)
+                last = predictor.fit(rows.X, y, groups=rows.groups)
             else:
                 marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)
                 last = for_stored_rows(*rows.X.shape).fit_pairs(rows.X, *marked)

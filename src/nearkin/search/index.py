@@ -70,6 +70,8 @@ class KinIndex(Estimator):
     0  b  0.36  0.64
     """
 
+    space_: KinSpace
+
     def __init__(
         self,
         model: Any = None,
@@ -146,7 +148,10 @@ class KinIndex(Estimator):
         ids = require_distinct(flat_ids(ids))
         with _BY_ID:
             refuse_ids(ids[~self.collection_.holds(ids)], "not in the index")
-            self.collection_ = self.collection_.without(ids)
+            held, rest = self.collection_, self.collection_.without(ids)
+            if len(ids) and held.has_values:
+                self.space_ = self.space_.forgetting(held.values(ids), rest.holds_text)
+            self.collection_ = rest
         return self
 
     def explain(self, X: Any, ids: Any) -> Any:

@@ -42,6 +42,13 @@ class KeptValues:
     def take(self, rows: Array) -> "KeptValues":
         return self._with(self.numbers[rows], [each.take(rows) for each in self._labels])
 
+    def has_text(self, column: int, text: str, among: Array | None) -> bool:
+        """Whether any of the flagged rows has this text in that column of labels."""
+        numbers = [i for i, each in enumerate(self.texts[column]) if each == text]
+        return bool(
+            np.isin(self.codes[column], numbers).any(where=True if among is None else among)
+        )
+
     def as_table(self, columns: Sequence[Column]) -> ParsedTable:
         """`columns` are those of the table that was kept."""
         labels, start = iter(self._labels), 0

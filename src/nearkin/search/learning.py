@@ -7,15 +7,17 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from nearkin.metric.predictors.base import KinPredictor
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.predictors.regressor import MetricRegressor
+from nearkin.metric.supervision.groups import fit_with
 from nearkin.metric.supervision.targets import holds_numbers
 from nearkin.search.space import KinSpace, steps_of
 from nearkin.tables.encode.encoder import TableEncoder
-from nearkin.tables.frames import is_table
+from nearkin.tables.encode.subjects import subjects_of
+from nearkin.tables.frames import as_frame, is_table
 from nearkin.tables.names import name_list
 from nearkin.tables.units import plain_scaler
 
@@ -41,10 +43,9 @@ def learn_space(model: Any, X: Any, y: Any, id_column: str | None) -> KinSpace:
     features = encoder.fit_parse(X, y).features()
     if not steps:
         return KinSpace(encoder, scaler=plain_scaler(features))
-    pipeline, more = make_pipeline(*steps), {}
-    if has_fit_parameter(steps[-1], "groups"):
-        more[f"{pipeline.steps[-1][0]}__groups"] = encoder.subjects(X)
-    return replace(KinSpace.of(pipeline.fit(features, y, **more)), encoder=encoder)
+    groups = subjects_of(as_frame(X), encoder.columns_).for_fitting
+    pipeline = fit_with(make_pipeline(*steps), features, y, None, groups)
+    return replace(KinSpace.of(pipeline), encoder=encoder)
 
 
 def _is_fitted(model: Any) -> bool:

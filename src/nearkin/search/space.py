@@ -1,7 +1,8 @@
 """The way from users' rows to the vectors among which kin are near."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,8 @@ from nearkin.numerics.arrays import Array, Rows, dense, same_format
 from nearkin.numerics.scaling import Scaler
 from nearkin.numerics.shares import shares_along_paths, shares_of_squares
 from nearkin.search.kept import KeptValues, readable
-from nearkin.tables.encode.column import Column
+from nearkin.tables.encode.categories import CategoryEncoder
+from nearkin.tables.encode.column import DATE, NUMBER, VECTOR, Column
 from nearkin.tables.encode.encoder import TableEncoder, used_columns
 
 
@@ -67,6 +69,28 @@ class KinSpace:
         if self.encoder is None:
             return list(dense(values.numbers).T)
         return list(map(readable, self.columns, values.as_table(self.columns).values))
+
+    def forgetting(self, removed: KeptValues, is_held: Callable[[int, str], bool]) -> "KinSpace":
+        """The same space, whose encoder no longer names the categories of only the `removed` rows.
+
+        `is_held` says whether a remaining row has a text in a column of labels.
+        """
+        if self.encoder is None:
+            return self
+        labels = [column for column in self.columns if column.role not in (NUMBER, DATE, VECTOR)]
+        changed = {}
+        for number, (column, texts) in enumerate(zip(labels, removed.texts, strict=True)):
+            if isinstance(categories := column.encoder, CategoryEncoder):
+                named = set(texts).intersection(categories.categories)
+                changed[column.name] = categories.forgetting(
+                    {t for t in named if not is_held(number, t)}
+                )
+        encoder = copy(self.encoder)
+        encoder.columns_ = [  # a note may quote a cell
+            replace(column, note="", encoder=changed.get(column.name, column.encoder))
+            for column in encoder.columns_
+        ]
+        return replace(self, encoder=encoder)
 
     @cached_property
     def columns(self) -> list[Column]:

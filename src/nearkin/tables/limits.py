@@ -3,7 +3,6 @@
 MOST_COLUMNS = 100_000
 """In a table, and again after its categories become columns."""
 
-MOST_CATEGORIES = 100_000
 MOST_FIELDS = 200
 """Columns by which records are compared."""
 

@@ -16,20 +16,21 @@ from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
 from nearkin.tables.encode.encoder import TableEncoder, id_columns
 from nearkin.tables.encode.parsed import ParsedTable
+from nearkin.tables.encode.subjects import subjects_of
 from nearkin.tables.read.source import TableFile
 from nearkin.tables.target import CLASSES, find_task, split_target, unlabelled_rows, warn_unlabelled
 
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """Features, and each row's ids by its number in the file, its subject and its label.
+    """Features, and each row's ids by its number in the file, its group and its label.
 
     `whole` has all values, if the table fits in memory.
     """
 
     X: Array
     ids: Any
-    subjects: Array | None
+    groups: Array | None
     labels: Any
     whole: ParsedTable | None
 
@@ -74,7 +75,7 @@ def encoded(
                 name=labels[0].name,
             )
             warn_unlabelled(skipped, y.name)
-        groups = encoder.subjects(pd.concat(subjects))
+        groups = subjects_of(pd.concat(subjects), encoder.columns_).for_fitting
         yield EncodedRows(X, known, groups, y, whole if is_whole else None)
 
 

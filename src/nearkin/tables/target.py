@@ -7,6 +7,7 @@ import pandas as pd
 
 from nearkin.inputs.validation import check_option
 from nearkin.numerics.arrays import Array
+from nearkin.numerics.outliers import is_extreme
 from nearkin.numerics.sampling import tenths
 from nearkin.runtime.messages import InputError, Parameter, logger, warn
 from nearkin.tables.encode.roles import is_padded, is_whole, role_of_type
@@ -45,7 +46,9 @@ def _read(name: str, frame: Any) -> Array | None:
 
 
 def _task_of(name: str, known: Array) -> str:
-    values, counts = np.unique(known, return_counts=True)
+    if (known == known[0]).all():
+        return NUMBERS
+    values, counts = np.unique(known[~is_extreme(known)], return_counts=True)
     if len(values) <= _FEW_VALUES and np.median(counts) > 1:
         return CLASSES
     if not is_whole(values):
@@ -81,7 +84,8 @@ def check_target(y: Any) -> Array:
     """A target from `split_target` as text or floats, if a distance can be learned from it."""
     if y.dtype.kind == "f":
         if y.nunique() < 2:
-            raise ValueError(f"Column {y.name!r} has one value only, or none.")
+            state = f"holds the constant number {y.iloc[0]:.15g}" if len(y) else "is empty"
+            raise ValueError(f"Column {y.name!r} {state}, so there is nothing to learn.")
         return np.asarray(y)
     classes, name = y.cat.categories, y.name
     require_within(len(classes), MOST_CLASSES, f"classes in column {name!r}")

@@ -18,8 +18,8 @@ def has_mixed_units(X: Rows) -> bool:
 
     Pixels share one range. Word counts do not, but are many and mostly zero.
     """
-    usual_rows = without_extremes(X, shared_bounds(X))
-    ranges = dense(usual_rows.max(axis=0)).ravel() * 1.0 - dense(usual_rows.min(axis=0)).ravel()
+    clean = without_extremes(X, shared_bounds(X))
+    ranges = dense(clean.max(axis=0)).ravel().astype(float) - dense(clean.min(axis=0)).ravel()
     for block in find_blocks(X):  # which counts as one column
         ranges[block], ranges[block.start] = 0, min(np.linalg.norm(ranges[block]), 1)
     ranges = ranges[ranges > 0]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.utils.validation import has_fit_parameter
 
 from nearkin.inputs.lazy import gathered
@@ -38,7 +39,8 @@ def fit_with(metric: Any, X: Any, y: Array, weights: Array | None, groups: Array
             if value is not None and has_fit_parameter(step, name):
                 yield prefix + name, value
 
-    return metric.fit(X, y, **dict(arguments(metric, "")))
+    with config_context(enable_metadata_routing=False):  # under which a prefix is no route
+        return metric.fit(X, y, **dict(arguments(metric, "")))
 
 
 def is_split(groups: Array | None) -> bool:

@@ -42,6 +42,8 @@ def _migrated(old: Fields, read: Read) -> Fields:
         parameters["bounds"] = None
     elif name == "InvertedFile":
         parameters["margins"] = _floats(np.zeros(len(read(parameters["centres"]["array"]))))
+    elif name == "Column":
+        parameters |= {"decimal": None, "has_thousands": False}
     elif name == "Guide":
         parameters["graph_floor"] = 1e-3
     elif name == "TableEncoder":

@@ -50,7 +50,7 @@ def read_times(
         days = None if before and not before.has_dates else _packed_dates(numbers)
         times, clock = (numbers, Clock(False)) if days is None else (days, Clock(True))
     else:
-        dates = read_dates(column, date_order, before.date_order if before else None)
+        dates = read_dates(column, date_order or (before.date_order if before else None))
         if dates.unclear:
             raise InputError(f"In column {name!r}, ", *dates.doubt(), ".")
         times, clock = dates.values, Clock(True, dates.order)

@@ -1,7 +1,7 @@
 """Categories and booleans."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 import numpy as np
@@ -16,6 +16,7 @@ from nearkin.tables.parse.labels import GAPS, Labels, look_alikes, plainest
 TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), 1) | dict.fromkeys(("false", "no", "n", "0"), 0)
 
 _EXAMPLES = 3
+_HIDDEN = "\0"  # starts the hash that stands for a forgotten category
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class CategoryEncoder:
         if not self.code_width:
             yield from unknown_values(labels, self._indices(labels.texts) < 0)
 
+    def forgetting(self, texts: Collection[str]) -> "CategoryEncoder":
+        """The same encoding, with a hash in place of each of these categories' names."""
+        names = (_hidden(name) if name in texts else name for name in self.categories)
+        return replace(self, categories=tuple(names))
+
     def _indices(self, texts: Sequence[str]) -> Array:
         """Each text's category, or -1. An unseen text may be a known one in another spelling."""
         exact = {category: index for index, category in enumerate(self.categories)}
@@ -71,7 +77,13 @@ class CategoryEncoder:
         alike: dict[object, int] = {}
         for category, index in exact.items():
             alike[key(category)] = -1 if key(category) in alike else index
-        return np.array([exact.get(text, alike.get(key(text), -1)) for text in texts], np.intp)
+        has_hidden = any(category.startswith(_HIDDEN) for category in exact)
+
+        def index_of(text: str) -> int:
+            found = exact.get(text, alike.get(key(text), -1))
+            return exact.get(_hidden(text), -1) if has_hidden and found < 0 else found
+
+        return np.array(list(map(index_of, texts)), np.intp)
 
 
 @dataclass(frozen=True)
@@ -121,6 +133,10 @@ def _codes(texts: Sequence[str], width: int) -> Array:
     codes = np.frombuffer(b"".join(digests), np.int8).reshape(-1, width) + 0.5
     codes[:, 0] = abs(codes[:, 0])
     return np.asarray(unit_rows(codes))
+
+
+def _hidden(text: str) -> str:
+    return _HIDDEN + blake2b(plainest(text).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def _truths(texts: Sequence[str]) -> Array:

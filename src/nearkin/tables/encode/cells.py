@@ -1,6 +1,6 @@
 """A table's cells, read in the way that each column's role asks for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.frames import each_column
 from nearkin.tables.parse.dates import Dates, read_dates
 from nearkin.tables.parse.labels import Labels, as_labels
-from nearkin.tables.parse.numbers import NumberReader, ParsedNumbers
+from nearkin.tables.parse.numbers import Notation, NumberReader, ParsedNumbers
 from nearkin.tables.parse.vectors import read_vectors
 
 _OTHER_ROLE = ", or pass the column to ", Parameter("categories"), " or ", Parameter("drop")
@@ -31,12 +31,21 @@ class Cells:
     """One table's columns, each parsed at most once in each way.
 
     `decimal` and `date_order` are as in `TableEncoder`, and a file's own options take their place.
+    Without them, a column that is in `fitted` is read as it was at the fit.
     """
 
     def __init__(
-        self, frame: Any, decimal: str | None, usual_decimal: str | None, date_order: str | None
+        self,
+        frame: Any,
+        decimal: str | None,
+        date_order: str | None,
+        fitted: Mapping[str, Column] | None = None,
+        usual_decimal: str | None = None,
     ) -> None:
-        self.frame, self.reader = frame, NumberReader(frame, decimal, usual_decimal)
+        notations = {
+            name: Notation(c.decimal, c.has_thousands) for name, c in (fitted or {}).items()
+        }
+        self.frame, self.reader = frame, NumberReader(frame, decimal, usual_decimal, notations)
         self._date_order = frame.attrs.get("date_order") or date_order
         self._known: dict[tuple[str, str], Any] = {}
 
@@ -57,8 +66,8 @@ class Cells:
         labels: Labels = self._once(name, "as labels", lambda: as_labels(self.frame[name]))
         return labels
 
-    def dates(self, name: str, usual_order: str | None = None) -> Dates:
-        read = partial(read_dates, self.frame[name], self._date_order, usual_order)
+    def dates(self, name: str, fitted_order: str | None = None) -> Dates:
+        read = partial(read_dates, self.frame[name], self._date_order or fitted_order)
         dates: Dates = self._once(name, "as dates", read)
         return dates
 

@@ -46,8 +46,8 @@ class Column:
     """`note` is for people to read.
 
     `exclusion` says why a column gives no features: it was "asked" for, it is "empty", it is
-    "named" as an id, or it was "guessed" from its values to be of no use. `unit`, `gap_words` and
-    `date_order` say how its text is read.
+    "named" as an id, or it was "guessed" from its values to be of no use. `unit`, `gap_words`,
+    `date_order`, `decimal` and `has_thousands` say how its text is read, in new rows too.
     """
 
     name: str
@@ -58,6 +58,8 @@ class Column:
     unit: str = ""
     gap_words: tuple[str, ...] = ()
     date_order: str | None = None
+    decimal: str | None = None
+    has_thousands: bool = False
     encoder: ColumnEncoder | None = None
 
     @property

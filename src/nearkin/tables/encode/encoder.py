@@ -14,14 +14,14 @@ from nearkin.inputs.validation import check_number, check_option
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import InputError, Parameter, warn
 from nearkin.tables.encode.cells import Cells
-from nearkin.tables.encode.column import ASKED, CATEGORY, ID, LEFT_OUT, TEXT, Column
+from nearkin.tables.encode.column import ASKED, CATEGORY, ID, LEFT_OUT, NAMED, TEXT, Column
 from nearkin.tables.encode.notes import DriftCounter, tell_roles
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.encode.roles import examine, role_of_type
-from nearkin.tables.encode.subjects import find_subjects, subject_numbers
-from nearkin.tables.frames import as_frame, each_column, from_dicts
-from nearkin.tables.limits import MOST_CATEGORIES, MOST_COLUMNS, require_within
-from nearkin.tables.names import find_columns, listed, loose, name_list
+from nearkin.tables.encode.subjects import find_subjects, subjects_of
+from nearkin.tables.frames import as_frame, each_column, from_dicts, is_table
+from nearkin.tables.limits import MOST_COLUMNS, require_within
+from nearkin.tables.names import find_columns, loose, name_list
 from nearkin.tables.parse.dates import DATE_ORDERS
 
 _AS_ASKED = {
@@ -122,34 +122,29 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def subjects(self, X: Any) -> Array | None:
         """A number for each row's subject, for `groups=`. None if no subject has two rows."""
         check_is_fitted(self)
-        return subject_numbers(as_frame(X), self.columns_)
+        return subjects_of(as_frame(X), self.columns_).all
 
-    def fit_parse(self, X: Any, y: Any = None) -> ParsedTable:
-        """`fit`, and return what `parse` would."""
+    def fit_parse(self, X: Any, y: Any = None, *, is_supervised: bool = False) -> ParsedTable:
+        """`fit`, and return what `parse` would.
+
+        `is_supervised` says that a model will learn which columns count, as it does given `y`.
+        """
         frame = as_frame(X)
         check_option("decimal", self.decimal, None, ".", ",")
         check_option("date_order", self.date_order, None, *DATE_ORDERS)
         check_number("max_categories", self.max_categories, low=1, whole=True)
         require_within(frame.shape[1], MOST_COLUMNS, "columns")
-        asked, cells = self._asked(frame.columns), Cells(frame, self.decimal, None, self.date_order)
+        asked, cells = self._asked(frame.columns), Cells(frame, self.decimal, self.date_order)
         columns = _roles(cells, asked)
+        has_labels = y is not None and np.asarray(y).shape == (len(frame),)
+        if has_labels or is_supervised:
+            columns = _with_recurring_ids(cells, columns)
         table = self._fitted(cells, columns)
-        columns |= {column.name: column for column in table.columns}
-        if y is not None and np.asarray(y).shape == (len(frame),):
+        if has_labels:
             open_to_doubt = [c for c in columns.values() if c.names_subjects or c.name not in asked]
-            found = find_subjects(open_to_doubt, cells, table, np.asarray(y))
-            columns |= found
-            table = table.without([name for name, column in found.items() if column.exclusion])
-            if kept := [name for name, column in found.items() if not column.exclusion]:
-                doubt = (
-                    f"The values of {listed(kept)} each have one label and rows that are alike, "
-                )
-                warn(
-                    doubt,
-                    "so they are taken for subjects. If they are not, pass ",
-                    Parameter("keep"),
-                    ".",
-                )
+            if found := find_subjects(open_to_doubt, cells, table, np.asarray(y)):
+                table = self._fitted(cells, columns := columns | found)
+        columns |= {column.name: column for column in table.columns}
         self.columns_, self.decimal_ = list(columns.values()), cells.reader.mark
         self.n_features_in_, self.feature_names_in_ = (
             frame.shape[1],
@@ -163,7 +158,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         X = from_dicts(X)
         frame, used = as_frame(X), used_columns(self.columns_)
-        if not hasattr(X, "columns"):
+        if not is_table(X):
             if frame.shape[1] != self.n_features_in_:
                 raise ValueError(
                     f"X has {frame.shape[1]} features, but TableEncoder is expecting "
@@ -173,8 +168,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         wanted = [column.name for column in used]
         if frame.attrs.get("omits_zeros"):
             frame = frame.reindex(columns=wanted, fill_value=0.0)
-        cells = Cells(frame, self.decimal, self.decimal_, self.date_order)
-        return cells.parsed(used, find_columns(wanted, frame.columns))
+        present = set(map(loose, frame.columns)) if any(c.names_subjects for c in used) else ()
+        for column in filter(_is_subject_category, used):  # a new subject need not have a name
+            frame = frame if loose(column.name) in present else frame.assign(**{column.name: ""})
+        names = find_columns(wanted, frame.columns)
+        fitted = dict(zip(names, used, strict=True))
+        return Cells(frame, self.decimal, self.date_order, fitted, self.decimal_).parsed(
+            used, names
+        )
 
     def parse_new(self, X: Any) -> ParsedTable:
         """`parse`, with a warning for what the training rows did not have."""
@@ -210,9 +211,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 f"No column is left to learn from ({'; '.join(reasons[:8])}). Name one with ",
                 *(Parameter("keep"), " or ", Parameter("texts"), "."),
             )
-        for name in (column.name for column in used if column.role == CATEGORY):
-            count = len(cells.labels(name).texts)
-            require_within(count, MOST_CATEGORIES, f"categories in column {name!r}")
         if self.text_model is not None and all(column.role != TEXT for column in used):
             unused = Parameter("text_model"), " is not used, as no column is free text. "
             warn(*unused, "Name one with ", Parameter("texts"), ".")
@@ -243,6 +241,25 @@ def _roles(cells: Cells, asked: dict[str, str]) -> dict[str, Column]:
     return {column.name: column for column in each_column(decide, frame.columns, len(frame))}
 
 
+def _with_recurring_ids(cells: Cells, columns: dict[str, Column]) -> dict[str, Column]:
+    """With labels to learn from, a column such as `store_id` is a category if its values recur."""
+
+    def recurs(column: Column) -> bool:
+        is_key = column.exclusion == NAMED and column.names_subjects
+        return is_key and 2 * cells.frame[column.name].nunique() <= len(cells.frame)
+
+    note = "may name subjects, by its name"
+    return columns | {
+        name: Column(name, CATEGORY, note, names_subjects=True)
+        for name, column in columns.items()
+        if recurs(column)
+    }
+
+
+def _is_subject_category(column: Column) -> bool:
+    return column.names_subjects and column.role == CATEGORY
+
+
 def used_columns(columns: Any) -> list[Column]:
     return [column for column in columns if column.exclusion is None]
 
@@ -256,7 +273,8 @@ def id_columns(frame: Any, encoder: TableEncoder | None, asked: list[str] | None
     """The columns asked for, or else those that were ids in the fit and are in this table too."""
     if asked:
         return frame[find_columns(asked, frame.columns)]
-    known = {loose(c.name) for c in getattr(encoder, "columns_", []) if c.role == ID}
+    columns = getattr(encoder, "columns_", [])
+    known = {loose(c.name) for c in columns if c.role == ID or _is_subject_category(c)}
     return frame[[name for name in frame.columns.tolist() if known and loose(name) in known]]
 
 

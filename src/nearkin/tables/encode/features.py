@@ -10,9 +10,8 @@ from nearkin.inputs.arrow import as_pandas
 from nearkin.numerics.arrays import Array, evenly_spaced
 from nearkin.runtime.messages import warn
 from nearkin.tables.encode.encoder import TableEncoder
-from nearkin.tables.encode.ids import is_named_as_code
 from nearkin.tables.encode.parsed import ParsedTable
-from nearkin.tables.frames import as_frame, from_dicts
+from nearkin.tables.frames import from_dicts
 from nearkin.tables.names import listed
 
 # The kernel compares levels by equality, so more indicator columns would only cost time.
@@ -39,8 +38,8 @@ class TableReader:
         if _is_numeric(table) and not table.isna().any(axis=None):
             rows = evenly_spaced(np.arange(len(table)), _TYPICAL_ROWS)
             return cls(None, np.median(table.iloc[rows].to_numpy(float), axis=0)), table
-        encoder = TableEncoder(categories=_repeated_ids(table), max_categories=_MAX_CATEGORIES)
-        return cls(encoder, None), encoder.fit_parse(table).features()
+        encoder = TableEncoder(max_categories=_MAX_CATEGORIES)
+        return cls(encoder, None), encoder.fit_parse(table, is_supervised=True).features()
 
     def __call__(self, X: Any, names: Any) -> Any:
         """The features of a table, or of rows as dicts. `names` are those of the fit."""
@@ -65,18 +64,6 @@ def most_features(X: Any) -> int:
     if not isinstance(X, pd.DataFrame):
         return int(X.shape[-1])
     return sum(1 if dtype.kind in "biuf" else _TEXT_FEATURES for dtype in X.dtypes)
-
-
-def _repeated_ids(table: Any) -> list[str]:
-    """Columns such as `store_id`, whose values recur. They are categories like any other.
-
-    The commands take them for groups, but in Python the user says that with `groups=`.
-    """
-    return [
-        name
-        for name, cells in as_frame(table).items()
-        if is_named_as_code(name) and 0 < 2 * cells.astype(str).nunique() <= len(cells)
-    ]
 
 
 def _is_numeric(table: Any) -> bool:

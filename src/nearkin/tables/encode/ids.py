@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from nearkin.numerics.arrays import Array
+from nearkin.numerics.outliers import is_extreme
 from nearkin.tables.encode.column import GUESSED, ID, NAMED, Column
 from nearkin.tables.names import loose
 
@@ -18,6 +19,7 @@ _ID_WORD = re.compile(r"\b(id|uuid|guid|key)\b")
 _SERIAL_WORD = re.compile(
     r"\b(no|nr|num|number|code|serial)$|^(account|case|client|customer|patient|subject|user)$"
 )
+_TIME_WORD = re.compile(r"\b(year|quarter|month|week|day|hour|minute|second|time|period|age)s?\b")
 _POSTAL_NAME = re.compile(r"(\w+ )?(zip( ?code)?|post(al)? ?code|plz)")
 
 
@@ -45,11 +47,16 @@ def named_id(name: str, distinct: int, n: int, is_whole: bool) -> Column | None:
 
 
 def counted_id(name: str, values: Array, distinct: int) -> Column | None:
-    """The id that whole numbers are by their values. Only a counter depends on the rows' order."""
+    """The id that whole numbers are by their values. Only a counter depends on the rows' order.
+
+    Numbers that start again, as hours do, are none. Nor are the years or days of a time series.
+    """
+    if distinct < 0.9 * len(values) or _TIME_WORD.search(_words(name)):
+        return None
     steps = np.diff(values)
     if len(values) >= 5 and max(np.mean(steps == 1), np.mean(steps == -1)) >= 0.9:
         return Column(name, ID, "a row number", GUESSED)
-    if is_serial(len(values), distinct, float(np.ptp(values)) + 1):
+    if is_serial(len(values), distinct, float(np.ptp(values[~is_extreme(values)])) + 1):
         return Column(name, ID, "whole numbers that do not repeat where amounts would", GUESSED)
     return None
 

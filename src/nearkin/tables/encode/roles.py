@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from nearkin.tables.encode.ids import counted_id, is_named_as_code, named_id
 from nearkin.tables.encode.notes import UNCLEAR_DATES
 from nearkin.tables.names import listed
 from nearkin.tables.parse.dates import DATE_TYPES, looks_like_dates
+from nearkin.tables.parse.durations import DURATION, count_units, looks_like_durations
 from nearkin.tables.parse.labels import (
     GAPS,
     all_as_text,
@@ -39,6 +41,7 @@ from nearkin.tables.parse.labels import (
     text_and_typed,
 )
 from nearkin.tables.parse.numbers import ParsedNumbers
+from nearkin.tables.parse.spellings import RANGE
 from nearkin.tables.parse.vectors import NESTED_TYPES, looks_like_vectors
 
 _FEW_CODES = 12
@@ -46,6 +49,8 @@ _NO_SLIP = 5  # a word that stands this often is meant
 _MOST_GAP_WORDS = 3
 _MANY_VALUES = 20
 _WORDS_IN_PROSE = 2.5
+_NEARLY_ALL = 0.9
+_LONG_CODE = 9  # digits, which few amounts have
 _WITH_UNIT = r"^[-+]?\d[\d.,]* ?(?P<unit>[\pL°][\pL/²³]{0,9})$"
 
 
@@ -85,7 +90,10 @@ def examine(name: str, cells: Cells, typed_role: str | None, keep: bool) -> Colu
         return _checked(name, cells, role)
     column = Column(name, NUMBER)
     if unit := _unit(counts):
-        column, numbers = Column(name, NUMBER, f"in {unit}", unit=unit), cells.numbers(name, unit)
+        note = "durations, in seconds" if unit == DURATION else f"in {unit}"
+        column, numbers = Column(name, NUMBER, note, unit=unit), cells.numbers(name, unit)
+    elif _are_codes(counts, int(numbers.bad.sum())):
+        return _of_text(name, counts, keep)
     if (amounts := _as_amounts(column, numbers, cells)) is not None:
         return _of_numbers(amounts, numbers, cells, keep)
     return _of_text(name, counts, keep)
@@ -138,7 +146,12 @@ def _checked(name: str, cells: Cells, role: str) -> Column:
 
 
 def _unit(counts: _Counts) -> str:
-    """The one unit that follows many different numbers, as in "13.2 g/dL"."""
+    """The one unit that follows many different numbers, as in "13.2 g/dL", or `DURATION`."""
+    if (
+        counts.mean(looks_like_durations(counts.texts)) >= _NEARLY_ALL
+        and count_units(counts.texts) > 1
+    ):
+        return DURATION
     has_unit = matches(counts.texts, _WITH_UNIT)
     if len(counts.texts) <= _FEW_CODES or counts.mean(has_unit) <= 0.5:
         return ""
@@ -146,6 +159,18 @@ def _unit(counts: _Counts) -> str:
         pc.extract_regex(counts.texts.filter(pa.array(has_unit)), _WITH_UNIT).field("unit").unique()
     )
     return str(units[0].as_py()) if len(units) == 1 else ""
+
+
+def _are_codes(counts: _Counts, n_bad: int) -> bool:
+    """Whether the cells are codes of one length, of which some have letters among their digits.
+
+    A few such cells could be typing slips in amounts, unless they are too long for that.
+    """
+    if counts.mean(matches(counts.texts, r"^[[:alnum:]]*\d{4}[[:alnum:]]*$")) < _NEARLY_ALL:
+        return False
+    by_length = np.bincount(pc.utf8_length(counts.texts), counts.counts)
+    is_fixed = by_length.max() >= _NEARLY_ALL * by_length.sum()
+    return bool(is_fixed and (n_bad >= _NO_SLIP or by_length.argmax() >= _LONG_CODE))
 
 
 def _as_amounts(column: Column, numbers: ParsedNumbers, cells: Cells) -> Column | None:
@@ -160,9 +185,13 @@ def _as_amounts(column: Column, numbers: ParsedNumbers, cells: Cells) -> Column 
         is_grades = (
             len(plain) <= _FEW_CODES and np.isin(numbers.values[numbers.bounded], plain).any()
         )
-        if is_grades or len(bounds) >= len(plain):  # such as "2" and "2+", or "<5" and ">5"
+        is_bands = len(bounds) >= len(plain) and (len(bounds) <= _MANY_VALUES or n_bad)
+        if is_grades or is_bands:  # such as "2" and "2+", or "18-29" and "30-44"
             return None
-        notes.append(f"{listed(bounds, 3)} read without the sign")
+        is_range = matches(pa.array(bounds, pa.large_string()), RANGE)
+        for cells_of_kind, way in ((~is_range, "without the sign"), (is_range, "as the midpoint")):
+            if cells_of_kind.any():
+                notes.append(f"{listed(list(compress(bounds, cells_of_kind)), 3)} read {way}")
     if n_bad:
         times = own[numbers.bad].map(label_of).value_counts()
         words = sorted(times.index[times >= _NO_SLIP])
@@ -180,7 +209,11 @@ def _of_numbers(column: Column, numbers: ParsedNumbers, cells: Cells, keep: bool
     name, known = column.name, numbers.values[np.isfinite(numbers.values)]
     if not len(known) and not numbers.bad.any():
         return Column(name, LEFT_OUT, "empty", EMPTY)
-    if keep or not len(known) or not is_whole(known):
+    decimal, has_thousands = numbers.notation
+    has_fractions = not is_whole(known)
+    if has_fractions or has_thousands:
+        column = replace(column, decimal=decimal or ".", has_thousands=has_thousands)
+    if keep or not len(known) or has_fractions or column.unit == DURATION:
         return column
     distinct = len(pd.unique(known))
     if found := named_id(name, distinct, len(known), True) or counted_id(name, known, distinct):
@@ -214,10 +247,8 @@ def _of_text(name: str, counts: _Counts, keep: bool) -> Column:
     if not keep:
         if found := named_id(name, distinct, counts.n_rows, False):
             return found
-        if distinct == counts.n_rows >= 8:
+        if distinct > _NEARLY_ALL * counts.n_rows and distinct >= 8:
             return Column(name, ID, "codes or names that tell the rows apart", GUESSED)
-        if distinct > max(counts.n_rows / 2, _MANY_VALUES):
-            return Column(name, LEFT_OUT, f"{distinct:,} codes or names, all of them rare", GUESSED)
     return Column(name, CATEGORY)
 
 

@@ -1,7 +1,7 @@
 """Columns that name subjects, such as patients. One subject's rows would give each other away."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,6 @@ from nearkin.tables.encode.column import (
     CATEGORY,
     DATE,
     EMPTY,
-    GUESSED,
-    ID,
     NUMBER,
     VECTOR,
     Column,
@@ -34,7 +32,33 @@ FEWEST_SUBJECTS = 10
 _AGREEMENT = 0.9
 _ALIKE, _NEARLY_EQUAL = 0.25, 0.7
 _COMPARED_ROWS = 10_000
-_NOTE = "names subjects, each with one label and rows that are alike"
+_NOTE = "may name subjects, as each value has one label and rows that are alike"
+_ONE_IN = 3
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """A number for each row's subject, by `all` columns of subjects and by the `ids` among them.
+
+    The other columns, called `features`, are only guessed to name subjects. New rows may hold their
+    known values, as a bank statement has known payees, or new ones, as a study has new patients.
+    """
+
+    all: Array | None
+    ids: Array | None
+    features: tuple[str, ...]
+
+    @property
+    def for_fitting(self) -> Array | None:
+        """Groups under which a model learns, and is calibrated, for known and for new values.
+
+        One guessed subject in three is held out whole. The others' rows are held out one by one.
+        """
+        if self.all is None or not self.features:
+            return self.all
+        own = self.all.max() + 1 + np.arange(len(self.all))
+        groups = group_numbers(np.where(self.all % _ONE_IN, own, self.all))
+        return joined_groups(groups, self.ids)
 
 
 def find_subjects(
@@ -42,8 +66,8 @@ def find_subjects(
 ) -> dict[str, Column]:
     """Those of `columns` whose values each have one label `y`, and rows that are alike.
 
-    Codes with nearly equal rows become ids. Any other such column stays a feature, since it may
-    say something of new subjects. What only describes known subjects, as an age does, names none.
+    None is dropped for that. Numbers that were given out in turn become a category, since their
+    order could give the label away. What only describes known subjects, as an age does, names none.
     """
     pure, labels = {}, pd.factorize(y, use_na_sentinel=False)[0]
     is_amounts = y.dtype.kind == "f" and labels.max() >= 2 * FEWEST_SUBJECTS
@@ -52,7 +76,7 @@ def find_subjects(
         codes = _codes(column, cells)
         if codes is not None and _has_one_label_each(codes, labels):
             pure[column.name] = column, codes
-    evidence = table.without(pure)
+    evidence = table.without([*pure, *(c.name for c in columns if c.names_subjects)])
     if not (pure and evidence.columns):
         return {}
     known = [cells.labels(column.name).codes for column in columns if column.names_subjects]
@@ -63,34 +87,34 @@ def find_subjects(
             continue
         if (share := _likeness(evidence, codes, classes)) > _ALIKE:
             known.append(codes + 1)
-            is_id = column.exclusion or (share > _NEARLY_EQUAL and _is_code(column, cells))
-            as_id = Column(column.name, ID, _NOTE, GUESSED)
-            found[column.name] = replace(as_id if is_id else column, names_subjects=True)
+            if share > _NEARLY_EQUAL and _is_numbering(column, cells):
+                column = Column(column.name, CATEGORY)
+            note = "; ".join(filter(None, [_NOTE, column.note]))
+            found[column.name] = replace(column, note=note, names_subjects=True)
     return found
 
 
-def subject_numbers(frame: Any, columns: Sequence[Column]) -> Array | None:
-    """A number that the rows of one subject share, or None if no subject has two.
-
-    Ids that were asked for come alone.
-    """
-    found: dict[str, Array] = {}
-    asked: dict[str, Array] = {}
+def subjects_of(frame: Any, columns: Sequence[Column]) -> Subjects:
+    """The subjects that have two rows or more. Ids that were asked for come alone."""
+    found: dict[Column, Array] = {}
     for column in (column for column in columns if column.names_subjects):
         codes, texts = as_labels(frame[find_columns([column.name], frame.columns)[0]])
         codes = group_numbers(np.array(texts, object)[codes])
         if FEWEST_SUBJECTS <= codes.max() + 1 < len(codes):
-            (asked if column.exclusion == ASKED else found)[column.name] = codes
-    found = asked or found
+            found[replace(column, encoder=None)] = codes
+    found = {c: codes for c, codes in found.items() if c.exclusion == ASKED} or found
     joined = joined_groups(*found.values())
-    if joined is None:
-        return None
-    if np.bincount(joined).max() > len(joined) / 2:  # as when every patient sees several doctors
-        finest = max(found, key=lambda name: found[name].max())
+    if joined is not None and np.bincount(joined).max() > len(joined) / 2:
+        # The groups have run together, as when every patient sees several doctors.
+        finest = max(found, key=lambda column: found[column].max())
         found, joined = {finest: found[finest]}, found[finest]
-    names = " or ".join(map(repr, found))
-    logger.info(f"Rows with the same {names} stay in one fold, so the results are for new ones.")
-    return joined
+    ids = {column.name: codes for column, codes in found.items() if column.exclusion}
+    if names := " or ".join(map(repr, ids)):
+        logger.info(
+            f"Rows with the same {names} stay in one fold, so the results are for new ones."
+        )
+    features = tuple(column.name for column in found if not column.exclusion)
+    return Subjects(joined, joined_groups(*ids.values()), features)
 
 
 def _codes(column: Column, cells: Cells) -> Array | None:
@@ -129,10 +153,9 @@ def _likeness(table: ParsedTable, codes: Array, y: Array) -> float:
     return share if 2 * n_pairs >= FEWEST_SUBJECTS else 0.0
 
 
-def _is_code(column: Column, cells: Cells) -> bool:
-    """Categories are, and so are numbers that fill their range, as those given out in turn do."""
+def _is_numbering(column: Column, cells: Cells) -> bool:
+    """Whether a column's numbers have steps of one, as those given out in turn do."""
     if column.role != NUMBER:
-        return column.role == CATEGORY
+        return False
     values = cells.numbers(column.name, column.unit).values
-    distinct = np.unique(values[np.isfinite(values)])
-    return bool(len(distinct) > 0.9 * np.ptp(distinct))
+    return bool(np.mean(np.diff(np.unique(values[np.isfinite(values)])) == 1) >= 0.9)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.numerics.arrays import Array
-from nearkin.runtime.messages import Parameter
+from nearkin.runtime.messages import Parameter, warn
 from nearkin.tables.parse.labels import distinct_text, is_gap, matches, text_and_typed
 
 DATE_ORDERS = ("dmy", "mdy")
@@ -33,6 +33,10 @@ _MOMENT = (
 )
 _TWO_FIRST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d+)$"
 _ABOVE_12 = r"(1[3-9]|[23]\d)"
+_IMPOSSIBLE_MONTH = {
+    "dmy": rf"^\D*\d\d?[-/.]{_ABOVE_12}[-/.]\d",
+    "mdy": rf"^\D*{_ABOVE_12}[-/.]\d\d?[-/.]\d",
+}
 _EPOCH, _DAY = np.datetime64("1970-01-01", "s"), np.timedelta64(1, "D")
 
 
@@ -55,15 +59,20 @@ class Dates:
         return f"{self.unclear!r} could start with the day or the month. Pass ", *either
 
 
-def read_dates(column: Any, order: str | None = None, usual_order: str | None = None) -> Dates:
-    """The `order` given comes first, then what the cells show, and then the `usual_order`."""
+def read_dates(column: Any, order: str | None = None) -> Dates:
+    """Read day and month in this `order`, or else in that which most cells show.
+
+    A cell that is a date only in the other order is read in that one, with a warning.
+    """
     if column.dtype.kind == "M":
         # Through an index, since pandas 2.2 moves an Arrow column to UTC as it drops the zone.
         naive = pd.DatetimeIndex(column).tz_localize(None) if _has_zone(column.dtype) else column
         return Dates(_in_days(naive.to_numpy("datetime64[us]")), np.zeros(len(column), bool))
     text, typed = text_and_typed(column)
     codes, distinct = distinct_text(text)
-    days, order, unclear = _parse(distinct, order, usual_order)
+    days, order, unclear = _parse(distinct, order)
+    if order is not None:
+        _warn_of_other_order(column, matches(distinct, _IMPOSSIBLE_MONTH[order])[codes], order)
     values, is_filled = days[codes], ~is_gap(distinct)[codes]
     values[typed] = [_typed_days(cell) for cell in column.iloc[typed].tolist()]
     is_filled[typed] = True
@@ -80,7 +89,20 @@ def day_text(days: float) -> str:
     ).removesuffix("T00:00")
 
 
-def _parse(text: Any, order: str | None, usual: str | None) -> tuple[Array, str | None, str | None]:
+def _warn_of_other_order(column: Any, is_odd: Array, order: str) -> None:
+    if not is_odd.any():
+        return
+    first, other = ("day", "mdy") if order == "dmy" else ("month", "dmy")
+    row, cell = column.index[is_odd.argmax()], column.iloc[is_odd.argmax()]
+    more = f" and {is_odd.sum() - 1:,} more" if is_odd.sum() > 1 else ""
+    warn(
+        f"Row {row}, column {column.name!r}: {cell!r}{more} cannot start with the {first}. All "
+        f"other dates are read with the {first} first. If that is wrong, pass ",
+        *(Parameter("date_order", other), "."),
+    )
+
+
+def _parse(text: Any, order: str | None) -> tuple[Array, str | None, str | None]:
     """Days and times of day are read apart, since each has few distinct values."""
     with suppress(pa.ArrowInvalid):
         iso = pc.if_else(pc.equal(text, ""), None, text)
@@ -91,7 +113,7 @@ def _parse(text: Any, order: str | None, usual: str | None) -> tuple[Array, str 
     codes, days = distinct_text(day)
 
     numeric = days.filter(pa.array(matches(days, _TWO_FIRST)))
-    order = (order or _order_shown(numeric) or usual) if len(numeric) else None
+    order = (order or _order_shown(numeric)) if len(numeric) else None
     both_ways = [t for t in numeric.to_pylist() if not order and len({*_first_two(t)}) > 1]
     days = pc.replace_substring_regex(
         days, _TWO_FIRST, r"\2/\1/\3" if order == "dmy" else r"\1/\2/\3"
@@ -120,9 +142,8 @@ def _first_two(day: str) -> list[int]:
 
 def _order_shown(days: Any) -> str | None:
     """A number above 12 is the day. Without one, points are a sign of the day coming first."""
-    lead = int(matches(days, rf"^{_ABOVE_12}\D").sum()) - int(
-        matches(days, rf"^\d+\D{_ABOVE_12}\D").sum()
-    )
+    n_odd = {order: int(matches(days, odd).sum()) for order, odd in _IMPOSSIBLE_MONTH.items()}
+    lead = n_odd["mdy"] - n_odd["dmy"]
     if lead:
         return "dmy" if lead > 0 else "mdy"
     return "dmy" if matches(days, r"\.").all() else None

@@ -3,71 +3,72 @@
 import datetime
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.numerics.arrays import Array
-from nearkin.runtime.messages import InputError, Parameter
+from nearkin.runtime.messages import InputError, Parameter, warn
 from nearkin.runtime.threads import blocks
 from nearkin.tables.frames import each_column
-from nearkin.tables.parse.labels import distinct_text, is_empty, is_gap, matches, text_and_typed
+from nearkin.tables.parse.durations import DURATION, in_seconds
+from nearkin.tables.parse.labels import distinct_text, is_gap, matches, text_and_typed
+from nearkin.tables.parse.spellings import OTHER_MARK, Spellings, plain_numbers
 
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
-_CURRENCY = r"\p{Sc}Ł"  # the last is also how a pound sign reads in Windows-1250
-_SIGNS = rf"[\pP\pS\pZ{_CURRENCY}]*"
-_WITHOUT_WORDS = rf"^{_SIGNS}\pN[\pN\pZ.,'\x{{2019}}\x{{ff0c}}\x{{ff0e}}]*([eE][-+]?\d+)?{_SIGNS}$"
-_BOUND = r"^[<>≤≥]=? ?|\+$"
-# Each step turns one way of writing a number into a plainer one.
-_PLAINER = (
-    ("[\u2212\u2013]", "-"),
-    (_BOUND, ""),
-    (rf"\s*[{_CURRENCY}]\s*", ""),
-    (r"^\((.*)\)$", r"-\1"),
-    (r"^([\d.,]+)-$", r"-\1"),
-    ("(\\d)[ '\u2019](\\d{3})", r"\1\2"),
-    ("(\\d)[ '\u2019](\\d{3})", r"\1\2"),
-    (r"\s*%$", "e-2"),
-    (r"^\+", ""),
-)
-_SPELLING = r"^-?((\d+|[1-9]\d?\d?(G\d\d\d?)*G\d\d\d)(D\d*)?|D\d+)([eE][-+]?\d+)?$"
 _SHORT_COLUMN, _CELLS_TOGETHER = 1000, 100_000
 _TELLING_ROWS, _TELLING_COLUMNS = 1000, 200
 _MOST_NAMED = 8
+
+
+class Notation(NamedTuple):
+    """A column's decimal mark, and whether it also writes the other mark between thousands."""
+
+    decimal: str | None = None
+    has_thousands: bool = False
+
+
+UNKNOWN_NOTATION = Notation()
 
 
 @dataclass(frozen=True)
 class ParsedNumbers:
     """A column read as numbers: NaN where a cell is missing or `bad`.
 
-    `bounded` flags cells such as "5+" and "<0.5". `unclear` is the position of a cell such as
-    "1,250", if nothing tells its decimal mark.
+    `bounded` flags cells such as "5+", "<0.5" and "10 - 20". `unclear` is the position of a cell
+    such as "1,250", if nothing tells its decimal mark. `notation` is empty if no cell shows it.
     """
 
     values: Array
     bad: Array
     bounded: Array | np.bool_ = np.False_
     unclear: int | None = None
+    notation: Notation = UNKNOWN_NOTATION
 
 
 class NumberReader:
     """Reads the columns of one table, whose cells together tell its decimal mark.
 
     `usual_mark` settles what the table itself leaves open. `mark` is the one that was given, or
-    that some column had to take from the others.
+    that some column had to take from the others. A column that is in `fitted` keeps that notation,
+    whatever the other cells of this table show.
     """
 
-    def __init__(self, frame: Any, mark: str | None = None, usual_mark: str | None = None) -> None:
-        self._frame, self._usual = frame, usual_mark
+    def __init__(
+        self,
+        frame: Any,
+        mark: str | None = None,
+        usual_mark: str | None = None,
+        fitted: Mapping[str, Notation] | None = None,
+    ) -> None:
+        self._frame, self._usual, self._fitted = frame, usual_mark, fitted or {}
         self._given = mark or frame.attrs.get("decimal")
         self.mark: str | None = self._given
 
@@ -86,7 +87,7 @@ class NumberReader:
 
     def with_unit(self, name: str, unit: str) -> ParsedNumbers:
         """A column whose numbers may each be followed by `unit`."""
-        return self._parse(self._frame[name], 1, unit)[0]
+        return self._parse(self._frame[name], [name], unit)[0]
 
     def strictly(self, names: Sequence[str]) -> dict[str, Array]:
         """The columns' numbers, with NaN where one is missing. Any other cell is an error."""
@@ -115,21 +116,28 @@ class NumberReader:
 
     def _read_together(self, names: list[str]) -> list[ParsedNumbers]:
         cells = self._frame[names[0]] if len(names) == 1 else _end_to_end(self._frame[names])
-        return self._parse(cells, len(names))
+        return self._parse(cells, names)
 
-    def _parse(self, cells: Any, n_columns: int, unit: str = "") -> list[ParsedNumbers]:
+    def _parse(self, cells: Any, names: list[str], unit: str = "") -> list[ParsedNumbers]:
         """`cells` holds one column after another."""
-        text, typed = text_and_typed(cells)
-        if unit:
+        (text, typed), n_columns = text_and_typed(cells), len(names)
+        if unit and unit != DURATION:
             bare = pc.utf8_rtrim_whitespace(pc.utf8_slice_codeunits(text, 0, -len(unit)))
             text = pc.if_else(pc.ends_with(text, unit), bare, text)
-        values = _cast(text)
-        if values is not None and (self._is_point_decimal or not matches(text, r"\.").any()):
+        if unit == DURATION:
+            codes, distinct = distinct_text(text)
+            seconds = in_seconds(distinct)
+            read = [ParsedNumbers(seconds[codes], (np.isnan(seconds) & ~is_gap(distinct))[codes])]
+        elif (values := plain_numbers(text)) is not None and (
+            all(map(self._is_point_decimal, names)) or not matches(text, r"\.").any()
+        ):
             read = [ParsedNumbers(v, np.isinf(v)) for v in values.reshape(n_columns, -1)]
         else:
             codes, distinct = distinct_text(text)
-            spelled = _Spellings.of(distinct)
-            read = [self._choose(spelled, column) for column in codes.reshape(n_columns, -1)]
+            spelled, by_column = Spellings.of(distinct), codes.reshape(n_columns, -1)
+            read = [
+                self._read_column(spelled, *each) for each in zip(by_column, names, strict=True)
+            ]
         if not len(typed):
             return read
         known = np.full(len(cells), np.nan)
@@ -139,23 +147,46 @@ class NumberReader:
             for each, v in zip(read, known.reshape(n_columns, -1), strict=True)
         ]
 
-    def _choose(self, spelled: "_Spellings", codes: Array) -> ParsedNumbers:
-        """A column's own cells tell its mark, and else those of the table."""
+    def _read_column(self, spelled: Spellings, codes: Array, name: str) -> ParsedNumbers:
+        fitted = UNKNOWN_NOTATION if self._given else self._fitted.get(name, UNKNOWN_NOTATION)
+        # Cells such as "1,250" are open to two readings, unless the fit has met their separator.
+        is_open = spelled.has_two_readings[codes] & ~spelled.is_settled_by(*fitted)[codes]
         mark, unclear = self._given or spelled.mark_shown(codes), None
-        if mark is None and (two_ways := spelled.has_two_readings[codes]).any():
+        if mark is None and is_open.any():
             self.mark = mark = self._table_mark
             if mark is None and (self._has_semicolons or spelled.has_comma[codes].any()):
-                unclear = int(two_ways.argmax())
+                unclear = int(is_open.argmax())
         values = spelled.readings[mark or "."][codes]
+        if fitted.decimal is not None:
+            values = np.where(
+                is_open, values, self._as_fitted(spelled, codes, name, fitted.decimal)
+            )
         bad = ~(np.isfinite(values) | spelled.is_gap[codes])
-        return ParsedNumbers(values, bad, spelled.is_bound[codes] & ~bad, unclear)
+        notation = Notation(mark, spelled.has_thousands(mark or ".", codes[~bad]))
+        return ParsedNumbers(values, bad, spelled.is_bound[codes] & ~bad, unclear, notation)
+
+    def _as_fitted(self, spelled: Spellings, codes: Array, name: str, mark: str) -> Array:
+        """The values under the fitted decimal mark. A cell that needs the other one gets it."""
+        other = OTHER_MARK[mark]
+        values, others = spelled.readings[mark][codes], spelled.readings[other][codes]
+        is_odd = np.isnan(values) & ~np.isnan(others)
+        is_kept = (spelled.has_two_readings & spelled.is_settled_by(*self._fitted[name]))[codes]
+        if is_odd.any() and is_kept.any():
+            cells, odd, kept = self._frame[name], is_odd.argmax(), is_kept.argmax()
+            warn(
+                f"Row {cells.index[odd]}, column {name!r}: {cells.iloc[odd]!r} has another decimal "
+                f"mark than the training rows. {cells.iloc[kept]!r} is still read as "
+                f"{values[kept]:g}. If that is wrong, pass ", Parameter("decimal", other), ".",
+            )  # fmt: skip
+        return np.where(is_odd, others, values)
 
     @property
     def _has_semicolons(self) -> bool:
         return bool(self._frame.attrs.get("delimiter") == ";")
 
-    @property
-    def _is_point_decimal(self) -> bool:
+    def _is_point_decimal(self, name: str) -> bool:
+        if not self._given and (fitted := self._fitted.get(name, UNKNOWN_NOTATION).decimal):
+            return fitted == "."
         return self._table_mark == "." or not (self._table_mark or self._has_semicolons)
 
     @cached_property
@@ -165,7 +196,7 @@ class NumberReader:
         columns = [i for i, dtype in enumerate(self._frame.dtypes) if dtype.kind in "OU"]
         cells = _end_to_end(self._frame.iloc[:, columns[:_TELLING_COLUMNS]].iloc[:_TELLING_ROWS])
         codes, distinct = distinct_text(text_and_typed(cells)[0])
-        spelled, by_column = _Spellings.of(distinct), min(len(self._frame), _TELLING_ROWS)
+        spelled, by_column = Spellings.of(distinct), min(len(self._frame), _TELLING_ROWS)
         shown = {spelled.mark_shown(column) for column in codes.reshape(-1, by_column)} - {None}
         return shown.pop() if len(shown) == 1 else self._usual
 
@@ -173,44 +204,6 @@ class NumberReader:
 def numbers_in(frame: Any, name: str) -> ParsedNumbers:
     """One column, with a point for its decimal mark unless the table shows another."""
     return NumberReader(frame, usual_mark=".").read([name])[name]
-
-
-@dataclass(frozen=True)
-class _Spellings:
-    """What each of some distinct texts means. `readings` has its value under each decimal mark."""
-
-    readings: dict[str, Array]
-    is_gap: Array
-    is_bound: Array
-    has_comma: Array
-
-    @classmethod
-    def of(cls, text: Any) -> "_Spellings":
-        where = np.flatnonzero(~matches(text, "^[A-Za-z]"))
-        where = where[matches(text.take(where), _WITHOUT_WORDS)]
-        likely = text.take(where)
-        plain, readings = _plain(likely), {mark: np.full(len(text), np.nan) for mark in ".,"}
-        for mark, other in (".,", ",."):
-            fits = matches(plain, _SPELLING.replace("G", f"[{other}]").replace("D", f"[{mark}]"))
-            digits = pc.replace_substring(plain.filter(pa.array(fits)), other, "")
-            readings[mark][where[fits]] = _cast(pc.replace_substring(digits, ",", "."))
-        is_bound, has_comma = np.zeros((2, len(text)), bool)
-        is_bound[where], has_comma[where] = matches(likely, _BOUND), matches(likely, ",")
-        return cls(readings, is_gap(text), is_bound, has_comma)
-
-    @cached_property
-    def has_two_readings(self) -> Array:
-        point, comma = self.readings["."], self.readings[","]
-        return np.asarray((point < comma) | (point > comma))
-
-    @cached_property
-    def _lead(self) -> Array:
-        return np.asarray(1 * np.isnan(self.readings[","]) - np.isnan(self.readings["."]))
-
-    def mark_shown(self, codes: Array) -> str | None:
-        """The mark under which more of these cells are numbers."""
-        lead = self._lead[codes].sum() if self._lead.any() else 0
-        return None if lead == 0 else "." if lead > 0 else ","
 
 
 def _end_to_end(frame: Any) -> Any:
@@ -222,28 +215,3 @@ def _typed_number(cell: Any) -> float:
     if isinstance(cell, datetime.timedelta):
         return cell.total_seconds()
     return float(cell) if isinstance(cell, Real | Decimal | np.bool_) else np.inf
-
-
-def _cast(text: Any) -> Array | None:
-    """The numbers, if every cell is a gap or a plain one."""
-
-    def numbers(cells: Any, gaps: Any) -> Array:
-        cells = pc.if_else(gaps, None, cells) if gaps.any() else cells
-        return np.asarray(pc.cast(cells, "double").to_numpy(zero_copy_only=False))
-
-    with suppress(pa.ArrowInvalid):
-        first = text[:100]  # failing on a long column of words is slow
-        numbers(first, is_gap(first))
-        with suppress(pa.ArrowInvalid):
-            numbers(first, is_empty(first))
-            return numbers(text, is_empty(text))
-        return numbers(text, is_gap(text))
-    return None
-
-
-def _plain(text: Any) -> Any:
-    if matches(text, r"[^\d.,eE-]|.-$").any():
-        text = pc.utf8_normalize(text, "NFKC")
-        for pattern, replacement in _PLAINER:
-            text = pc.replace_substring_regex(text, pattern, replacement)
-    return text
