@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import peak_memory
 from saved_models import DEFAULTS, X, answers, y
 from sklearn.pipeline import make_pipeline
 
@@ -48,6 +49,46 @@ def test_cut_flipped_and_foreign_files(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=message):
             load(path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_flipped_bit_is_refused_or_changes_nothing(rng, tmp_path):
+    """Every bit of a file, but for the middle of its one array."""
+    # zipfile reads 4 kB ahead, so it would reach the checksum of a smaller array by chance.
+    prior = rng.random((40, 40))
+    save(GMML(prior=prior), path := tmp_path / "model")
+    whole, parameters = path.read_bytes(), GMML(prior=None).get_params()
+    data = whole.index(prior.tobytes())
+    for position in [*range(data + 8), *range(data + prior.nbytes - 8, len(whole))]:
+        for bit in range(8):
+            damaged = bytearray(whole)
+            damaged[position] ^= 1 << bit
+            path.write_bytes(damaged)
+            try:
+                model = load(path)
+            except ValueError:
+                continue
+            np.testing.assert_array_equal(model.prior, prior, strict=True)
+            assert model.get_params() | {"prior": None} == parameters
+
+
+@pytest.mark.parametrize(
+    "array",
+    [np.array(2.5), np.empty((0, 3)), np.asfortranarray(X), X[::2, ::2], np.array(["", "é"])],
+    ids=["0-d", "empty", "fortran", "strided", "text"],
+)
+def test_an_array_keeps_its_layout_and_can_be_changed(array, tmp_path):
+    save(GMML(prior=array), tmp_path / "model")
+    loaded = load(tmp_path / "model").prior
+    np.testing.assert_array_equal(loaded, array, strict=True)
+    assert loaded.flags.f_contiguous == array.flags.f_contiguous
+    assert loaded.flags.writeable
+    assert loaded.flags.aligned
+
+
+def test_loading_makes_no_second_copy_of_an_array(tmp_path):
+    save(GMML(prior=(prior := np.ones((2000, 1000)))), tmp_path / "model")
+    assert peak_memory(lambda: load(tmp_path / "model")) < 1.2 * prior.nbytes
 
 
 def test_an_attribute_of_the_users_is_not_lost_silently(tmp_path):

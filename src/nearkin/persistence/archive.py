@@ -1,8 +1,11 @@
 """The ZIP archive of a manifest and its arrays."""
 
+import io
 import json
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,10 +16,11 @@ from nearkin.runtime.memory import require_memory
 
 _MANIFEST = "manifest.json"
 _BEFORE_FIRST_NAME = 30  # bytes in the header of a ZIP member
+_CHUNK = 2**18  # bytes read at a time, and far more than the header of a .npy file takes
 
 DAMAGE = (
     zipfile.BadZipFile, EOFError, OSError, ValueError, LookupError, TypeError, AttributeError,
-    RuntimeError, OverflowError,
+    RuntimeError, ArithmeticError, SyntaxError, TokenError, zlib.error,
 )  # fmt: skip
 """What reading a broken file can raise."""
 
@@ -47,10 +51,29 @@ def read_manifest(archive: zipfile.ZipFile) -> Any:
 
 
 def read_array(archive: zipfile.ZipFile, name: Any) -> Array:
-    """Each call gives a new array, which the caller may change."""
-    _require_room(archive, [f"{name}.npy"])
-    with archive.open(f"{name}.npy") as member:
-        return np.asarray(np.lib.format.read_array(member, allow_pickle=False))
+    """Each call gives a new array, which the caller may change.
+
+    The whole member is read first, so that its checksum is verified before its .npy header is
+    trusted. The array is then a view of those bytes, and needs no second copy.
+    """
+    content = _read_member(archive, f"{name}.npy")
+    header = io.BytesIO(content[:_CHUNK].tobytes())
+    if np.lib.format.read_magic(header) != (1, 0):  # later versions are for structured dtypes
+        raise ValueError(f"{name}.npy has an unknown version.")
+    shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(header)
+    values = np.frombuffer(content[header.tell() :].data, dtype)  # refuses Python objects
+    return values.reshape(shape, order="F" if is_fortran else "C")
+
+
+def _read_member(archive: zipfile.ZipFile, name: str) -> Array:
+    """A member's bytes. zipfile verifies the CRC-32 when it reaches the last one."""
+    _require_room(archive, [name])
+    content = np.empty(archive.getinfo(name).file_size, np.uint8)
+    with archive.open(name) as member:
+        for start in range(0, len(content), _CHUNK):
+            chunk = content[start : start + _CHUNK].data
+            chunk[:] = member.read(len(chunk))  # raises ValueError if there are too few bytes
+    return content
 
 
 def require_room_for(archive: zipfile.ZipFile, model: Any) -> None:
@@ -71,5 +94,10 @@ def _array_names(model: Any) -> Iterator[Any]:
 
 
 def _require_room(archive: zipfile.ZipFile, members: Iterable[str]) -> None:
-    size = sum(archive.getinfo(member).file_size for member in members)
+    size = 0
+    for info in map(archive.getinfo, members):
+        # A damaged size must not be reported as a lack of memory.
+        if info.compress_type == zipfile.ZIP_STORED and info.file_size != info.compress_size:
+            raise ValueError(f"{info.filename} has a wrong size.")
+        size += info.file_size
     require_memory(size / 8, "Loading this model", "Use a larger machine.")
