@@ -1,6 +1,5 @@
 """Values as JSON and plain arrays, and back."""
 
-import datetime
 import hashlib
 import math
 import os
@@ -13,6 +12,7 @@ from scipy import sparse
 
 from nearkin.numerics.arrays import Array
 from nearkin.persistence.objects import UNSET, Parts, rebuilt, taken_apart
+from nearkin.persistence.scalars import SCALAR_BUILDERS, scalar_parts
 
 _SPARSE = {"csr": sparse.csr_array, "csc": sparse.csc_array}
 _PLAIN_KINDS = "biufUSMm"
@@ -39,13 +39,16 @@ class JsonEncoder:
             self._path.pop()
 
     def __call__(self, value: Any) -> Any:
+        if type(value) in _AS_THEY_ARE:
+            return value
         if value is UNSET:
             return {"unset": None}
-        if isinstance(value, np.generic) and value.dtype.kind in "biuf":
-            return {"scalar": self([value.item(), value.dtype.name])}
+        if scalar := scalar_parts(value):
+            kind, content = scalar
+            return {kind: self(content)}
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": repr(value)}
-        if value is None or isinstance(value, bool | int | float | str):
+        if isinstance(value, int | float | str):
             return value
         if isinstance(value, os.PathLike):
             return os.fspath(value)
@@ -57,9 +60,6 @@ class JsonEncoder:
             return {"dict": self([list(item) for item in value.items()])}
         if isinstance(value, range | slice):
             return {type(value).__name__: self([value.start, value.stop, value.step])}
-        if isinstance(value, datetime.date):
-            is_day = not isinstance(value, datetime.datetime)
-            return {"date" if is_day else "timestamp": value.isoformat()}
         if isinstance(value, np.random.RandomState):
             return {"random_state": self(value.get_state(legacy=False))}
         if isinstance(value, np.random.Generator) and type(value.bit_generator) is np.random.PCG64:
@@ -78,8 +78,10 @@ class JsonEncoder:
             return {
                 value.format: self([value.data, value.indices, value.indptr, list(value.shape)])
             }
+        if isinstance(value, pd.CategoricalIndex):
+            return {"categorical": self([value.codes, value.categories, value.ordered])}
         if isinstance(value, pd.Index):
-            return {"index": self([value.to_numpy(), str(value.dtype)])}
+            return {"index": self(_index_parts(value))}
         if isinstance(value, pd.DataFrame):
             return {"frame": self({name: pd.Index(column) for name, column in value.items()})}
         return {"object": _with_values(taken_apart(value), self._at)._asdict()}
@@ -107,6 +109,18 @@ def _with_values(parts: Parts, convert: Callable[[str, Any], Any]) -> Parts:
 
     state = None if parts.state is None else converted(parts.state)
     return Parts(parts.type, converted(parts.parameters), state, parts.output)
+
+
+def _index_parts(index: Any) -> list[Any]:
+    """Its values, and the name of its dtype."""
+    if isinstance(index.dtype, np.dtype):
+        return [index.to_numpy(), str(index.dtype)]
+    try:
+        pd.api.types.pandas_dtype(name := str(index.dtype))
+    except (TypeError, NotImplementedError):  # pandas cannot parse some names, as Arrow's decimals
+        name = "object"
+    # A NumPy array of integers cannot hold a missing value, and floats would round large ids.
+    return [index.to_numpy(object if index.hasnans else None), name]
 
 
 def _fingerprint(array: Array) -> tuple[Any, ...]:
@@ -144,17 +158,16 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "unset": lambda _: UNSET,
     "float": float,
     "floats": lambda values: np.array(values, float),
-    "scalar": lambda parts: np.dtype(parts[1]).type(parts[0]),
     "tuple": tuple,
     "dict": dict,
     "range": lambda ends: range(*ends),
     "slice": lambda ends: slice(*ends),
-    "date": datetime.date.fromisoformat,
-    "timestamp": pd.Timestamp,
     "random_state": _random_state,
     "generator": _generator,
     "objects": lambda items: np.fromiter(items, object, len(items)),
     "index": lambda parts: pd.Index(parts[0], dtype=parts[1], tupleize_cols=False),
+    "categorical": lambda parts: pd.CategoricalIndex(pd.Categorical.from_codes(*parts)),
     "frame": pd.DataFrame,
+    **SCALAR_BUILDERS,
     **{form: _sparse_matrix(form) for form in _SPARSE},
 }

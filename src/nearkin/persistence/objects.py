@@ -24,10 +24,7 @@ class Parts(NamedTuple):
 def taken_apart(value: Any) -> Parts:
     name = name_of(type(value))
     if name is None:
-        raise ValueError(
-            f"{value!r:.80} cannot be saved, since a model file holds no code. "
-            "Use nearkin's own estimators, and kernels by name."
-        )
+        raise ValueError(f"{value!r:.80} cannot be saved, since {_why_not_saved(value)}")
     parameters = {field: getattr(value, field) for field in parameters_of(name)}
     state = {field: vars(value).get(field, UNSET) for field in SCHEMAS[name].state}
     if fitted := _without_unset(state):
@@ -55,6 +52,17 @@ def rebuilt(parts: Parts) -> Any:
         _require_whole(name, fitted := _without_unset(parts.state))
         vars(value).update(fitted)
     return value if parts.output is None else value.set_output(transform=parts.output)
+
+
+def _why_not_saved(value: Any) -> str:
+    if hasattr(value, "fit"):
+        return "a model file holds no code. Use nearkin's own estimators."
+    if callable(value):
+        return "a model file holds no code. If it is a kernel, give a kernel's name instead."
+    return (
+        f"a model file cannot hold values of type {type(value).__name__}. If it is an id or a "
+        "label, convert those to text or numbers before the fit."
+    )
 
 
 def _without_unset(state: dict[str, Any]) -> dict[str, Any]:
