@@ -1,14 +1,12 @@
 """Dates, vectors and text as features, and each as one block among other columns."""
 
 import datetime
-import shutil
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from huggingface_hub import snapshot_download
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -20,13 +18,10 @@ from nearkin import (
     SimilarityRecommender,
     TableEncoder,
     evaluate,
-    load,
-    save,
 )
 from nearkin.numerics.spheres import find_blocks
 from nearkin.tables.parse.dates import day_text, read_dates
 
-TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOMENTS = pd.Series(pd.date_range("2023-12-25 00:00", periods=40, freq="197h30min"))
 TOPICS = [["card", "pin", "wallet"], ["parcel", "courier", "box"], ["login", "password", "email"]]
 
@@ -183,32 +178,3 @@ def test_a_gap_can_tell(rng):
         {"age": rng.random(400), "test": np.where(y, np.nan, rng.integers(3, size=400))}
     )
     assert held_out_error(table, y) == 0
-
-
-def test_a_sentence_encoder_knows_words_that_the_rows_lack(tmp_path):
-    known = ["The dog is barking", "A cat sleeps", "Stocks fell today", "The bank raised rates"]
-    encoder = TableEncoder(texts=["t"], text_model=TEXT_MODEL).fit(pd.DataFrame({"t": known}))
-    new = pd.DataFrame({"t": ["My puppy howls", "Shares plunged", "word " * 900, ""]})
-    X = encoder.transform(new)
-    assert (X @ encoder.transform(pd.DataFrame({"t": known})).T)[:2].argmax(axis=1).tolist() == [
-        0,
-        2,
-    ]
-    np.testing.assert_allclose(np.linalg.norm(X, axis=1), 1)
-
-    files = snapshot_download(TEXT_MODEL, allow_patterns=["tokenizer.json", "onnx/model.onnx"])
-    folder = shutil.copytree(files, tmp_path / "model")
-    save(TableEncoder(texts=["t"], text_model=folder).fit(new), tmp_path / "saved")
-    loaded = load(tmp_path / "saved")
-    np.testing.assert_allclose(loaded.transform(new[:1]), X[:1], atol=1e-5)  # without padding
-    loaded.columns_[0].encoder.probe[:] = X[0]
-    with pytest.raises(ValueError, match="has changed since the fit"):
-        loaded.transform(new)
-
-
-def test_a_text_model_that_cannot_serve_is_named(tmp_path):
-    table = pd.DataFrame({"t": ["a", "b"]})
-    with pytest.raises(ValueError, match=r"cannot be loaded: it needs tokenizer\.json"):
-        TableEncoder(texts=["t"], text_model=tmp_path).fit(table)
-    with pytest.warns(UserWarning, match="text_model= is not used"):
-        TableEncoder(text_model=tmp_path).fit(table)

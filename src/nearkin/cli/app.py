@@ -46,6 +46,10 @@ _Pairs = Annotated[
     Path | None,
     Option(metavar="FILE", help="Learn from a table of: id, id, and yes or no unless all alike."),
 ]
+_MovedTextModel = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The new folder or name of the model's sentence encoder."),
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -146,22 +150,29 @@ def predict(
         float | None,
         Option(metavar="SHARE", help="For numbers, add a range that holds this share, as 0.9."),
     ] = None,
+    text_model: _MovedTextModel = None,
 ) -> None:
     """Predict each row's class or number."""
     check_outputs([model, source.file], [output])
     from nearkin.cli.apply import predict
 
-    predict(model, source, ids, output, proba, interval)
+    predict(model, source, ids, output, proba, interval, text_model)
 
 
 @app.command()
 @with_groups
-def transform(model: Model, source: Source, ids: Ids = None, output: Output = None) -> None:
+def transform(
+    model: Model,
+    source: Source,
+    ids: Ids = None,
+    output: Output = None,
+    text_model: _MovedTextModel = None,
+) -> None:
     """Map rows to vectors whose Euclidean distance is the learned one."""
     check_outputs([model, source.file], [output])
     from nearkin.cli.apply import transform
 
-    transform(model, source, ids, output)
+    transform(model, source, ids, output, text_model)
 
 
 @app.command()
@@ -181,12 +192,13 @@ def neighbors(
     ] = False,
     ids: Ids = None,
     output: Output = None,
+    text_model: _MovedTextModel = None,
 ) -> None:
     """List each row's nearest rows."""
     check_outputs([model, source.file, among], [output])
     from nearkin.cli.neighbors import run
 
-    run(model, source, ids, output, k, among, skip_self, 3 * why)
+    run(model, source, ids, output, k, among, skip_self, 3 * why, text_model)
 
 
 @app.command()
@@ -224,7 +236,7 @@ def match(
 ) -> None:
     """Find the duplicates within FILE, or the links between FILE and OTHER."""
     check_outputs([model, source.file, other, pairs], [output, save])
-    _refuse_with_model(model, drop=drop, keep=keep, text_model=text_model, save=save)
+    _refuse_with_model(model, drop=drop, keep=keep, save=save)
     from nearkin.cli.match import run
 
     choices = {"ids": ids or (), "drop": drop or (), "keep": keep or (), "text_model": text_model}
@@ -254,7 +266,7 @@ def cluster(
     check_outputs([model, source.file], [output, save, report])
     _refuse_with_model(model, clusters=clusters, view=view, mix=mix, save=save, report=report)
     _refuse_with_model(model, drop=roles.drop, keep=roles.keep, category=roles.categories)
-    _refuse_with_model(model, text=roles.texts, text_model=roles.text_model, levels=levels)
+    _refuse_with_model(model, text=roles.texts, levels=levels)
     from nearkin.cli.cluster import assign, run
 
     if model is None:

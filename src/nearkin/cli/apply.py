@@ -29,8 +29,9 @@ def predict(
     output: Path | None,
     proba: bool,
     interval: float | None,
+    text_model: str | None,
 ) -> None:
-    model = SavedModel(path)
+    model = SavedModel(path, text_model)
     model.require(not hasattr(model.last, "duplicates"), "predict for rows. Use nearkin match")
     model.require(hasattr(model.last, "predict"), "predict. Fit with --target")
     model.require(not proba or hasattr(model.last, "predict_proba"), "give probabilities")
@@ -65,8 +66,10 @@ def named_columns(values: Any, name: str) -> Any:
     return pd.DataFrame(values, columns=names)
 
 
-def transform(path: Path, source: Source, ids: list[str] | None, output: Path | None) -> None:
-    model = SavedModel(path)
+def transform(
+    path: Path, source: Source, ids: list[str] | None, output: Path | None, text_model: str | None
+) -> None:
+    model = SavedModel(path, text_model)
     metric = metric_of(model)
     names = metric.get_feature_names_out()
     each_block(

@@ -26,7 +26,7 @@ _MOST_TOLD = 20
 
 
 def assign(path: Path, source: Source, roles: Roles, output: Path | None) -> None:
-    model = SavedModel(path)
+    model = SavedModel(path, roles.text_model)
     model.require(isinstance(model.last, SimilarityClustering), "assign clusters")
     each_block(
         model, source, roles.ids, output, lambda X: _table(*model.last._labels_and_strengths(X))

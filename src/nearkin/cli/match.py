@@ -28,7 +28,7 @@ def run(
         raise ValueError("There is no model to save without --pairs.")
     matcher = RecordMatcher(**choices)
     if model is not None:
-        saved = SavedModel(model)
+        saved = SavedModel(model, choices["text_model"])
         saved.require(
             isinstance(saved.whole, RecordMatcher) and hasattr(saved.whole, "judge_"),
             "match records",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nearkin.cli.options import Roles
 from nearkin.persistence.model_file import load
+from nearkin.runtime.messages import InputError
 from nearkin.search.space import own_encoder
 from nearkin.tables.encode.encoder import TableEncoder
 from nearkin.tables.encode.notes import DriftCounter
@@ -18,9 +19,11 @@ from nearkin.tables.parse.numbers import NumberReader
 class SavedModel:
     """A model file from a command or from Python, split into its preparation and its last step."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text_model: str | None = None) -> None:
         try:
-            self.path, self.whole = path, load(path)
+            self.path, self.whole = path, load(path, text_model=text_model)
+        except InputError:  # about the text model, and not the file
+            raise
         except ValueError as error:
             is_table = path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet")
             raise ValueError(f"{error}{' Name the model first.' * is_table}") from None

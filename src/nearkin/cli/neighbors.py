@@ -36,8 +36,9 @@ def run(
     among: Path | None,
     skip_self: bool,
     why: int,
+    text_model: str | None,
 ) -> None:
-    model = SavedModel(path)
+    model = SavedModel(path, text_model)
     if among is not None:
         kin = _other_file(model, among, source, ids)
     elif isinstance(model.whole, KinIndex):

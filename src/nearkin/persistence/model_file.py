@@ -1,5 +1,6 @@
 """Saving and loading estimators. docs/model-files.md describes the format."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,7 +20,9 @@ from nearkin.persistence.archive import (
 )
 from nearkin.persistence.codec import JsonEncoder, decode
 from nearkin.persistence.migrations import FORMAT_VERSION, READABLE_VERSIONS, migrated
+from nearkin.persistence.migrations.stored import Fields, each_object
 from nearkin.runtime.files import FilePath
+from nearkin.runtime.messages import Parameter, warn
 
 
 def save(estimator: Any, path: FilePath) -> None:
@@ -35,10 +38,19 @@ def save(estimator: Any, path: FilePath) -> None:
     write_archive(path, header | {"model": encoder(estimator)}, encoder.arrays)
 
 
-def load(path: FilePath) -> Any:
+def load(path: FilePath, *, text_model: FilePath | None = None) -> Any:
     """Read what `save` or a command wrote, in this or any earlier release.
 
-    No code from the file is run. A cut, foreign or newer file raises ValueError.
+    No code from the file is run. A damaged, foreign or newer file raises ValueError.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file.
+    text_model : str or path, optional
+        For a model that was fitted with a pretrained sentence encoder, the encoder's new location:
+        a folder, or a name on the Hugging Face Hub. If its weights differ from those of the fit,
+        the model raises ValueError when it first encodes text.
     """
     with Path(path).open("rb") as file:
         archive = open_archive(file, path)
@@ -61,10 +73,38 @@ def load(path: FilePath) -> Any:
             read = partial(read_array, archive)
             model = migrated(manifest["model"], version, read)
             require_room_for(archive, model)
+        if text_model is not None:
+            model = _with_text_model(model, os.fspath(text_model), path)
+        with _blaming(path):
             estimator = decode(model, read)
             if not isinstance(estimator, BaseEstimator):
                 raise ValueError("It holds no estimator.")
     return estimator
+
+
+def _with_text_model(model: Any, text_model: str, path: FilePath) -> Any:
+    """The stored model, in which each mention of a text model has the new location."""
+    from nearkin.tables.encode.sentences import text_model_location
+
+    encoders: list[Fields] = []
+    estimators: list[Fields] = []
+
+    def collect(stored: Fields) -> Fields:
+        if stored["type"] == "sentence_encoder":
+            encoders.append(stored["parameters"])
+        elif stored["parameters"].get("text_model") is not None:
+            estimators.append(stored["parameters"])
+        return stored
+
+    with _blaming(path):
+        model = each_object(model, collect)
+    for parameters in encoders:
+        parameters.update(text_model_location(text_model))
+    for parameters in estimators:  # so that another fit finds it too
+        parameters["text_model"] = text_model
+    if not encoders and not estimators:
+        warn(Parameter("text_model"), f" is not used, as {path} has no text model.")
+    return model
 
 
 @contextmanager

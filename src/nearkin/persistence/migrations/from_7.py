@@ -50,6 +50,8 @@ def _migrated(old: Fields, read: Read) -> Fields:
         parameters["max_categories"] = 256
     elif name == "CategoryEncoder":
         parameters["code_width"] = int(parameters.pop("has_others"))  # a code of 1 is an indicator
+    elif name == "SentenceEncoder":
+        parameters |= {"revision": None, "pooling": None}  # the probe vector shows the pooling
     kind = name if name in _PUBLIC else re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
     return old | {"type": kind, "parameters": parameters, "state": state}
 
