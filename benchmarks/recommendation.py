@@ -28,7 +28,7 @@ class Peer:
     """A peer's item-to-item weights, scored by the same code as ours."""
 
     user, item, repeats = "user", "item", False
-    weight = dislike = dislike_ = None
+    weight = dislike = dislike_ = unrated_ = None
 
     def __init__(self, weigh: Callable[[Any], Any]) -> None:
         self.weigh = weigh

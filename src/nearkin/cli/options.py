@@ -97,6 +97,10 @@ class Usage:
     user: Annotated[str | None, Option(metavar="COLUMN", help="The column of users.")] = None
     item: Annotated[str | None, Option(metavar="COLUMN", help="The column of items.")] = None
     weight: Annotated[str | None, Option(metavar="COLUMN", help="Ratings or counts.")] = None
+    dislike: Annotated[
+        float | None,
+        Option(metavar="RATING", min=0, help="The highest dislike. Default: the scale's middle."),
+    ] = None
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="When. Recent rows count for more.")
     ] = None

@@ -34,6 +34,7 @@ from nearkin.recommend.usage.order_files import (
     usual_column,
 )
 from nearkin.recommend.usage.orders import net_orders
+from nearkin.recommend.usage.ratings import names_counts, names_opinions
 from nearkin.recommend.usage.times import lacks_days, read_moments
 from nearkin.recommend.wording import about_model, about_test, comparison_tables
 from nearkin.runtime.messages import InputError, InputWarning
@@ -62,13 +63,16 @@ def run(
     except UnevenRows as error:
         raise InputError(*error.args, f" {FORM}") from None
     columns = OrderColumns(usage.user, usage.item, usage.weight, usage.time).found_in(frame)
+    if usage.dislike is not None and columns.weight is None:
+        raise ValueError("--dislike needs ratings. Name their column with --weight.")
     _tell(columns)
     table = columns.typed(frame)
     orders = net_orders(table, **vars(columns), date_order=source.date_order)
     _suggest(frame, orders, columns, usage.repeats)
     excluded = _excluded(listing, columns.item, pd.Index(table[columns.item].cat.categories))
+    dislike = "auto" if usage.dislike is None else usage.dislike
     model = SimilarityRecommender(
-        **vars(columns), date_order=source.date_order, repeats=usage.repeats
+        **vars(columns), dislike=dislike, date_order=source.date_order, repeats=usage.repeats
     )
     if evaluates or report:
         scores, tested = _evaluate(model, table, columns, listing.n)
@@ -221,6 +225,11 @@ def _suggest(frame: Any, orders: Any, columns: OrderColumns, repeats: bool) -> N
             "Lists leave such items out, unless you add --repeats."
         )
     others = [name for name in frame.columns if name not in vars(columns).values()]
+    weights = (name for name in others if names_opinions(name) or names_counts(name))
+    if columns.weight is None and (name := next(weights, None)):
+        note(
+            f"{name!r} is not used, so every row counts the same. To use it, name it with --weight."
+        )
     times = (name for name in others if _TIME_NAME.search(name) and not lacks_days(frame[name]))
     if columns.time is None and (name := next(times, None)):
         note(f"If {name!r} says when, name it with --time, and recent rows will count for more.")

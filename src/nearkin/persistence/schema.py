@@ -104,7 +104,7 @@ SCHEMAS = {
         ("users_", "items_", "histories_", "popular_order_", "weights_", "similarity_",
          "kernel_weights_", "l2_", "item_power_", "user_power_", "popularity_power_",
          "feature_weight_", "onward_", "dislike_", "feature_kernel_", "occasions_", "blend_",
-         "habits_"),
+         "habits_", "unrated_"),
     ),
     "TableEncoder": Schema(
         "nearkin.tables.encode.encoder",

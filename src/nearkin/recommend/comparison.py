@@ -17,7 +17,7 @@ from nearkin.recommend.usage.histories import Habits, Occasions
 from nearkin.recommend.usage.ids import column_of, indices_of
 from nearkin.recommend.usage.interactions import Interactions
 from nearkin.recommend.usage.orders import without_cancelled
-from nearkin.recommend.usage.times import read_moments, recent_start
+from nearkin.recommend.usage.times import read_moments, recent_start, without_placeholders
 
 _HELD_SHARE = 0.2
 _AGAIN_LIFE = 2.0  # in horizons
@@ -37,7 +37,10 @@ class Split:
             times, clock = read_moments(frame, model.time, model.date_order)
             if not len(times) or (start := recent_start(times)) is None:
                 raise ValueError(f"Column {model.time!r} has one time only, so nothing is later.")
-            is_test, text = times > start, f"the rows after {clock.moment(start)}"
+            is_test, text = (
+                without_placeholders(times) > start,
+                f"the rows after {clock.moment(start)}",
+            )
         elif model.repeats:
             order = Interactions.of(frame, model.user, model.item).keys.argsort(kind="stable")
             is_test = (seeded(0).random(len(frame)) < _HELD_SHARE)[order.argsort()]

@@ -10,10 +10,11 @@ from scipy import sparse
 from nearkin.inputs.validation import check_number, seeded
 from nearkin.numerics.arrays import Array, Sparse, turns
 from nearkin.numerics.neighbors.ranking import hits_in, ranking_scores
+from nearkin.recommend.usage.histories import Weighing
 from nearkin.recommend.usage.ids import column_of, indices_of, number_ids
 from nearkin.recommend.usage.interactions import Interactions, keys_of, positions_in
 from nearkin.recommend.usage.orders import without_cancelled
-from nearkin.recommend.usage.times import read_times
+from nearkin.recommend.usage.times import read_times, without_placeholders
 
 
 def leave_one_out(
@@ -90,7 +91,8 @@ class HeldItems:
         has_ratings = model.dislike_ is not None and (sparse.issparse(test) or model.weight in test)
         test = without_cancelled(test, model.weight, model.dislike)
         rows = Interactions.of(test, model.user, model.item, model.weight if has_ratings else None)
-        entries, n_items = rows.totals(model.dislike_).tocoo(), len(model.items_)
+        weighing = Weighing(None, model.dislike_, model.unrated_)
+        entries, n_items = weighing.totals(rows).tocoo(), len(model.items_)
         users = indices_of(rows.users, model.users_)[entries.row]
         items = indices_of(rows.items, model.items_)[entries.col]
         is_seen = positions_in(keys_of(model.histories_, n_items), users * n_items + items) >= 0
@@ -144,4 +146,5 @@ class _Pairs:
 
 def _times(frame: Any, name: Any) -> Array:
     """Each row's rank in time."""
-    return np.asarray(np.unique(read_times(frame, name)[0], return_inverse=True)[1])
+    times = without_placeholders(read_times(frame, name)[0])
+    return np.asarray(np.unique(times, return_inverse=True)[1])

@@ -21,7 +21,7 @@ from nearkin.recommend.scores.reasons import SIMILAR, USED_BEFORE, ScoreParts
 from nearkin.recommend.usage.histories import Habits, Weighing, rows_of
 from nearkin.recommend.usage.ids import MATRIX_ROW, as_ids, indices_of
 from nearkin.recommend.usage.interactions import is_weight, keys_of, positions_in
-from nearkin.recommend.usage.ratings import zero_is_no_use
+from nearkin.recommend.usage.ratings import top_rating, zero_is_no_use
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks
 
@@ -47,6 +47,7 @@ class ItemLists(Estimator):
     popular_order_: Array
     onward_: float
     dislike_: float | None
+    unrated_: float | None
     blend_: Blend | None
     habits_: Habits | None
 
@@ -183,7 +184,7 @@ class ItemLists(Estimator):
 
     @property
     def _weighing(self) -> Weighing:
-        return Weighing(self.damping, self.dislike_)
+        return Weighing(self.damping, self.dislike_, self.unrated_)
 
     def _history(self, items: Any) -> Sparse:
         ids = as_ids(items)
@@ -192,12 +193,12 @@ class ItemLists(Estimator):
         ids = ids.unique()
         weights = np.ones(len(ids))
         if isinstance(items, Mapping):
-            weights = np.array(list(items.values()), float)
-        if not is_weight(weights).all():
+            weights = self._weighing.rated(np.array(list(items.values()), float))
+        if not is_weight(weights, self.dislike_ is not None).all():
             raise ValueError("A history's weights must be numbers of at least 0.")
         if self.dislike_ is not None:  # an item without a rating has the top one
             is_rated = isinstance(items, Mapping)
-            weights *= weights > self.dislike_ if is_rated else max(2 * self.dislike_, 1)
+            weights *= weights > self.dislike_ if is_rated else top_rating(self.dislike_)
         elif zero_is_no_use(self.weight, self.dislike):
             ids, weights = ids[weights > 0], weights[weights > 0]
         indices = indices_of(ids, self.items_)

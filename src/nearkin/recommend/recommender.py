@@ -24,16 +24,15 @@ from nearkin.recommend.scores.item_model import (
 from nearkin.recommend.tuning.blend_search import HALF_LIVES, tune_blend
 from nearkin.recommend.tuning.held_out import Earlier, random_parts
 from nearkin.recommend.tuning.item_search import tune_recommender
+from nearkin.recommend.tuning.onward_search import for_two_steps, tune_onward
 from nearkin.recommend.usage.histories import Habits, Occasions, by_popularity
 from nearkin.recommend.usage.ids import warn_of_respellings
 from nearkin.recommend.usage.interactions import Interactions
 from nearkin.recommend.usage.orders import without_cancelled
-from nearkin.recommend.usage.ratings import highest_dislike
+from nearkin.recommend.usage.ratings import rating_scale
 from nearkin.recommend.usage.times import Clock, horizon_of, read_moments
 from nearkin.runtime.memory import require_memory
 from nearkin.tables.parse.dates import DATE_ORDERS
-
-_ONWARD = 1.5
 
 
 class SimilarityRecommender(ItemLists):
@@ -60,7 +59,8 @@ class SimilarityRecommender(ItemLists):
     item_power, user_power, popularity_power : "auto" or float
         a, b and p above. The first two belong to the "degree" kernel.
     onward : "auto" or float
-        The weight of the second step. "auto" is 1.5 for the "degree" kernel, and 0 for the others.
+        The weight of the second step, which 0 leaves out. "auto" is 0, 0.75 or 1.5 for the "degree"
+        kernel, and 0 for the others.
     feature_weight : "auto" or float
         The size of the item features' kernel, relative to that of the interactions.
     n_candidates : int
@@ -71,7 +71,7 @@ class SimilarityRecommender(ItemLists):
         interaction counts the same.
     dislike : "auto", float or None
         Weights are ratings, and one of at most this is a dislike. With None they are counts. "auto"
-        is half of the top rating, if the weights look like ratings.
+        is the middle of the scale, if the weights look like ratings.
     time : column name, optional
         Dates, text that spells them, or numbers. Recent rows then count for more.
     half_life : "auto" or float
@@ -98,6 +98,8 @@ class SimilarityRecommender(ItemLists):
         Entry (i, j) is what having used item i adds to the score of item j in one step.
     popular_order_ : array of shape (n_items,)
         The items' numbers, from the most used.
+    unrated_ : float or None
+        A rating such as 0 that was found to mean "used, but not rated".
     kernel_weights_ : array
     feature_kernel_ : sparse array or None
         The cosines of the items' features.
@@ -189,7 +191,7 @@ class SimilarityRecommender(ItemLists):
             self.feature_kernel_ = None
             if item_features is not None:
                 rows, self.feature_kernel_ = with_features(rows, item_features, sparse.issparse(X))
-            self.dislike_ = self._dislike(rows)
+            self.dislike_, self.unrated_ = self._rating_scale(rows)
             self._store(rows, self._weighing(rows))
             self.occasions_, earlier, horizon = None, None, 1.0
             if self.repeats or clock is not None:
@@ -202,8 +204,7 @@ class SimilarityRecommender(ItemLists):
             parameters = self._choose(training, earlier, horizon, start)
             model = ItemModel(training, self.feature_kernel_)
             fit = model.fit(parameters, cluster=cluster)
-            power = parameters.popularity_power
-            self.popularity_power_ = 0.75 * fit.item_power if power is None else power
+            self.popularity_power_ = parameters.popularity_power_for(fit)
             self.kernel_weights_, self.l2_ = fit.kernel_weights, fit.l2
             self.item_power_, self.user_power_ = parameters.item_power, parameters.user_power
             self.feature_weight_ = parameters.feature_weight
@@ -296,12 +297,13 @@ class SimilarityRecommender(ItemLists):
         times, clock = read_moments(X, self.time, self.date_order, before)
         return replace(rows, times=times), clock
 
-    def _dislike(self, rows: Interactions) -> float | None:
+    def _rating_scale(self, rows: Interactions) -> tuple[float | None, float | None]:
+        """The highest dislike, and the rating that stands for none."""
         if rows.weights is None or self.dislike is None:
-            return None
+            return None, None
         if is_auto(self.dislike):
-            return highest_dislike(rows.weights, self.weight)
-        return float(self.dislike)
+            return rating_scale(rows.weights, self.weight)
+        return float(self.dislike), None
 
     def _store(self, rows: Interactions, histories: Sparse) -> None:
         if not histories.data.any():
@@ -329,9 +331,9 @@ class SimilarityRecommender(ItemLists):
     def _choose(
         self, X: Sparse, earlier: Earlier | None, horizon: float, start: ItemParameters
     ) -> ItemParameters:
-        """Also sets `onward_`. The search takes one step, and a second wants half its ridge."""
+        """Settle the parameters that are "auto", with one step, and then set `onward_`."""
         has_degrees, features = start.kernels == ("degree",), self.feature_kernel_
-        self.onward_ = _ONWARD * has_degrees if is_auto(self.onward) else float(self.onward)
+        self.onward_ = 0.0 if is_auto(self.onward) else float(self.onward)
         applies = {
             "ridge": is_auto(self.l2),
             "item_power": is_auto(self.item_power) and has_degrees,
@@ -340,14 +342,18 @@ class SimilarityRecommender(ItemLists):
         }
         free = [name for name, is_free in applies.items() if is_free]
         has_power = not {"degree", "cosine"}.isdisjoint(start.kernels)
-        if free or (has_power and start.popularity_power is None):
+        tunes_items = bool(free) or (has_power and start.popularity_power is None)
+        tunes_onward = is_auto(self.onward) and has_degrees
+        if tunes_items or tunes_onward:
             if earlier is None:
                 train, held = random_parts(X, seeded(self.random_state))
             else:
                 train = self._training(earlier.histories, earlier.occasions, horizon)
                 held = earlier.wanted(with_repeats=False)
-            start = tune_recommender(train, held, features, start, free)
-        return replace(start, ridge=start.ridge / 2) if self.onward_ else start
+            model = ItemModel(train, features)
+            start = tune_recommender(model, held, start, free) if tunes_items else start
+            self.onward_ = tune_onward(model, held, start) if tunes_onward else self.onward_
+        return for_two_steps(start) if self.onward_ else start
 
     def _blend(self, earlier: Earlier | None, horizon: float, parameters: ItemParameters) -> Blend:
         lives = [horizon * life for life in HALF_LIVES]

@@ -19,6 +19,8 @@ def about_model(model: Any) -> str:
     if model.dislike_ is not None:
         dislikes = np.count_nonzero(model.histories_.data == 0)
         text += f" Ratings up to {model.dislike_:g} are dislikes, and {dislikes:,} pairs are such."
+    if model.unrated_ is not None:
+        text += f" The commonest rating, {model.unrated_:g}, is taken for a use without a rating."
     return text
 
 

@@ -44,6 +44,8 @@ def _migrated(old: Fields, read: Read) -> Fields:
         parameters["margins"] = _floats(np.zeros(len(read(parameters["centres"]["array"]))))
     elif name == "Column":
         parameters |= {"decimal": None, "has_thousands": False}
+    elif name == "SimilarityRecommender":
+        state = state and state | {"unrated_": None}
     elif name == "Guide":
         parameters["graph_floor"] = 1e-3
     elif name == "TableEncoder":

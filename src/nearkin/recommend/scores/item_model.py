@@ -53,6 +53,13 @@ class ItemParameters:
         """The exponent by which a kernel divides out the items' degrees."""
         return {"degree": self.item_power, "cosine": 0.5}.get(kernel, 0)
 
+    def roughly(self) -> "ItemParameters":
+        """With a tolerance that is fine enough to compare settings by."""
+        return replace(self, tol=max(self.tol, 1e-3))
+
+    def popularity_power_for(self, fit: "ItemWeights") -> float:
+        return 0.75 * fit.item_power if self.popularity_power is None else self.popularity_power
+
     def mean_power(self, kernel_weights: Array) -> float:
         powers = [self.power_of(name) for name in self.kernels]
         return float(kernel_weights @ powers / kernel_weights.sum())
@@ -72,7 +79,7 @@ class ItemModel:
     """Builds kernels between the columns of X, keeping the costly products for the next setting."""
 
     def __init__(self, X: Sparse, feature_kernel: Sparse | None) -> None:
-        self._X, self._feature_kernel = X, feature_kernel
+        self.X, self._feature_kernel = X, feature_kernel
         self._counts = np.bincount(X.indices, minlength=X.shape[1])
         degrees = np.bincount(X.indices, X.data.astype(float) ** 2, X.shape[1])
         self._degrees = np.where(degrees > 0, degrees, 1)
@@ -95,7 +102,7 @@ class ItemModel:
 
         Only the rows of the kernel that these need are computed.
         """
-        n, n_before = self._X.shape[1], before.A.shape[0]
+        n, n_before = self.X.shape[1], before.A.shape[0]
 
         def kernel(rows: Array) -> Sparse:
             self._products, wanted = {}, np.zeros(n, bool)
@@ -138,9 +145,9 @@ class ItemModel:
         user_power = parameters.user_power if name == "degree" else 0
         if user_power not in self._products:
             self._products = {0: self._products[0]} if 0 in self._products else {}
-            lengths = np.maximum(np.diff(self._X.indptr), 1).astype(float)
-            most = int(np.clip(_ENTRIES_AN_ITEM * self._X.shape[1], *_ENTRIES_RANGE))
-            self._products[user_power] = cooccurrence(self._X, lengths**-user_power, most, wanted)
+            lengths = np.maximum(np.diff(self.X.indptr), 1).astype(float)
+            most = int(np.clip(_ENTRIES_AN_ITEM * self.X.shape[1], *_ENTRIES_RANGE))
+            self._products[user_power] = cooccurrence(self.X, lengths**-user_power, most, wanted)
         C = self._products[user_power]
         if name in ("linear", "tanimoto"):
             return C if name == "linear" else tanimoto(C)
@@ -193,7 +200,12 @@ def stepped(histories: Sparse, weights: Sparse, onward: float) -> Sparse:
     """The histories with their best unseen items, each at `onward` times its score."""
     if not onward:
         return histories
-    return histories + best_unseen(histories, weights, _ONWARD_ITEMS) * np.float32(onward)
+    return histories + first_step(histories, weights) * np.float32(onward)
+
+
+def first_step(histories: Sparse, weights: Sparse) -> Sparse:
+    """The scores of each user's best unseen items, from which a second step starts."""
+    return best_unseen(histories, weights, _ONWARD_ITEMS)
 
 
 def padded(K: Sparse, n: int) -> Sparse:

@@ -8,9 +8,12 @@ from scipy import sparse
 from nearkin.numerics.arrays import Array, Sparse
 from nearkin.recommend.usage.histories import Occasions, Weighing
 from nearkin.recommend.usage.interactions import Interactions, keys_of, matrix_of, positions_in
-from nearkin.recommend.usage.times import HELD_SHARE, Clock, recent_start
+from nearkin.recommend.usage.times import HELD_SHARE, Clock, recent_start, without_placeholders
 
 FEWEST_HELD = 200
+LIST_LENGTH = 20
+WORTH_A_STEP = 1.003
+"""A setting must score this many times as high as a plainer one to replace it."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,8 @@ class Earlier:
     def of(cls, rows: Interactions, weighing: Weighing, clock: Clock) -> "Earlier | None":
         """None if the later rows are too few to choose on."""
         assert rows.times is not None
-        start = recent_start(rows.times)
-        is_late = rows.times > (np.inf if start is None else start)
+        start = recent_start(times := without_placeholders(rows.times))
+        is_late = times > (np.inf if start is None else start)
         histories, later = weighing(rows[~is_late]), weighing(rows[is_late])
         keys = keys_of(later, rows.shape[1])[later.data > 0]
         keys = keys[np.diff(histories.indptr)[keys // rows.shape[1]] > 0]

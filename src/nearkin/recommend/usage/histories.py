@@ -1,13 +1,14 @@
 """Users' histories: how strongly, how often and how lately each used each item."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from nearkin.numerics.arrays import Array, Sparse, with_values
 from nearkin.recommend.usage.interactions import Interactions, keys_of, matrix_of, positions_in
-from nearkin.recommend.usage.times import Clock, present
+from nearkin.recommend.usage.ratings import top_rating
+from nearkin.recommend.usage.times import Clock, ages_of
 
 POPULARITY_LIVES = (np.inf, 1.0, 1 / 3, 1 / 8)
 """The half-lives of the items' counts, in horizons."""
@@ -22,10 +23,21 @@ class Weighing:
 
     damping: str | None
     dislike: float | None
+    unrated: float | None
 
     def __call__(self, rows: Interactions) -> Sparse:
-        totals = rows.totals(self.dislike)
+        totals = self.totals(rows)
         return with_values(totals, self.damped(totals.data))
+
+    def totals(self, rows: Interactions) -> Sparse:
+        weights = None if rows.weights is None else self.rated(rows.weights)
+        return replace(rows, weights=weights).totals(self.dislike)
+
+    def rated(self, weights: Array) -> Array:
+        """With the top rating for each use that was not rated."""
+        if self.unrated is None:
+            return weights
+        return np.where(weights == self.unrated, top_rating(self.dislike), weights)
 
     def damped(self, weights: Array) -> Array:
         values = np.log2(1 + weights.astype(float)) if self.damping == "log" else weights
@@ -33,7 +45,7 @@ class Weighing:
 
     def updated(self, histories: Sparse, rows: Interactions) -> Sparse:
         """The histories with more rows. Counts add up, and a new rating replaces the old one."""
-        new, n_items = rows.totals(self.dislike), len(rows.items)
+        new, n_items = self.totals(rows), len(rows.items)
         keys, new_keys = keys_of(histories, n_items), keys_of(new, n_items)
         at, totals, values = positions_in(keys, new_keys), new.data.astype(float), histories.data
         if rows.weights is not None and self.dislike is None:
@@ -80,11 +92,23 @@ class Occasions:
 
     def counts(self, histories: Sparse, half_lives: list[float]) -> list[Array]:
         """For each half-life, the decayed count of each pair that `histories` stores."""
-        is_first = np.r_[True, (np.diff(self.users) != 0) | (np.diff(self.items) != 0)]
-        pairs, ages = is_first.cumsum() - 1, np.maximum(present(self.times) - self.times, 0)
+        starts, ages = self._pairs_and_ages()
+        is_liked = histories.data > 0
+        return [np.add.reduceat(np.exp2(-ages / life), starts) * is_liked for life in half_lives]
+
+    def user_counts(self, histories: Sparse, half_lives: list[float]) -> list[Array]:
+        """For each half-life, each item's users. Each counts once, decayed from their last use."""
+        starts, ages = self._pairs_and_ages()
+        ages, is_liked = np.minimum.reduceat(ages, starts), histories.data > 0
         return [
-            np.bincount(pairs, np.exp2(-ages / life)) * (histories.data > 0) for life in half_lives
+            np.bincount(histories.indices, np.exp2(-ages / life) * is_liked, histories.shape[1])
+            for life in half_lives
         ]
+
+    def _pairs_and_ages(self) -> tuple[Array, Array]:
+        """Each pair's first position among the occasions, and each occasion's age."""
+        is_first = np.r_[True, (np.diff(self.users) != 0) | (np.diff(self.items) != 0)]
+        return np.flatnonzero(is_first), ages_of(self.times)
 
     def for_learning(self, histories: Sparse, horizon: float) -> Sparse:
         """The histories from which the item model learns, in which old pairs count for less."""
@@ -95,9 +119,9 @@ class Occasions:
 
 @dataclass(frozen=True)
 class Habits:
-    """Each pair's plain and decayed count, stored as the histories are, and the items' counts.
+    """Each pair's plain and decayed count, stored as the histories are, and the items' popularity.
 
-    `popularity` has log(1 + count) for each item and each of `POPULARITY_LIVES`.
+    `popularity` has log(1 + the number of users) for each item and each of `POPULARITY_LIVES`.
     """
 
     counts: Sparse
@@ -108,11 +132,12 @@ class Habits:
     def of(
         cls, occasions: Occasions, histories: Sparse, horizon: float, half_life: float
     ) -> "Habits":
-        lives = [half_life, *(horizon * life for life in POPULARITY_LIVES)]
-        recent, *counts = occasions.counts(histories, lives)
-        totals = [np.bincount(histories.indices, each, histories.shape[1]) for each in counts]
-        own = (with_values(histories, each.astype(np.float32)) for each in (counts[0], recent))
-        return cls(*own, np.log1p(np.column_stack(totals)))  # type: ignore[call-arg]
+        counts, recent = (
+            with_values(histories, each.astype(np.float32))
+            for each in occasions.counts(histories, [np.inf, half_life])
+        )
+        users = occasions.user_counts(histories, [horizon * life for life in POPULARITY_LIVES])
+        return cls(counts, recent, np.log1p(np.column_stack(users)))
 
     def __getitem__(self, users: Array) -> "Habits":
         return Habits(rows_of(self.counts, users), rows_of(self.recent, users), self.popularity)

@@ -72,6 +72,11 @@ class Interactions:
             ones = np.ones(len(self.user_of_row), np.float32)
             X = sparse.csr_array((ones, (self.user_of_row, self.item_of_row)), self.shape)
             return compact(with_values(X, ones[: X.nnz]))
+        if dislike is None and self.weights.min(initial=0) < 0:
+            raise ValueError(
+                "Some weights are below 0, and the model takes them for counts. To take them for "
+                "ratings, fit with dislike= set to the highest rating that is a dislike."
+            )
         rows: Any = self.in_order()
         keys, first, pair = np.unique(rows.keys, return_index=True, return_inverse=True)
         values: Array = np.bincount(pair, rows.weights, len(keys))
@@ -101,18 +106,16 @@ def positions_in(known: Array, keys: Array) -> Array:
     return np.where(np.r_[known, -1][at] == keys, at, -1)
 
 
-def is_weight(values: Array) -> Array:
-    return np.asarray((values >= 0) & (values < 1e30))
+def is_weight(values: Array, may_be_negative: bool = False) -> Array:
+    return np.asarray((may_be_negative | (values >= 0)) & (abs(values) < 1e30))
 
 
 def weights_in(frame: Any, name: Any) -> Array:
     column = column_of(frame, name, "weight")
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    for position in np.flatnonzero(~is_weight(values))[:1]:
+    for position in np.flatnonzero(~is_weight(values, names_opinions(name)))[:1]:
         cell = column.iloc[position]
         remedy = "Mend or remove such rows, or net returns with nearkin.recommend.net_orders."
-        if names_opinions(name) and values[position] < 0:
-            remedy = "Shift the ratings so that the lowest is 0, and low ones will be dislikes."
         raise ValueError(
             f"Row {frame.index[position]}, column {name!r}: a weight must be a number of at "
             f"least 0; got {'none' if pd.isna(cell) else repr(str(cell))}. {remedy}"

@@ -9,6 +9,7 @@ import pandas as pd
 from nearkin.numerics.arrays import Array
 from nearkin.recommend.usage.ids import indices_of
 from nearkin.recommend.usage.orders import net_orders
+from nearkin.recommend.usage.ratings import top_rating
 from nearkin.recommend.usage.times import present, read_moments
 from nearkin.runtime.messages import InputError, Parameter, logger
 from nearkin.tables.names import find_columns, listed, loose
@@ -66,7 +67,7 @@ def model_rows(model: Any, table: Any, columns: OrderColumns, date_order: str | 
         codes, texts = pd.factorize(table[getattr(columns, role)])
         rows[getattr(model, role)] = np.r_[as_fitted(texts, known)[0], [None]][codes]
     if model.weight is not None:
-        usual = max(2 * (model.dislike_ or 0), 1)
+        usual = top_rating(model.dislike_)
         if columns.weight is None:
             logger.info("With no column %r, each row has the weight %g.", model.weight, usual)
         rows[model.weight] = usual if columns.weight is None else table[columns.weight]

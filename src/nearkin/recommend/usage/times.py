@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.numerics.arrays import Array
+from nearkin.numerics.outliers import is_extreme
 from nearkin.recommend.usage.ids import column_of
 from nearkin.runtime.messages import InputError
 from nearkin.tables.parse.dates import DATE_TYPES, day_text, read_dates
@@ -16,6 +17,7 @@ HELD_SHARE = 0.15
 """Of the rows, held out to choose or to test on."""
 
 _PACKED_FORMS = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_NEVER = 2_932_896.0  # 9999-12-31, in days since 1970
 _TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d")
 
 
@@ -81,11 +83,23 @@ def lacks_days(column: Any) -> bool:
     return sum(bool(_TIME_OF_DAY.match(str(cell))) for cell in cells) > len(cells) / 2
 
 
+def without_placeholders(times: Array) -> Array:
+    """Times such as 9999-12-31, which stand for "unknown", become the median one."""
+    is_unknown = is_extreme(times)
+    return np.where(is_unknown, np.median(times), times) if is_unknown.any() else times
+
+
+def ages_of(times: Array) -> Array:
+    """How long before the `present` each time was."""
+    return np.asarray(np.maximum(present(times) - without_placeholders(times), 0))
+
+
 def present(times: Array) -> float:
     """The last time, but for a few that a long gap parts from the rest, as after a mistyped year.
 
     A gap is long if the rows that would be held out took less time.
     """
+    times = without_placeholders(times)
     start, high = np.quantile(times, [1 - HELD_SHARE, 0.99], method="nearest")
     earlier, last = times[times < start], np.unique(times[times >= high])
     longest = high - (earlier.max() if len(earlier) else start)
@@ -94,6 +108,7 @@ def present(times: Array) -> float:
 
 def recent_start(times: Array) -> float | None:
     """The time after which the rows to hold out lie. None if all are at one time."""
+    times = without_placeholders(times)
     earlier = times[times < present(times)]
     if not len(earlier):
         return None
@@ -117,11 +132,16 @@ def _numbers(column: Any) -> Array:
 
 
 def _packed_dates(numbers: Array) -> Array | None:
-    """The days that numbers such as 20240131 or 202401311205 spell, if all do."""
+    """The days that numbers such as 20240131 or 202401311205 spell, if all but placeholders do."""
+    if not (np.isfinite(numbers) & (numbers == numbers.round())).all():
+        return None
+    is_placeholder = is_extreme(numbers)
     for digits, form in _PACKED_FORMS.items():
         years = numbers / 10 ** (digits - 4)
-        if ((years >= 1900) & (years < 2200) & (numbers == numbers.round())).all():
-            texts = pd.Series(numbers.astype(np.int64).astype(str))
-            dates = pd.to_datetime(texts, format=form, errors="coerce")
-            return None if dates.isna().any() else read_dates(dates).values
+        is_date = (years >= 1900) & (years < 2200)
+        if (is_date | is_placeholder).all():
+            texts = pd.Series(numbers[is_date].astype(np.int64).astype(str))
+            days = np.full(len(numbers), _NEVER)
+            days[is_date] = read_dates(pd.to_datetime(texts, format=form, errors="coerce")).values
+            return None if np.isnan(days).any() else days
     return None
