@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -97,3 +98,24 @@ def test_the_likely_label_is_the_true_one_where_a_fit_knows_its_rows_by_heart(di
     given = np.where(np.arange(800) % 50 == 0, (y + 3) % 10, y)
     found = audit(pd.DataFrame(X).assign(y=given), "y", min_doubt=0).set_index("row")
     assert (found["likely_label"][np.arange(0, 800, 50)].astype(int) == y[::50]).sum() >= 15
+
+
+def test_a_payee_stays_a_feature_and_is_scored_when_known_and_when_new(nearkin, rng):
+    payee = rng.integers(30, size=360)
+    rows = {
+        "payee": np.char.add("Shop ", payee.astype(str)),
+        "amount": (rng.lognormal(3, 1, 30)[payee] * rng.uniform(0.9, 1.1, 360)).round(2),
+        "kind": np.array(list("abcde"))[payee % 5],
+    }
+    pd.DataFrame(rows).to_csv("bank.csv", index=False)
+    assert nearkin("audit", "bank.csv", "--target", "kind").table.empty
+    said = " ".join(nearkin("evaluate", "bank.csv", "--target", "kind", "--folds", 3).out.split())
+    known, new = re.search(r"([\d.]+)% on rows with a known 'payee', and ([\d.]+)%", said).groups()
+    assert float(known) < 2 < 50 < float(new)
+
+    assert nearkin("fit", "bank.csv", "--target", "kind", "-o", "model").code == 0
+    pd.DataFrame(rows).assign(amount=20).to_csv("next.csv", index=False)
+    predicted = nearkin("predict", "model", "next.csv").table
+    assert predicted["payee"].tolist() == rows["payee"].tolist()
+    assert np.mean(predicted["prediction"] == rows["kind"]) > 0.95
+    assert len(nearkin("predict", "model", "-", stdin=b"amount\n20.5\n").table) == 1

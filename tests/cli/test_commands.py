@@ -50,7 +50,7 @@ def test_evaluate_is_not_fooled_by_repeated_subjects(key, nearkin, rng):
     visits.to_csv("visits.csv", index=bool(key), index_label=key)
     result = nearkin("evaluate", "visits.csv", "--target", "y", "--json")
     scores = json.loads(result.out)
-    assert " fold" in result.err
+    assert scores["subject_features"] == ["patient_id"] if key else " fold" in result.err
     assert scores["guessing_error"] == pytest.approx(frame["y"].value_counts().min() / 60)
     assert all(method["error"] > 0.3 for method in scores["methods"].values())
 

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import interactions, shop
@@ -198,8 +199,16 @@ def test_times_of_day_are_neither_suggested_nor_taken_for_dates(flags, nearkin):
 def test_a_negative_rating_is_no_return(name, nearkin):
     Path("o.csv").write_text(f"user,item,{name}\na,x,1\na,y,-1\nb,x,1\nb,y,1\n")
     result = nearkin("recommend", "o.csv", "--weight", name)
-    assert (result.code, "Row 3" in result.err, "Shift the ratings" in result.err) == (
-        1,
-        True,
-        True,
-    )
+    assert "Ratings up to 0 are dislikes, and 1 pairs" in result.err
+    assert result.table.empty
+
+
+def test_ratings_that_are_not_used_are_named_and_their_scale_can_be_given(nearkin):
+    ratings = np.resize([0, 0, 0, 7, 8, 9, 3], 140)
+    rows = {"user": np.arange(140) // 5, "item": np.arange(140) % 11, "rating": ratings}
+    pd.DataFrame(rows).to_csv("o.csv", index=False)
+    assert "'rating' is not used" in nearkin("recommend", "o.csv").err
+    rated = "recommend", "o.csv", "--weight", "rating"
+    assert "and 20 pairs are such. The commonest rating, 0," in nearkin(*rated).err
+    assert "and 60 pairs are such." in nearkin(*rated, "--dislike", 0).err
+    assert "--weight" in nearkin("recommend", "o.csv", "--dislike", 2).err

@@ -188,3 +188,8 @@ def test_the_corrected_t_test_equals_a_case_worked_out():
     # The variance 2.5 times (1/5 + 1/4) gives t = sqrt(8), for which 4 degrees of freedom give:
     assert corrected_p_value([1, 2, 3, 4, 5], 5) == pytest.approx(1 - (2 / 3) ** 0.5 * 7 / 6)
     assert [verdict([1, 2, 3, 4, 5], other, 5) for other in (0, 3, 7)] == ["loss", "tie", "win"]
+
+
+def test_a_constant_number_is_no_target():
+    with pytest.raises(ValueError, match=r"'price' holds the constant number 9\.5"):
+        evaluate(TABLE.assign(price=9.5), "price")

@@ -97,16 +97,26 @@ def test_groups_are_checked():
 
 @pytest.mark.parametrize(
     ("names", "role"),
-    [(np.char.add("P", WHO.astype(str)), "id"), (WHO, "id"), (WHO * 7919 % 100_003, "number")],
+    [
+        (np.char.add("P", WHO.astype(str)), "category"),
+        (WHO, "category"),
+        (WHO * 7919 % 100_003, "number"),
+    ],
 )
 def test_subjects_are_found_whatever_the_column_is_called(names, role, tmp_path):
     table = TABLE.assign(x=names)
     encoder = TableEncoder().fit(table, Y)
     assert encoder.columns_[-1].role == role
     assert pd.factorize(encoder.subjects(table))[0].tolist() == pd.factorize(WHO)[0].tolist()
-    assert (evaluate(table.assign(y=Y), "y")["error"] > 0.3).all()
+    scores = evaluate(table.assign(y=Y), "y")
+    assert (scores["error"] > 0.3).all()
+    assert scores.loc["KGMML", "error on known values"] < 0.1
     table.assign(y=Y).to_csv(tmp_path / "visits.csv", index=False)
-    new = pd.DataFrame(NEW).add_prefix("x").assign(x=names[:200])
+    new = (
+        pd.DataFrame(NEW)
+        .add_prefix("x")
+        .assign(x=names[:200] * 2 + names.max() + 1 if names.dtype.kind == "i" else "someone else")
+    )
     assert confidence(fit_file(tmp_path / "visits.csv", "y"), new) < 0.65
 
 
@@ -130,4 +140,4 @@ def test_what_describes_a_subject_stays_a_feature(name, rng):
     roles = {
         c.name: (c.role, c.names_subjects) for c in TableEncoder().fit(table, age > 50).columns_
     }
-    assert (roles["age"], roles[name]) == (("number", False), ("id", True))
+    assert (roles["age"], roles[name]) == (("number", False), ("category", True))

@@ -5,7 +5,7 @@ from helpers import interactions, shop
 
 from nearkin import SimilarityRecommender
 from nearkin.recommend import compare, evaluate, time_split
-from nearkin.recommend.usage.ratings import highest_dislike
+from nearkin.recommend.usage.ratings import rating_scale
 
 CRITIC = pd.DataFrame({"user": -1, "item": [0, 15, 16, 17, 18], "rating": [5, 1, 2, 1, 2]})
 RATED = pd.concat([interactions().assign(rating=5), CRITIC]).assign(time=0)
@@ -45,10 +45,17 @@ def test_counts_pull_however_small():
         ("playcount", [1, 5, 5], None),
         ("started", [1, 1, 5], None),
         (True, [1, 1], None),
+        ("rating", [1, 2, 3, 4, 5] * 10 + [10], 2.5),
+        ("rating", [1, 2, 3, 4, 5] * 10 + [999], 2.5),
+        ("rating", [1, 2, 3, 4, 5] * 10 + [-1], 2.5),
+        ("rating", [0, 1, 2, 2, 3, 4], 2),
+        ("rating", [0, 0, 0, 1], 0.5),
+        ("thumb", [-1, -1, 1], 0),
+        ("score", [-100, -20, 30, 100], 0),
     ],
 )
 def test_ratings_are_told_from_counts(name, weights, expected):
-    assert highest_dislike(np.array(weights), name) == expected
+    assert rating_scale(np.array(weights), name) == (expected, None)
 
 
 def test_the_latest_rating_stands():
@@ -105,3 +112,25 @@ def test_a_quantity_of_0_is_no_interaction(more):
 def test_any_other_0_is_never_listed(name, top, dislike):
     rows = pd.DataFrame({"user": list("aabb"), "item": list("xyxy"), name: [top, 0, top, top]})
     assert SimilarityRecommender(weight=name, dislike=dislike).fit(rows).recommend("a").empty
+
+
+@pytest.mark.parametrize("mark", [0, -1])
+def test_the_commonest_rating_below_the_scale_is_a_use_without_one(mark):
+    rows = interactions()
+    rows["rating"] = np.resize([mark, mark, mark, 2, 7, 10], len(rows))
+    model = SimilarityRecommender(weight="rating").fit(rows)
+    assert (model.dislike_, model.unrated_) == (5, mark)
+    expected = SimilarityRecommender(weight="rating").fit(rows.replace({"rating": {mark: 10}}))
+    pd.testing.assert_frame_equal(model.recommend(), expected.recommend())
+    model.partial_fit(pd.DataFrame({"user": [-1], "item": [3], "rating": [mark]}))
+    assert model.histories_[[-1]].data > 0
+    assert model.recommend_from_history({3: mark}).equals(model.recommend_from_history([3]))
+
+
+def test_thumbs_down_are_dislikes_and_no_counts():
+    thumbs = RATED.assign(rating=np.where(RATED["rating"] > 2, 1, -1))
+    lists = SimilarityRecommender(weight="rating").fit(thumbs).recommend(-1, 60)
+    assert (lists["item"][:10] < 15).all()
+    assert set(lists["item"]).isdisjoint([15, 16, 17, 18])
+    with pytest.raises(ValueError, match="below 0"):
+        SimilarityRecommender(weight="rating", dislike=None).fit(thumbs)

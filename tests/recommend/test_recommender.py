@@ -49,7 +49,7 @@ def test_each_kernel_equals_its_formula(kernel, onward):
     W = items[:, None] ** -a * A * items**0.2
     expected = np.where(X > 0, 0, (X + onward * np.where(X > 0, 0, X @ W)) @ W)
     model = SimilarityRecommender(
-        kernel, 0, 2, item_power=0.3, user_power=0.5, popularity_power=0.2
+        kernel, 0, 2, item_power=0.3, user_power=0.5, popularity_power=0.2, onward=onward
     )
     lists = model.fit(FRAME).recommend(n=3)
     np.testing.assert_allclose(lists["score"], expected[lists["user"], lists["item"]], rtol=2e-3)
@@ -263,3 +263,12 @@ def test_returns_come_off_the_latest_purchases():
     with pytest.warns(UserWarning, match="Returns in 1 of 4"):
         netted = net_orders(orders, weight="n", time="day")
     assert netted[["day", "n"]].to_numpy().tolist() == [[1, 1], [2, 1]]
+
+
+def test_the_second_step_is_taken_only_where_held_out_rows_gain_by_it():
+    """Two steps reach further along a ring of items. Within closed sets they add nothing."""
+    rng, users = np.random.default_rng(0), np.arange(3000).repeat(4)
+    on_a_ring = (users // 2 + rng.integers(16, size=len(users))) % 1500
+    in_sets = users % 100 * 5 + rng.integers(5, size=len(users))
+    fits = (pd.DataFrame({"user": users, "item": items}) for items in (on_a_ring, in_sets))
+    assert [SimilarityRecommender().fit(rows).onward_ > 0 for rows in fits] == [True, False]

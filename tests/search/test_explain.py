@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 from nearkin import KGMML, KinIndex
-from nearkin.numerics.shares import shares_along_paths
+from nearkin.search.shares import shares_along_paths
 
 STARTS = np.array([0, 1, 3, 4])
 

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -263,3 +264,28 @@ def test_a_model_that_gives_no_distance_is_refused():
         KinIndex(Ridge()).fit([[0], [1]], [0, 1])
     with pytest.raises(ValueError, match="takes no y"):
         KinIndex(KinIndex().fit([[0]])).fit([[0], [1]], [0, 1])
+
+
+def test_the_category_of_a_removed_row_is_in_no_saved_file(tmp_path, rng):
+    towns = np.r_[["Zzyzx"], rng.choice(["Oslo", "Rome"], 39)]
+    table = pd.DataFrame({"size": rng.random(40), "town": towns})
+    index = KinIndex().fit(table)
+    before = index.query(table[:3], 40).query("id > 1")["distance"]
+    save(index.remove([0, 1]), tmp_path / "index")
+    content = (tmp_path / "index").read_bytes()
+    assert (b"Zzyzx" in content, b"Oslo" in content) == (False, True)
+    np.testing.assert_allclose(load(tmp_path / "index").query(table[:3], 40)["distance"], before)
+
+
+def test_metadata_routing_changes_nothing(rng):
+    table = pd.DataFrame({"size": rng.random(60), "shop_id": np.arange(60) // 3})
+    y, weights = np.arange(60) % 2, rng.random(60)
+
+    def answers():
+        nested = MetricClassifier(make_pipeline(StandardScaler(), GMML()))
+        nested.fit(table, y, sample_weight=weights)
+        return np.r_[KinIndex().fit(table, y).query()["distance"], nested.predict(table)]
+
+    with config_context(enable_metadata_routing=True):
+        routed = answers()
+    np.testing.assert_allclose(routed, answers())

@@ -79,6 +79,16 @@ def role_of(name, values, **options):
         ("x", [None] * N, "left out"),
         ("x", ["2024-01-31", "31/01/2024"] * 60, "date"),
         ("x", pd.date_range("2024", periods=N), "date"),
+        ("x", np.arange(N) % 24, "number"),
+        ("x", np.r_[RNG.permutation(N - 1), 999_999], "id"),
+        ("Year", np.arange(N) + 1900, "number"),
+        ("x", [f"77{'10' if i % 9 else 'AB'}{i * 7919:07d}" for i in range(N)], "id"),
+        ("x", [f"{i % 9 + 10_000}{'7' if i % 5 else 'C'}" for i in range(N)], "category"),
+        ("x", [f"{i % 20}h {i % 12 * 5}m" for i in range(N)], "number"),
+        ("x", ["2D", "3D"] * 60, "category"),
+        ("x", [f"{i % 9 + 2}{'CDHS'[i % 4]}" for i in range(N)], "category"),
+        ("x", ["18-29", "30-44", "45+"] * 40, "category"),
+        ("x", [f"{30 + i % 40},000 - {45 + i % 40},500.0" for i in range(N)], "number"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -205,14 +215,12 @@ def test_a_wide_table_reads_as_its_columns_do_alone(decimal):
     np.testing.assert_allclose(TableEncoder().fit_transform(pd.DataFrame(values)), np.hstack(alone))
 
 
-def test_names_that_seldom_repeat_are_left_out_however_many_the_others_are():
+def test_names_are_features_unless_they_hardly_repeat():
     rows = np.arange(6000)
-    names = {"seldom": rows * 2 // 3, "often": rows // 3}
+    names = {"hardly": rows * 19 // 20, "seldom": rows * 2 // 3, "often": rows // 3}
     frame = pd.DataFrame({name: [f"n{i}" for i in codes] for name, codes in names.items()})
-    assert [column.role for column in TableEncoder().fit(frame).columns_] == [
-        "left out",
-        "category",
-    ]
+    roles = [column.role for column in TableEncoder().fit(frame).columns_]
+    assert roles == ["id", "category", "category"]
 
 
 def test_yes_and_no_in_another_spelling():

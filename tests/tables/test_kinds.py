@@ -178,3 +178,19 @@ def test_a_gap_can_tell(rng):
         {"age": rng.random(400), "test": np.where(y, np.nan, rng.integers(3, size=400))}
     )
     assert held_out_error(table, y) == 0
+
+
+def test_durations_are_read_in_seconds():
+    cells = ["2h 50m", "8h", "1 day, 3 hours", "45 min", "1,5 hrs", "PT1H30S", "2 days 00:01:30"]
+    encoder = TableEncoder().fit(pd.DataFrame({"trip": cells}))
+    expected = [pd.Timedelta(each.replace("1,5 hrs", "90m")).total_seconds() for each in cells]
+    assert encoder.transform(pd.DataFrame({"trip": cells})).ravel().tolist() == expected
+    with pytest.raises(ValueError, match="'45' is not a finite number"):
+        encoder.transform(pd.DataFrame({"trip": ["45"]}))
+
+
+def test_a_range_among_numbers_is_its_midpoint():
+    cells = [f"{500 + 7 * i}" for i in range(20)] + ["900 - 1100", "$10 to $15", "0.5\u20131.5"]
+    encoder = TableEncoder()
+    assert encoder.fit_transform(pd.DataFrame({"m2": cells}))[-3:, 0].tolist() == [1000, 12.5, 1]
+    assert "read as the midpoint" in encoder.columns_[0].note

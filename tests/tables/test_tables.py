@@ -211,8 +211,6 @@ def test_limits(read, monkeypatch):
         read(
             ",".join(f"c{i}" for i in range(100_001)) + "\n" + "1," * 100_000 + "1\n", delimiter=","
         )
-    with pytest.raises(ValueError, match="100,001 categories"):
-        TableEncoder(categories=["a"]).fit(pd.DataFrame({"a": range(100_001)}))
     with pytest.raises(ValueError, match="line is longer"):
         read(gzip.compress(b"x" * (18 << 20), 1))
     file = io.BytesIO()

@@ -292,7 +292,8 @@ def recommend(
     """Recommend items, from who used which. With --model, FILE lists users or their new rows."""
     check_outputs([model, source.file, listing.exclude_file], [output, report])
     check_outputs([source.file, listing.exclude_file, output, report], [save])  # or the model
-    _refuse_with_model(model, repeats=usage.repeats, evaluate=evaluate, report=report)
+    learning = {"repeats": usage.repeats, "dislike": usage.dislike is not None}
+    _refuse_with_model(model, **learning, evaluate=evaluate, report=report)
     if listing.why and (listing.similar or listing.similar_to):
         raise ValueError("--why explains users' lists, and cannot go with similar items.")
     from nearkin.cli.recommend import run, run_saved

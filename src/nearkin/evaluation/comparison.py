@@ -139,7 +139,7 @@ class Comparison:
             **sizes,
             **self.task.facts,
             "beats_guessing": self.beats_guessing,
-            "subject_features": list(self.data.subject_features),
+            **({"subject_features": list(self.data.subject_features)} if self.known else {}),
         }
 
     def beside_learned(self, name: str) -> str | None:

@@ -90,9 +90,9 @@ def without_extremes(X: Rows, bounds: Bounds | None) -> Rows:
 
 
 def without_outliers(F: Array) -> Array:
-    """The rows within ten times the median distance from the mean, unless those are all equal."""
+    """The rows within five times the median distance from the mean, unless those are all equal."""
     squares = squared_norms(F - F.mean(axis=0))
-    kept = F[squares <= 100 * np.median(squares)]
+    kept = F[squares <= _GAP**2 * np.median(squares)]
     return kept if np.ptp(kept, axis=0).any() else F
 
 

@@ -16,8 +16,8 @@ from nearkin.metric.predictors.places import Places
 from nearkin.metric.predictors.spaces import embed
 from nearkin.numerics.arrays import Array, Rows, dense, same_format
 from nearkin.numerics.scaling import Scaler
-from nearkin.numerics.shares import shares_along_paths, shares_of_squares
 from nearkin.search.kept import KeptValues, readable
+from nearkin.search.shares import shares_along_paths, shares_of_squares
 from nearkin.tables.encode.categories import CategoryEncoder
 from nearkin.tables.encode.column import DATE, NUMBER, VECTOR, Column
 from nearkin.tables.encode.encoder import TableEncoder, used_columns

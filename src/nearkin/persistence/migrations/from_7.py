@@ -46,6 +46,8 @@ def _migrated(old: Fields, read: Read) -> Fields:
         parameters |= {"decimal": None, "has_thousands": False}
     elif name == "SimilarityRecommender":
         state = state and state | {"unrated_": None}
+    elif name == "Blend":
+        parameters["least_popularity"] = 0.0
     elif name == "Guide":
         parameters["graph_floor"] = 1e-3
     elif name == "TableEncoder":

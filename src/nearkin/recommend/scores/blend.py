@@ -41,11 +41,16 @@ class Rehearsal:
 
 @dataclass(frozen=True)
 class Blend:
-    """`horizon` is the time that the last 15% of the rows took, and the unit of half-lives."""
+    """`horizon` is the time that the last 15% of the rows took, and the unit of half-lives.
+
+    The trend is not extrapolated below `least_popularity`, the lowest of the items that it was
+    fitted on. An item with a single user could otherwise get a larger one than any of those.
+    """
 
     horizon: float
     half_life: float
     coefficients: Array
+    least_popularity: Array | float = 0.0
 
     @classmethod
     def first_guess(cls, horizon: float, half_life: float, repeats: bool) -> "Blend":
@@ -54,7 +59,7 @@ class Blend:
     def scoring(self, histories: Sparse, habits: Habits, repeats: bool) -> Scoring:
         habit = self.habit_parts(histories, habits).sum(axis=1)
         own = with_values(histories, np.where(repeats & (histories.data > 0), habit, -np.inf))
-        gains, bases = _item_terms(self.coefficients, habits.popularity)
+        gains, bases = _item_terms(self.coefficients, habits.popularity, self.least_popularity)
         return Scoring(aged(histories, habits), own, gains, bases)
 
     def habit_parts(self, histories: Sparse, habits: Habits) -> Array:
@@ -93,7 +98,8 @@ class Blend:
         found = optimize.minimize(
             loss, self.coefficients, jac=True, bounds=_BOUNDS, options={"ftol": 1e-7}
         )
-        return replace(self, coefficients=found.x), float(found.fun)
+        least = popularity[seen.items[hits]].min(axis=0)
+        return replace(self, coefficients=found.x, least_popularity=least), float(found.fun)
 
 
 def aged(histories: Sparse, habits: Habits) -> Sparse:
@@ -109,8 +115,12 @@ def habit_terms(histories: Sparse, habits: Habits) -> Array:
     return np.asarray(np.log1p(terms))
 
 
-def _item_terms(coefficients: Array, popularity: Array) -> tuple[Array, Array]:
-    trend = np.exp(_centred(popularity) @ coefficients[_TREND])
+def _item_terms(
+    coefficients: Array, popularity: Array, least: Array | float = 0.0
+) -> tuple[Array, Array]:
+    trend = np.exp(
+        (_centred(popularity) + np.maximum(least - popularity, 0)) @ coefficients[_TREND]
+    )
     return coefficients[_SLOPE] * trend, popularity[:, 1:] @ coefficients[_POPULARITY]
 
 

@@ -26,6 +26,7 @@ PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SHORT_COLUMN, _CELLS_TOGETHER = 1000, 100_000
 _TELLING_ROWS, _TELLING_COLUMNS = 1000, 200
 _MOST_NAMED = 8
+_MARK_BESIDE = {",": ".", ";": ","}  # the decimal mark that usually goes with a delimiter
 
 
 class Notation(NamedTuple):
@@ -148,7 +149,7 @@ class NumberReader:
         ]
 
     def _read_column(self, spelled: Spellings, codes: Array, name: str) -> ParsedNumbers:
-        fitted = UNKNOWN_NOTATION if self._given else self._fitted.get(name, UNKNOWN_NOTATION)
+        fitted = self._fitted_notation(name)
         # Cells such as "1,250" are open to two readings, unless the fit has met their separator.
         is_open = spelled.has_two_readings[codes] & ~spelled.is_settled_by(*fitted)[codes]
         mark, unclear = self._given or spelled.mark_shown(codes), None
@@ -180,12 +181,24 @@ class NumberReader:
             )  # fmt: skip
         return np.where(is_odd, others, values)
 
+    def _fitted_notation(self, name: str) -> Notation:
+        """It gives way to an option, and to a whole file that was saved in the other locale.
+
+        Such a file has that locale's delimiter as well as its decimal mark.
+        """
+        fitted = self._fitted.get(name, UNKNOWN_NOTATION)
+        if self._given or fitted.decimal is None:
+            return UNKNOWN_NOTATION
+        local_mark = _MARK_BESIDE.get(self._frame.attrs.get("delimiter"))
+        is_foreign = local_mark not in (None, fitted.decimal) and self._table_mark == local_mark
+        return UNKNOWN_NOTATION if is_foreign else fitted
+
     @property
     def _has_semicolons(self) -> bool:
         return bool(self._frame.attrs.get("delimiter") == ";")
 
     def _is_point_decimal(self, name: str) -> bool:
-        if not self._given and (fitted := self._fitted.get(name, UNKNOWN_NOTATION).decimal):
+        if fitted := self._fitted_notation(name).decimal:
             return fitted == "."
         return self._table_mark == "." or not (self._table_mark or self._has_semicolons)
 
