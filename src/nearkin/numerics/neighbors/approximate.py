@@ -77,17 +77,13 @@ class Searcher:
         if among is not None:  # the k nearest of half of the rows lie as far as 2k of all
             bits = np.packbits(among, bitorder="little")
             reach = min(round(k * len(Y) / np.count_nonzero(among)), len(file.depths))
-        (cells, depths), found = file.plan(X, reach), np.empty((len(X), k), np.intp)
+        depth, found = int(file.depths[reach - 1]), np.empty((len(X), k), np.intp)
         # Queries from one cell read the same rows, which then stay in the core's cache.
-        order = np.lexsort((cells, depths))
-        parts = [
-            same_depth[part]
-            for same_depth in np.split(order, 1 + np.flatnonzero(np.diff(depths[order])))
-            for part in blocks(len(same_depth), _QUERIES_AT_A_TIME)
-        ]
+        parts = blocks(len(X), _QUERIES_AT_A_TIME)
+        order = file.nearest_cells(X).argsort() if len(parts) > 1 else np.arange(len(X))
 
-        def find(rows: Array) -> None:
-            found[rows] = file.find(index, X[rows], k, int(depths[rows[0]]), bits)
+        def find(part: slice) -> None:
+            found[order[part]] = file.find(index, X[order[part]], k, depth, bits)
 
         thread_map(find, parts, task)
         if (short := found[:, -1] < 0).any():  # the visited cells held too few rows

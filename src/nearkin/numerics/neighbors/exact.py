@@ -96,11 +96,11 @@ def _lowest_bounds(X: Rows, Y: Rows, k: int, task: str | None) -> tuple[Array, A
         moved = centred(Y[part].astype(np.float64, copy=False))
         norms = shrunk_norms(moved)
         if not is_sparse:  # a column of ones on X makes the product add the norms too
-            return products_with(np.column_stack([-2 * moved, norms]))
-        products = products_with(-2 * moved)
-        return lambda block: products(block) + norms
+            return products_with(np.column_stack([moved, norms]))
+        products = products_with(moved)
+        return lambda block: np.add(out := products(block), norms, out=out)
 
-    queries = X if is_sparse else np.column_stack([X, np.ones(len(X))])
+    queries = -2 * X if is_sparse else np.column_stack([-2 * X, np.ones(len(X))])
     costs, found = smallest(costs_to, queries, Y.shape[0], k, task)
     return costs + shrunk_norms(X)[:, None], found
 
@@ -121,10 +121,11 @@ def sorted_by_distance(X: Rows, Y: Rows, found: Array) -> tuple[Array, Array]:
     """
     if X.shape[0] != len(found):
         raise ValueError("The lists do not match the rows.")
-    found, rows = np.sort(found, axis=1), np.arange(len(found)).repeat(found.shape[1])
-    squares = paired_squared_distances(X, rows, Y, found.ravel()).reshape(found.shape)
-    order = np.argsort(squares, axis=1, kind="stable")
-    return np.sqrt(np.take_along_axis(squares, order, 1)), np.take_along_axis(found, order, 1)
+    found, rows = np.sort(found, axis=1), np.arange(len(found))[:, None]
+    squares = paired_squared_distances(X, rows.repeat(found.shape[1]), Y, found.ravel())
+    squares = squares.reshape(found.shape)
+    order = squares.argsort(axis=1, kind="stable")
+    return np.sqrt(squares[rows, order]), found[rows, order]
 
 
 def without_self(costs: Array, found: Array) -> tuple[Array, Array]:

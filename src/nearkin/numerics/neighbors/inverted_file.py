@@ -16,8 +16,8 @@ _PROBED_RECALL = 0.985
 _PROBE_ROWS, _SCALE_ROWS = 500, 2000
 _FEWEST_CELLS = 8  # for queries that are unlike the probes
 _ROWS_IN_A_CELL = 64  # of those that place the centres
-_DEEPENED_SHARE = 0.05  # of the queries like the stored rows, which visit more than the usual depth
-_AT_A_TIME, _IN_CACHE = 4096, 256
+_DEEPENED_SHARE = 0.01  # of the queries like the stored rows, which visit more than the usual depth
+_AT_A_TIME = 4096
 _LARGEST = 1e15  # whose squares still add up in float32
 
 
@@ -59,30 +59,24 @@ class InvertedFile:
             means = faiss.Kmeans(len(origin), n_cells, niter=6, min_points_per_centroid=1)
             means.train(file._moved(Y[chosen]))
         file = replace(file, centres=means.centroids, margins=np.zeros(n_cells))
-        cells = thread_map(lambda rows: file._costs(Y[rows]).argmin(1), blocks(len(Y), _IN_CACHE))
-        file = replace(file, cells=np.concatenate(cells).astype(np.int32))
+        file = replace(file, cells=file.nearest_cells(Y).astype(np.int32))
 
         probes, own = evenly_spaced(Y if queries is None else queries, _PROBE_ROWS), queries is None
         true = nearest(probes, Y, most + own)[1][:, int(own) :]
-        costs = np.sort(unsorted := file._costs(probes), axis=1)
-        ranks = unsorted.argsort(axis=1).argsort(axis=1)
+        gaps = file._gaps(file._moved(probes))
+        ranks = gaps.argsort(axis=1).argsort(axis=1)
         needed = 1 + np.take_along_axis(ranks, file.cells[true], axis=1)
         depths = [np.quantile(needed[:, :k], _PROBED_RECALL) for k in range(1, most + 1)]
         rising = np.ceil(np.maximum.accumulate(depths)).astype(int)
-        margins = np.quantile(costs - costs[:, :1], _DEEPENED_SHARE, axis=0)
+        margins = np.quantile(np.sort(gaps, axis=1), _DEEPENED_SHARE, axis=0)
         return replace(file, depths=rising.clip(min=_FEWEST_CELLS), margins=margins)
 
-    def plan(self, X: Array, k: int) -> tuple[Array, Array]:
-        """Each query's nearest cell, and how many cells it must visit for its k nearest rows."""
-        depth = min(int(self.depths[k - 1]), len(self.centres))
+    def nearest_cells(self, X: Array) -> Array:
+        def find(rows: slice) -> Array:
+            with _serial_faiss() as faiss:
+                return np.asarray(faiss.knn(self._moved(X[rows]), self.centres, 1)[1][:, 0])
 
-        def plan_block(rows: slice) -> tuple[Array, Array]:
-            costs = self._costs(X[rows])
-            reach = costs.min(axis=1, keepdims=True) + np.float32(self.margins[depth - 1])
-            return costs.argmin(axis=1), np.maximum((costs < reach).sum(axis=1), depth)
-
-        cells, depths = zip(*thread_map(plan_block, blocks(len(X), _IN_CACHE)), strict=True)
-        return np.concatenate(cells), np.concatenate(depths)
+        return np.concatenate(thread_map(find, blocks(len(X), _AT_A_TIME)))
 
     def filled(self, Y: Array) -> Any:
         """Faiss's index of the rows Y, which are only copied to their cells."""
@@ -98,19 +92,26 @@ class InvertedFile:
 
     def find(self, index: Any, X: Array, k: int, depth: int, bits: Array | None) -> Array:
         """The numbers of near rows, among those whose bit is set. -1 pads a short list."""
+        moved, found = self._moved(X), np.empty((len(X), k), np.intp)
+        margin = float(self.margins[min(depth, len(self.margins)) - 1])
+        depths = np.maximum((self._gaps(moved) < margin).sum(axis=1), depth)
         with _serial_faiss() as faiss:
             allowed = {} if bits is None else {"sel": faiss.IDSelectorBitmap(bits)}
-            options = faiss.SearchParametersIVF(nprobe=depth, **allowed)
-            return np.asarray(index.search(self._moved(X), k, params=options)[1])
+            for each in set(depths.tolist()):
+                options, rows = faiss.SearchParametersIVF(nprobe=each, **allowed), depths == each
+                found[rows] = index.search(moved[rows], k, params=options)[1]
+        return found
 
-    def _costs(self, X: Array) -> Array:
-        """The squared distances to the centres, less each row's own squared norm."""
-        factors, norms = self._cost_terms
-        costs = self._moved(X) @ factors
-        return np.asarray(np.add(costs, norms, out=costs))
+    def _gaps(self, moved: Array) -> Array:
+        """Each row's squared distances to the centres, less the smallest of them."""
+        factors, norms = self._centre_terms
+        gaps = moved @ factors
+        gaps += norms
+        gaps -= gaps.min(axis=1, keepdims=True)
+        return np.asarray(gaps)
 
     @cached_property
-    def _cost_terms(self) -> tuple[Array, Array]:
+    def _centre_terms(self) -> tuple[Array, Array]:
         return np.ascontiguousarray(-2 * self.centres.T), squared_norms(self.centres)
 
     def _moved(self, X: Array) -> Array:

@@ -98,7 +98,8 @@ class Blend:
         found = optimize.minimize(
             loss, self.coefficients, jac=True, bounds=_BOUNDS, options={"ftol": 1e-7}
         )
-        least = popularity[seen.items[hits]].min(axis=0)
+        led_to = seen.items[hits][roots[hits] > 0]  # the trend multiplies only these hits
+        least = popularity[led_to].min(axis=0) if len(led_to) else 0.0
         return replace(self, coefficients=found.x, least_popularity=least), float(found.fun)
 
 
