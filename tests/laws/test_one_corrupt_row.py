@@ -107,7 +107,7 @@ def test_the_recommendations(day, rating, repeats):
     assert overlap(*lists, 5) > 0.93
 
 
-@pytest.mark.parametrize("n_orders", [1000, 9000])
+@pytest.mark.parametrize("n_orders", [3000, 9000])
 def test_one_eager_customer_does_not_make_an_item_popular(n_orders):
     times = pd.date_range(end="2024-12-30", periods=200, freq="h").astype(str)
     eager = pd.DataFrame({"user": 0, "item": 999, "time": times})

@@ -77,13 +77,16 @@ class Searcher:
         if among is not None:  # the k nearest of half of the rows lie as far as 2k of all
             bits = np.packbits(among, bitorder="little")
             reach = min(round(k * len(Y) / np.count_nonzero(among)), len(file.depths))
-        depth, found = int(file.depths[reach - 1]), np.empty((len(X), k), np.intp)
+        moved, found = file.moved(X), np.empty((len(X), k), np.intp)
+        (cells, depths), parts = file.plan(moved, reach), []
         # Queries from one cell read the same rows, which then stay in the core's cache.
-        parts = blocks(len(X), _QUERIES_AT_A_TIME)
-        order = file.nearest_cells(X).argsort() if len(parts) > 1 else np.arange(len(X))
+        order = cells.argsort()
+        for depth in sorted(set(depths.tolist())):
+            rows = order[depths[order] == depth]
+            parts += [rows[part] for part in blocks(len(rows), _QUERIES_AT_A_TIME)]
 
-        def find(part: slice) -> None:
-            found[order[part]] = file.find(index, X[order[part]], k, depth, bits)
+        def find(rows: Array) -> None:
+            found[rows] = file.find(index, moved[rows], k, int(depths[rows[0]]), bits)
 
         thread_map(find, parts, task)
         if (short := found[:, -1] < 0).any():  # the visited cells held too few rows

@@ -17,7 +17,7 @@ _PROBE_ROWS, _SCALE_ROWS = 500, 2000
 _FEWEST_CELLS = 8  # for queries that are unlike the probes
 _ROWS_IN_A_CELL = 64  # of those that place the centres
 _DEEPENED_SHARE = 0.01  # of the queries like the stored rows, which visit more than the usual depth
-_AT_A_TIME = 4096
+_AT_A_TIME, _IN_CACHE = 4096, 512
 _LARGEST = 1e15  # whose squares still add up in float32
 
 
@@ -57,13 +57,14 @@ class InvertedFile:
         chosen = np.random.default_rng(0).permutation(len(Y))[: _ROWS_IN_A_CELL * n_cells]
         with _serial_faiss() as faiss:
             means = faiss.Kmeans(len(origin), n_cells, niter=6, min_points_per_centroid=1)
-            means.train(file._moved(Y[chosen]))
+            means.train(file.moved(Y[chosen]))
         file = replace(file, centres=means.centroids, margins=np.zeros(n_cells))
-        file = replace(file, cells=file.nearest_cells(Y).astype(np.int32))
+        file = replace(file, cells=file._nearest_cells(Y).astype(np.int32))
 
         probes, own = evenly_spaced(Y if queries is None else queries, _PROBE_ROWS), queries is None
         true = nearest(probes, Y, most + own)[1][:, int(own) :]
-        gaps = file._gaps(file._moved(probes))
+        costs = file._costs(file.moved(probes))
+        gaps = costs - costs.min(axis=1, keepdims=True)
         ranks = gaps.argsort(axis=1).argsort(axis=1)
         needed = 1 + np.take_along_axis(ranks, file.cells[true], axis=1)
         depths = [np.quantile(needed[:, :k], _PROBED_RECALL) for k in range(1, most + 1)]
@@ -71,10 +72,10 @@ class InvertedFile:
         margins = np.quantile(np.sort(gaps, axis=1), _DEEPENED_SHARE, axis=0)
         return replace(file, depths=rising.clip(min=_FEWEST_CELLS), margins=margins)
 
-    def nearest_cells(self, X: Array) -> Array:
+    def _nearest_cells(self, X: Array) -> Array:
         def find(rows: slice) -> Array:
             with _serial_faiss() as faiss:
-                return np.asarray(faiss.knn(self._moved(X[rows]), self.centres, 1)[1][:, 0])
+                return np.asarray(faiss.knn(self.moved(X[rows]), self.centres, 1)[1][:, 0])
 
         return np.concatenate(thread_map(find, blocks(len(X), _AT_A_TIME)))
 
@@ -87,34 +88,42 @@ class InvertedFile:
             index.quantizer.add(self.centres)
             index.is_trained = True
             for rows in blocks(len(Y), _AT_A_TIME):
-                add_preassigned(index, self._moved(Y[rows]), self.cells[rows].astype(np.int64))
+                add_preassigned(index, self.moved(Y[rows]), self.cells[rows].astype(np.int64))
         return index
 
-    def find(self, index: Any, X: Array, k: int, depth: int, bits: Array | None) -> Array:
+    def plan(self, moved: Array, k: int) -> tuple[Array, Array]:
+        """Each query's nearest cell, and how many cells it must visit for its k nearest rows."""
+        depth = min(int(self.depths[k - 1]), len(self.margins))
+        cells, depths = np.empty((2, len(moved)), np.intp)
+
+        def fill(rows: slice) -> None:
+            costs = self._costs(moved[rows])
+            cells[rows] = costs.argmin(axis=1)
+            reach = costs.min(axis=1, keepdims=True) + float(self.margins[depth - 1])
+            depths[rows] = (costs < reach).sum(axis=1, dtype=np.int32)
+
+        thread_map(fill, blocks(len(moved), _IN_CACHE))
+        return cells, np.maximum(depths, depth)
+
+    def find(self, index: Any, moved: Array, k: int, depth: int, bits: Array | None) -> Array:
         """The numbers of near rows, among those whose bit is set. -1 pads a short list."""
-        moved, found = self._moved(X), np.empty((len(X), k), np.intp)
-        margin = float(self.margins[min(depth, len(self.margins)) - 1])
-        depths = np.maximum((self._gaps(moved) < margin).sum(axis=1), depth)
         with _serial_faiss() as faiss:
             allowed = {} if bits is None else {"sel": faiss.IDSelectorBitmap(bits)}
-            for each in set(depths.tolist()):
-                options, rows = faiss.SearchParametersIVF(nprobe=each, **allowed), depths == each
-                found[rows] = index.search(moved[rows], k, params=options)[1]
-        return found
+            options = faiss.SearchParametersIVF(nprobe=depth, **allowed)
+            return np.asarray(index.search(moved, k, params=options)[1])
 
-    def _gaps(self, moved: Array) -> Array:
-        """Each row's squared distances to the centres, less the smallest of them."""
+    def _costs(self, moved: Array) -> Array:
+        """The squared distances to the centres, less each row's own squared norm."""
         factors, norms = self._centre_terms
-        gaps = moved @ factors
-        gaps += norms
-        gaps -= gaps.min(axis=1, keepdims=True)
-        return np.asarray(gaps)
+        costs = moved @ factors
+        return np.asarray(np.add(costs, norms, out=costs))
 
     @cached_property
     def _centre_terms(self) -> tuple[Array, Array]:
         return np.ascontiguousarray(-2 * self.centres.T), squared_norms(self.centres)
 
-    def _moved(self, X: Array) -> Array:
+    def moved(self, X: Array) -> Array:
+        """Rows in the coordinates of the centres, as Faiss takes them."""
         moved = ((X - self.origin) / self.unit).clip(-_LARGEST, _LARGEST)
         return np.ascontiguousarray(moved, np.float32)
 
