@@ -161,3 +161,9 @@ def test_amounts_are_not_predicted_below_zero():
     model = MetricRegressor().fit(X, np.c_[np.maximum(y, 0), y])
     for found in (model.predict(NEW), model.predict_interval(NEW)[..., 0]):
         assert found[:, 0].min() == 0 > found[:, 1].min()
+
+
+def test_a_rare_large_target_that_a_column_explains_is_predicted(rng):
+    X = np.column_stack([rng.normal(size=400), np.arange(400) % 20 == 0])
+    y = np.where(X[:, 1], 499, 8 + X[:, 0])
+    np.testing.assert_allclose(MetricRegressor().fit(X, y).predict([[0, 1], [0, 0]]), [499, 8], 0.1)

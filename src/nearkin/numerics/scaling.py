@@ -79,7 +79,7 @@ class Scaler:
         return replace(self, shift=self.shift + point * reciprocal(self.factor))
 
 
-def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
+def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False, clip: bool = True) -> Scaler:
     """Fit a scaling. A constant column gets the factor 0, since its unit is unknown.
 
     "standard" gives mean 0 and variance 1, and "soft" then draws outliers in, by about
@@ -90,7 +90,7 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     together that variance, or about that diameter. A rare flag is not stretched further than a
     common one, which would make outliers of the rows that have it.
 
-    Extreme values, such as a placeholder of 999999, have no part in the fit, and are clipped. Under
+    With `clip`, extreme values such as 999999 have no part in the fit, and are clipped. Under
     None, those are only values that are extreme among the values of all columns.
     """
     X = X.astype(np.float64, copy=False)
@@ -98,15 +98,15 @@ def fit_scaler(X: Rows, scaling: Scaling, centre: bool = False) -> Scaler:
     if isinstance(scaling, Weighted):
         if len(scaling.weights) != d:
             raise ValueError(f"scaling has {len(scaling.weights)} weights, and X has {d} columns.")
-        return fit_scaler(X, scaling.name, centre).times(np.array(scaling.weights))
+        return fit_scaler(X, scaling.name, centre, clip).times(np.array(scaling.weights))
     if scaling is None:
-        X = clipped(X, bounds := shared_bounds(X))
+        X = clipped(X, bounds := shared_bounds(X) if clip else None)
         if (size := max(X.max(), -X.min())) > LARGEST_UNSCALED:
             raise ValueError(f"X holds values as large as {size:.3g}, too large unscaled.")
         shift = None if sparse.issparse(X) else np.median(X, 0) if centre else np.zeros(d)
         return Scaler(np.ones(d), shift, bounds=bounds)
 
-    blocks, bounds = find_blocks(X), column_bounds(X)
+    blocks, bounds = find_blocks(X), column_bounds(X) if clip else None
     if bounds is not None:
         for block in blocks:  # whose rows have length 1, and so no extreme values
             bounds[0][block], bounds[1][block] = -np.inf, np.inf

@@ -25,7 +25,7 @@ from nearkin.metric.supervision.alike_pairs import AlikePairs
 from nearkin.metric.supervision.class_pairs import classes_under
 from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.listed import check_entries
-from nearkin.metric.supervision.numbers import Numbers
+from nearkin.metric.supervision.numbers import Numbers, target_scaler
 from nearkin.metric.supervision.pairs import check_pairs
 from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.metric.supervision.sums import NumberSums, RunningSums
@@ -38,7 +38,6 @@ from nearkin.metric.supervision.targets import (
 from nearkin.metric.supervision.triplets import check_triplets
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
-from nearkin.numerics.scaling import fit_scaler
 
 
 @dataclass(frozen=True)
@@ -196,7 +195,7 @@ class ClosedFormLearner(MetricLearner):
         self, X: Rows, Y: Array, weights: Array | None, kept: Checkpoint | None
     ) -> Checkpoint:
         if kept is None:
-            setup = self._set_up(X, Numbers(fit_scaler(Y, "standard")(Y), weights))
+            setup = self._set_up(X, Numbers(target_scaler(Y)(Y), weights))
             empty = (
                 NumberSums.start(space, setup.sample, self.ridge_, Y) for space in setup.spaces
             )

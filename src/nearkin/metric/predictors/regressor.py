@@ -19,9 +19,9 @@ from nearkin.metric.predictors.intervals import Intervals
 from nearkin.metric.predictors.roots import fit_mixtures, mixed, with_roots
 from nearkin.metric.predictors.validation import hold_out
 from nearkin.metric.predictors.votes import NeighborMean, mean_of
+from nearkin.metric.supervision.numbers import target_scaler
 from nearkin.metric.supervision.targets import check_numbers, check_weights
 from nearkin.numerics.arrays import Array, reciprocal
-from nearkin.numerics.scaling import fit_scaler
 
 _LISTED = 5
 _ENOUGH_DUPLICATES = 30  # with fewer errors, the tails of an interval are not known
@@ -165,7 +165,7 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         scores, left_out = corrected_scores(
             regression.fit, regression.plan, seeded(self.random_state)
         )
-        standard = fit_scaler(data.y, "standard")
+        standard = target_scaler(data.y)
         units = reciprocal(standard.factor)
         self.scores_ = scores.in_units(units, standard.shift)
         self.n_neighbors_, self.mean_ = min(_LISTED, len(data.y)), None

@@ -20,7 +20,7 @@ from nearkin.numerics.linalg.ridge import squared_losses
 from nearkin.numerics.linalg.scatter import Scatter, label_sums, regression_scatter
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.numerics.sampling import joined_groups, sample_rows, tenths
-from nearkin.numerics.scaling import fit_scaler
+from nearkin.numerics.scaling import Scaler, fit_scaler
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,14 @@ class Numbers:
         return Fold(self.subset(train), train, scored, held, loss)
 
 
+def target_scaler(Y: Array) -> Scaler:
+    """Standardises targets. None is clipped, since a rare large one may be just what is asked."""
+    return fit_scaler(Y, "standard", clip=False)
+
+
 def standardised(Y: Array) -> Numbers:
     """Require (n, t) targets that vary."""
-    numbers = Numbers(fit_scaler(Y, "standard")(Y))
+    numbers = Numbers(target_scaler(Y)(Y))
     if not numbers.is_informative:
         raise ValueError("y has only one value, so there is nothing to learn.")
     return numbers
