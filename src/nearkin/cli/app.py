@@ -87,6 +87,10 @@ def evaluate(
     roles: Roles,
     target: Annotated[str, _TARGET],
     task: _Task = None,
+    time: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Score forward along it. Default: the latest date."),
+    ] = None,
     folds: Annotated[int, Option(min=2, metavar="N", help="Folds of the cross-validation.")] = 5,
     compare: Annotated[bool, Option("--compare", help="Add the other learners.")] = False,
     json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
@@ -96,7 +100,7 @@ def evaluate(
     check_outputs([source.file], [report])
     from nearkin.cli.evaluate import run
 
-    run(source, roles, target, task, folds, compare, json, report)
+    run(source, roles, target, task, time, folds, compare, json, report)
 
 
 @app.command()
@@ -150,13 +154,16 @@ def predict(
         float | None,
         Option(metavar="SHARE", help="For numbers, add a range that holds this share, as 0.9."),
     ] = None,
+    novelty: Annotated[
+        bool, Option("--novelty", help="Add how unlike the training rows each row is, from 0 to 1.")
+    ] = False,
     text_model: _MovedTextModel = None,
 ) -> None:
     """Predict each row's class or number."""
     check_outputs([model, source.file], [output])
     from nearkin.cli.apply import predict
 
-    predict(model, source, ids, output, proba, interval, text_model)
+    predict(model, source, ids, output, proba, interval, novelty, text_model)
 
 
 @app.command()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nearkin.cli.models import SavedModel
@@ -21,6 +22,8 @@ from nearkin.tables.frames import beside
 from nearkin.tables.read.source import open_table
 from nearkin.tables.write import write_csv
 
+_LITTLE_TRUST = 0.1
+
 
 def predict(
     path: Path,
@@ -29,6 +32,7 @@ def predict(
     output: Path | None,
     proba: bool,
     interval: float | None,
+    novelty: bool,
     text_model: str | None,
 ) -> None:
     model = SavedModel(path, text_model)
@@ -39,7 +43,21 @@ def predict(
     if interval is not None and not 0 < interval <= 1:
         raise ValueError(f"--interval is a share, such as 0.9; got {interval:g}.")
 
+    knows_novelty = getattr(model.last, "novelty_", None) is not None
+    model.require(
+        not novelty or knows_novelty, "give novelty. Fit it with this release and --target"
+    )
+    counts = np.zeros(2, int)  # of the very unfamiliar rows, and of all
+
     def results(X: Any) -> Any:
+        table = predictions(X)
+        if not knows_novelty:
+            return table
+        familiarity = model.last.familiarity(X)
+        counts[:] += np.count_nonzero(familiarity.trust < _LITTLE_TRUST), len(table)
+        return table.assign(novelty=familiarity.novelty.round(4)) if novelty else table
+
+    def predictions(X: Any) -> Any:
         if isinstance(model.last, MetricRegressor):
             return _numbers(model.last, X, interval)
         if not proba:
@@ -50,6 +68,12 @@ def predict(
         return table
 
     each_block(model, source, ids, output, results)
+    if counts[0]:
+        advice = "" if novelty else " --novelty shows which."
+        note(
+            f"{counts[0]:,} of {counts[1]:,} rows are very unlike the training rows, so their "
+            f"predictions are unsure.{advice}"
+        )
 
 
 def _numbers(model: MetricRegressor, X: Any, interval: float | None) -> Any:

@@ -10,9 +10,10 @@ from nearkin.cli.console import print_table
 from nearkin.cli.models import encoder_for
 from nearkin.cli.options import Roles, Source
 from nearkin.evaluation.comparison import Comparison, compare_distances
+from nearkin.evaluation.cross_validation import mean_scores
 from nearkin.evaluation.labelled import labelled_table
 from nearkin.evaluation.retrieval_splits import RetrievalResult
-from nearkin.evaluation.text import score_tables, summary_of
+from nearkin.evaluation.text import SCORES, score_tables, summary_of
 from nearkin.runtime.progress import show_progress
 
 
@@ -21,6 +22,7 @@ def run(
     roles: Roles,
     target: str,
     task: str | None,
+    time: str | None,
     n_folds: int,
     compare: bool,
     as_json: bool,
@@ -28,7 +30,7 @@ def run(
 ) -> None:
     with show_progress():
         data = labelled_table(source.file, target, task, encoder_for(roles), **source.options)
-        comparison = compare_distances(data, n_folds, compare)
+        comparison = compare_distances(data, n_folds, compare, time)
     if report is not None:  # first, in case a pipe is closed
         write_report(report, source, comparison)
     if as_json:
@@ -38,10 +40,13 @@ def run(
 
 
 def _print_scores(comparison: Comparison) -> None:
-    print(textwrap.fill(summary_of(comparison), 79))
+    for paragraph in summary_of(comparison):
+        print(textwrap.fill(paragraph, 79))
     for number, table in enumerate(score_tables(comparison)):
-        if number:
+        if table.title != SCORES:
             print(f"\n{textwrap.fill(table.text, 79)}")
+        elif number:
+            print("\nCross-validation, on shuffled rows:")
         print_table(table.header, table.rows)
 
 
@@ -66,7 +71,11 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
         }
         if comparison.known:
             methods[name]["known_values"] = _with_json_keys(comparison.known[name].scores.mean())
-    return comparison.facts() | {"methods": methods}
+    found = comparison.facts() | {"methods": methods}
+    if comparison.forward is not None:
+        forward = mean_scores(comparison.forward.results)
+        found["forward"] = {name: _with_json_keys(row) for name, row in forward.iterrows()}
+    return found
 
 
 def _with_json_keys(scores: Any) -> dict[str, Any]:

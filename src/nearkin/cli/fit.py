@@ -12,7 +12,7 @@ from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
 from nearkin.search.from_file import fit_file
 from nearkin.tables.read.source import open_table
-from nearkin.tables.target import CLASSES, NUMBERS, split_target
+from nearkin.tables.target import CLASSES, NUMBERS, split_target, tame_rows
 
 _REPORT_ROWS = 10_000
 
@@ -39,7 +39,7 @@ def run(
         if target is not None and report is not None:
             # A model's scores on its own rows would flatter it, so the report cross-validates.
             task = CLASSES if hasattr(model[-1], "classes_") else NUMBERS
-            frame, labels = split_target(table.sample()[0], target, task)
+            frame, labels = tame_rows(*split_target(table.sample()[0], target, task))
             data = LabelledTable(frame, labels, model[0], model[0].parse(frame)).sampled(
                 _REPORT_ROWS
             )

@@ -6,8 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.evaluation.cross_validation import HeldOutResult, Split, cross_validate, fold_splits
+from nearkin.evaluation.cross_validation import (
+    HeldOutResult,
+    Split,
+    cross_validate,
+    fold_splits,
+    mean_scores,
+)
 from nearkin.evaluation.folds import assign_folds, held_out_share
+from nearkin.evaluation.forward import ForwardScores, score_forward
 from nearkin.evaluation.labelled import LabelledTable, labelled_table
 from nearkin.evaluation.plain import PlainDistance
 from nearkin.evaluation.retrieval_splits import (
@@ -25,13 +32,14 @@ from nearkin.metric.learners.lmnn import LMNN
 from nearkin.metric.learners.low_rank_gmml import LowRankGMML
 from nearkin.metric.supervision.classes import Classes
 from nearkin.numerics.arrays import Array
-from nearkin.runtime.messages import Parameter, logger
+from nearkin.runtime.messages import Parameter, logger, warn
 from nearkin.runtime.progress import show_progress
+from nearkin.tables.leaks import about_leaks, find_leaks
 from nearkin.tables.target import CLASSES, strata_of
 
 LEARNED, TREES, CONSTANT = "KGMML", "boosted trees", "constant"
 BESIDE = f"beside {LEARNED}"
-KNOWN = "{} on known values"
+KNOWN, FORWARD = "{} on known values", "forward {}"
 RETRIEVAL = ["seen Recall@1", "seen MAP@R", "unseen Recall@1", "unseen MAP@R"]
 
 _OTHERS = {
@@ -41,6 +49,7 @@ _OTHERS = {
     "LMNN": LMNN,
     "GB-LMNN": GBLMNN,
 }
+_CLEARLY_WORSE = 1.1  # times the error: the forward fits also have an eighth fewer rows
 _QUICK_TREES = 2000  # classes times features
 _VERDICTS = {"win": "worse", "tie": "no clear difference", "loss": "better"}
 
@@ -50,6 +59,7 @@ def evaluate(
     target: str,
     *,
     task: str | None = None,
+    time: str | None = None,
     folds: int = 5,
     compare: bool = False,
     encoder: Any = None,
@@ -70,6 +80,8 @@ def evaluate(
         The classes or numbers.
     task : "classes" or "numbers", optional
         What the target holds, where its values do not tell.
+    time : column name, optional
+        Dates or numbers along which to score forward in time. By default the table's latest date.
     folds : int
     compare : bool
         Add the other learners: five for classes, and `GMML` for numbers.
@@ -95,9 +107,14 @@ def evaluate(
         If a feature may name subjects, as a payee or a store does, all those scores are for values
         that the model has not seen. `error on known values` or `R2 on known values` is then added.
 
+        If the table has a time, columns such as `forward error` and `forward MAE` hold the scores
+        on later rows, and there is a row for a "naive forecast". They come first if they are
+        clearly worse. `attrs` then has the name of the `time`, and whether `forward_is_worse`.
+
         `attrs` holds the `task`, the numbers of `rows` and `folds`, and whether KGMML
-        `beats_guessing`; the names of any such `subject_features`; and either the number of
-        `classes` and the `guessing_error` of the largest, or the target's `mean` and `spread`.
+        `beats_guessing`; the names of any such `subject_features`, and of any `leaks`, which
+        predict the target almost perfectly alone; and either the number of `classes` and the
+        `guessing_error` of the largest, or the target's `mean` and `spread`.
 
     Examples
     --------
@@ -107,9 +124,11 @@ def evaluate(
     (['KGMML', 'Euclidean', 'boosted trees', 'constant'], True)
     """
     with show_progress(verbose):
-        return compare_distances(
-            labelled_table(table, target, task, encoder, **options), folds, compare
-        ).scores()
+        data = labelled_table(table, target, task, encoder, **options)
+        comparison = compare_distances(data, folds, compare, time)
+    if comparison.leaks:
+        warn(about_leaks(comparison.leaks, data.labels.name))
+    return comparison.scores()
 
 
 @dataclass(frozen=True)
@@ -125,6 +144,8 @@ class Comparison:
     results: dict[str, HeldOutResult]
     retrieval: dict[str, RetrievalResult]
     known: dict[str, HeldOutResult]
+    forward: ForwardScores | None
+    leaks: list[str]
 
     @property
     def beats_guessing(self) -> bool:
@@ -132,15 +153,31 @@ class Comparison:
         gains = self.results[CONSTANT].losses - self.results[LEARNED].losses
         return is_positive(gains, self.data.subjects)
 
+    @property
+    def forward_is_worse(self) -> bool:
+        """Whether the same rows are missed clearly more from earlier rows than from shuffled ones.
+
+        For classes that is by the log loss, and for numbers by the absolute error.
+        """
+        if self.forward is None:
+            return False
+        rows, power = self.forward.rows, 1 if self.task.name == CLASSES else 0.5
+        forward = self.forward.results[LEARNED].losses ** power
+        shuffled = self.results[LEARNED].losses[rows] ** power
+        is_real = forward.mean() > _CLEARLY_WORSE * shuffled.mean()
+        return bool(is_real and is_positive(forward - shuffled, np.arange(len(rows))))
+
     def facts(self) -> dict[str, Any]:
         sizes = {"rows": len(self.folds), "folds": int(self.folds.max()) + 1}
-        return {
-            "task": self.task.name,
-            **sizes,
-            **self.task.facts,
-            "beats_guessing": self.beats_guessing,
-            **({"subject_features": list(self.data.subject_features)} if self.known else {}),
-        }
+        facts = {"task": self.task.name, **sizes, **self.task.facts}
+        facts["beats_guessing"] = self.beats_guessing
+        if self.leaks:
+            facts["leaks"] = self.leaks
+        if self.known:
+            facts["subject_features"] = list(self.data.subject_features)
+        if self.forward is not None:
+            facts |= {"time": self.forward.timeline.name, "forward_is_worse": self.forward_is_worse}
+        return facts
 
     def beside_learned(self, name: str) -> str | None:
         sign = 1 if self.task.name == CLASSES else -1  # a low error is good, and a high R2
@@ -163,12 +200,19 @@ class Comparison:
             rows[name] |= others
             if self.known:
                 rows[name][KNOWN.format(first)] = self.known[name].scores[first].mean()
-        table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("distance")
+        table = pd.DataFrame.from_dict(rows, orient="index")
+        if self.forward is not None:
+            forward = mean_scores(self.forward.results).rename(columns=FORWARD.format)
+            parts = [table.reindex(forward.index), forward]
+            table = pd.concat(parts[:: -1 if self.forward_is_worse else 1], axis=1)
+        table = table.rename_axis("distance")
         table.attrs = self.facts()
         return table
 
 
-def compare_distances(data: LabelledTable, n_folds: int, others: bool = False) -> Comparison:
+def compare_distances(
+    data: LabelledTable, n_folds: int, others: bool = False, time: str | None = None
+) -> Comparison:
     """Each column's role is settled for the whole table. All else is learned within each fold."""
     task, y, subjects = task_for(data.y), data.y, data.subjects
     learners = _OTHERS if task.name == CLASSES else {"GMML": GMML}
@@ -188,6 +232,7 @@ def compare_distances(data: LabelledTable, n_folds: int, others: bool = False) -
         return data.encoded_from(train).features()
 
     folds, retrieval = assign_folds(y, n_folds, subjects), {}
+    forward = score_forward(data, time, models, task, features)
     results = cross_validate(models, task, features, y, fold_splits(folds), data.fitting_groups)
     known = {}
     if data.subject_features and (on_known := _splits_of_known_subjects(data, n_folds)):
@@ -196,7 +241,8 @@ def compare_distances(data: LabelledTable, n_folds: int, others: bool = False) -
         classes = Classes(strata_of(y), groups=subjects)
         splits = list(retrieval_splits(classes.codes, held_out_share(folds), subjects))
         retrieval = validate_retrieval(metrics | {LEARNED: KGMML()}, features, classes, splits)
-    return Comparison(data, task, folds, results, retrieval, known)
+    leaks = list(find_leaks(data.parsed, y, data.id_groups))
+    return Comparison(data, task, folds, results, retrieval, known, forward, leaks)
 
 
 def _splits_of_known_subjects(data: LabelledTable, n_folds: int) -> list[Split]:

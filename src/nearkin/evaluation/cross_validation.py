@@ -34,6 +34,11 @@ Split = tuple[Array, Array]
 """The numbers of the rows to fit on, and of those to judge on."""
 
 
+def mean_scores(results: dict[str, HeldOutResult]) -> Any:
+    """A DataFrame with a row for each method."""
+    return pd.DataFrame({name: result.scores.mean() for name, result in results.items()}).T
+
+
 def fold_splits(folds: Array) -> list[Split]:
     return [
         (np.flatnonzero(folds != i), np.flatnonzero(folds == i)) for i in range(folds.max() + 1)

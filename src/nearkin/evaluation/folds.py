@@ -13,7 +13,7 @@ from nearkin.runtime.messages import logger
 from nearkin.tables.encode.encoder import unfitted
 from nearkin.tables.encode.subjects import FEWEST_SUBJECTS
 from nearkin.tables.frames import as_frame
-from nearkin.tables.target import find_task, split_target, strata_of
+from nearkin.tables.target import find_task, split_target, strata_of, tame_rows
 
 
 def subject_folds(
@@ -40,7 +40,7 @@ def subject_folds(
     """
     whole = as_frame(table).reset_index(drop=True)
     frame, labels = split_target(whole, str(target), find_task(whole, str(target), task))
-    fitted = unfitted(encoder)
+    (frame, labels), fitted = tame_rows(frame, labels), unfitted(encoder)
     X = fitted.fit_transform(frame, labels)
     subjects = with_copies(fitted.subjects(frame), copies_in(np.asarray(X)), len(X))
     numbers = np.full(len(table), -1)

@@ -5,7 +5,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from nearkin.evaluation.comparison import BESIDE, LEARNED, RETRIEVAL, Comparison
+from nearkin.evaluation.cross_validation import HeldOutResult, mean_scores
+from nearkin.tables.leaks import about_leaks
 from nearkin.tables.target import CLASSES, NUMBERS
+
+SCORES = "Scores"
 
 _ERRORS = (
     "The share of held-out rows that are predicted wrongly, and its standard deviation over the "
@@ -28,6 +32,10 @@ _KNOWN = (
     "Known values: the scores on held-out rows whose {} also occurs in the training rows. These "
     "hold if new rows will mostly have values that the model has seen."
 )
+_FORWARD = (
+    "Forward in time: each method is fitted on the rows before a {!r}, and scored on the period "
+    "after it. The periods start at {}. The naive forecast repeats what the latest rows had."
+)
 _SUMMARIES = {
     CLASSES: "{rows:,} rows, {classes:,} classes, {folds}-fold cross-validation. "
     "Always guessing the largest class has an error of {guessing_error:.2%}.",
@@ -49,40 +57,64 @@ class ScoreTable(NamedTuple):
     rows: list[list[str]]
 
 
-def summary_of(comparison: Comparison) -> str:
-    facts = comparison.facts()
-    verdict = "" if facts["beats_guessing"] else "The model is no better than guessing. "
-    summary = _SUMMARIES[comparison.task.name].format_map(facts)
-    if not comparison.known:
-        return verdict + summary
-    known, new = (
-        each[LEARNED].scores.iloc[:, 0] for each in (comparison.known, comparison.results)
-    )
-    form, names = _FORMS[known.name], _subject_names(comparison)
-    verdict = " That is no better than guessing." * bool(verdict)
-    return (
-        f"{summary} The {known.name} is {known.mean():{form}} on rows with a known {names}, and "
-        f"{new.mean():{form}} on rows with a new one.{verdict} Unless a table says otherwise, its "
-        "scores are for new ones."
-    )
+def summary_of(comparison: Comparison) -> list[str]:
+    """A few paragraphs. What matters most comes first: a leak, and then a score that will not hold."""
+    facts, paragraphs = comparison.facts(), []
+    if comparison.leaks:
+        paragraphs.append(about_leaks(comparison.leaks, comparison.data.labels.name))
+    if comparison.forward is not None and comparison.forward_is_worse:
+        name = "error" if comparison.task.name == CLASSES else "MAE"
+        later, shuffled = (
+            _learned(each, name) for each in (comparison.forward.results, comparison.results)
+        )
+        paragraphs.append(
+            f"Later rows are harder to predict than shuffled ones. Expect an {name} of {later} in "
+            f"the next period, and not the {shuffled} of cross-validation."
+        )
+    if not (facts["beats_guessing"] or comparison.known):
+        paragraphs.append("The model is no better than guessing.")
+    paragraphs.append(_SUMMARIES[comparison.task.name].format_map(facts))
+    if comparison.known:
+        name = comparison.results[LEARNED].scores.columns[0]
+        known, new = (_learned(each, name) for each in (comparison.known, comparison.results))
+        verdict = "" if facts["beats_guessing"] else ", which is no better than guessing"
+        paragraphs.append(
+            f"The {name} is {known} on rows with a known {_subject_names(comparison)}, and {new} "
+            f"on rows with a new one{verdict}. The cross-validation is for new ones."
+        )
+    return paragraphs
 
 
 def score_tables(comparison: Comparison) -> list[ScoreTable]:
     """Without the scores that there are too few classes or rows for."""
-    scores = comparison.scores()
+    scores = comparison.scores().loc[list(comparison.results)]
     if comparison.task.name == CLASSES:
-        first = _table("Scores", _ERRORS + _METHODS, scores[["error", "spread", "fit", BESIDE]])
-        others = [
+        tables = [
+            _table(SCORES, _ERRORS + _METHODS, scores[["error", "spread", "fit", BESIDE]]),
             _table("Probabilities", _CHANCES, scores[["balanced accuracy", "AUC", "log loss"]]),
             _table("Search", _SEARCH, scores[RETRIEVAL].dropna(how="all").dropna(axis=1)),
         ]
     else:
-        names = ["R2", "spread", "MAE", "coverage", "fit", BESIDE]
-        first, others = _table("Scores", _FIT + _METHODS, scores[names]), []
+        tables = [
+            _table(
+                SCORES, _FIT + _METHODS, scores[["R2", "spread", "MAE", "coverage", "fit", BESIDE]]
+            )
+        ]
     if comparison.known:
-        known = pd.DataFrame({name: each.scores.mean() for name, each in comparison.known.items()})
-        others.insert(0, _table("Known values", _KNOWN.format(_subject_names(comparison)), known.T))
-    return [table for table in (first, *others) if table.rows]
+        text = _KNOWN.format(_subject_names(comparison))
+        tables.insert(1, _table("Known values", text, mean_scores(comparison.known)))
+    if (forward := comparison.forward) is not None:
+        starts = (forward.timeline.times[held[0]] for _, held in forward.splits)
+        text = _FORWARD.format(
+            forward.timeline.name, ", ".join(map(forward.timeline.clock.moment, starts))
+        )
+        table = _table("Forward in time", text, mean_scores(forward.results))
+        tables.insert(0 if comparison.forward_is_worse else 1, table)
+    return [table for table in tables if table.rows]
+
+
+def _learned(results: dict[str, HeldOutResult], name: str) -> str:
+    return _number(name, results[LEARNED].scores[name].mean())
 
 
 def _subject_names(comparison: Comparison) -> str:
@@ -91,10 +123,13 @@ def _subject_names(comparison: Comparison) -> str:
 
 def _table(title: str, text: str, scores: Any) -> ScoreTable:
     def cell(name: str, value: Any) -> str:
-        form = _FORMS.get(scores.columns[0] if name == "spread" else name, ".1%")
-        if pd.isna(value) or name == "fit":
-            return "" if pd.isna(value) else f"{value:.1f} s"
-        return format(value, ",.0f" if name == "MAE" and value >= 1000 else form)
+        return _number(scores.columns[0] if name == "spread" else name, value)
 
     rows = [[name, *(cell(*item) for item in row.items())] for name, row in scores.iterrows()]
     return ScoreTable(title, text, ["method", *scores.columns], rows if scores.size else [])
+
+
+def _number(name: str, value: Any) -> str:
+    if pd.isna(value) or name == "fit":
+        return "" if pd.isna(value) else f"{value:.1f} s"
+    return format(value, ",.0f" if name == "MAE" and value >= 1000 else _FORMS.get(name, ".1%"))

@@ -69,3 +69,8 @@ def lifted(V: Array) -> Array:
     """
     V = V.clip(-1e100, 1e100)
     return np.asarray(unit_rows(np.column_stack([V, np.full(len(V), _REACH)])))
+
+
+def lowered(P: Array) -> Array:
+    """The inverse of `lifted`. It also takes some of the columns, with the last one."""
+    return np.asarray(_REACH * P[:, :-1] / np.maximum(P[:, -1:], 1e-100))

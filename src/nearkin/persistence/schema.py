@@ -55,7 +55,7 @@ def _closed_form(
 
 _LARGE_MARGIN = "classes_", "scaling_", "n_components_", "loss_", "n_iter_", "map_"
 _GRAPH = "scaling_", "n_candidates_", "l1_", "l2_", "mix_", "similarity_", "n_iter_"
-_KIN = "metric_", "n_neighbors_", "places_", "scores_", "duplicates_"
+_KIN = "metric_", "n_neighbors_", "places_", "scores_", "duplicates_", "novelty_", "decay_"
 _ON_GRAPH = "distinct_rows_", "node_of_row_", "graph_"
 _PIPELINE = "steps", "transform_input", "memory", "verbose"
 
@@ -75,12 +75,13 @@ SCHEMAS = {
     "GBLMNN": _on_rows("nearkin.metric.learners.gblmnn", *_LARGE_MARGIN, "n_estimators_"),
     "MetricClassifier": Schema(
         "nearkin.metric.predictors.classifier",
-        (*_KIN, "classes_", "codes_", "calibration_", "votes_", "floors_"),
+        (*_KIN, "classes_", "codes_", "calibration_", "votes_", "floors_", "class_shares_"),
         ("n_features_in_", "feature_names_in_", "doubt_", "left_out_accuracy_"),
     ),
     "MetricRegressor": Schema(
         "nearkin.metric.predictors.regressor",
-        (*_KIN, "targets_", "mean_", "mixtures_", "intervals_", "duplicate_intervals_"),
+        (*_KIN, "targets_", "mean_", "mixtures_", "intervals_", "duplicate_intervals_",
+         "quantiles_"),
         ("n_features_in_", "feature_names_in_"),
     ),
     "PairClassifier": Schema(
@@ -139,7 +140,10 @@ SCHEMAS = {
     "clock": Schema("nearkin.recommend.usage.times", class_name="Clock"),
     "collection": Schema("nearkin.search.collection", class_name="Collection"),
     "column": Schema("nearkin.tables.encode.column", class_name="Column"),
+    "date_block": Schema("nearkin.metric.core.dates", class_name="DateBlock"),
     "date_encoder": Schema("nearkin.tables.encode.amounts", class_name="DateEncoder"),
+    "decay": Schema("nearkin.metric.predictors.horizon", class_name="Decay"),
+    "distribution": Schema("nearkin.tables.distribution", class_name="Distribution"),
     "duplicates": Schema("nearkin.metric.predictors.duplicates", class_name="Duplicates"),
     "feature_map": Schema("nearkin.numerics.kernels.features", class_name="FeatureMap"),
     "forest": Schema("nearkin.numerics.trees", class_name="Forest"),
@@ -159,6 +163,7 @@ SCHEMAS = {
     "member": Schema("nearkin.numerics.kernels.blend", class_name="Member"),
     "neighbor_mean": Schema("nearkin.metric.predictors.votes", class_name="NeighborMean"),
     "ngram_encoder": Schema("nearkin.tables.encode.ngrams", class_name="NgramEncoder"),
+    "novelty": Schema("nearkin.metric.predictors.novelty", class_name="Novelty"),
     "number_encoder": Schema("nearkin.tables.encode.amounts", class_name="NumberEncoder"),
     "number_sums": Schema("nearkin.metric.supervision.sums", class_name="NumberSums"),
     "occasions": Schema("nearkin.recommend.usage.histories", class_name="Occasions"),
@@ -179,6 +184,7 @@ SCHEMAS = {
     "table_reader": Schema("nearkin.tables.encode.features", class_name="TableReader"),
     "training_rows": Schema("nearkin.search.table_model", class_name="TrainingRows"),
     "tree": Schema("nearkin.numerics.trees", class_name="Tree"),
+    "trend": Schema("nearkin.metric.core.trend", class_name="Trend"),
     "typed_columns": Schema("nearkin.numerics.learned.columns", class_name="TypedColumns"),
     "vector_encoder": Schema("nearkin.tables.encode.amounts", class_name="VectorEncoder"),
     "view": Schema("nearkin.similarity.kernel_mix", class_name="View"),

@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.evaluation.audit import WORTH_A_LOOK, doubtful_rows, most_doubtful
 from nearkin.evaluation.comparison import LEARNED, Comparison
 from nearkin.evaluation.folds import held_out_share
+from nearkin.evaluation.forward import NAIVE
 from nearkin.evaluation.labelled import LabelledTable
 from nearkin.evaluation.plain import PlainDistance
 from nearkin.evaluation.text import score_tables, summary_of
@@ -16,7 +17,12 @@ from nearkin.numerics.arrays import Array, evenly_spaced
 from nearkin.report.figures import before_and_after, single
 from nearkin.report.importance import column_importance
 from nearkin.report.page import Section, write_page
-from nearkin.report.plots import plot_calibration, plot_confusion, plot_predictions
+from nearkin.report.plots import (
+    plot_calibration,
+    plot_confusion,
+    plot_errors_in_time,
+    plot_predictions,
+)
 from nearkin.report.sections import KIN, SAMPLE_ROWS, Described
 from nearkin.runtime.files import FilePath
 from nearkin.tables.target import CLASSES
@@ -26,11 +32,39 @@ def write_distance_report(path: FilePath, source: str, comparison: Comparison) -
     """The page on a cross-validation of the table called `source`."""
     sections = [
         *(Section(t.title, t.text, None, t.header, t.rows) for t in score_tables(comparison)),
+        *_on_time(comparison),
         *_on_predictions(comparison),
         *_on_the_distance(comparison),
     ]
     title = f"Predicting {comparison.data.labels.name} in {source}"
-    write_page(path, title, summary_of(comparison), sections)
+    write_page(path, title, " ".join(summary_of(comparison)), sections)
+
+
+def _on_time(comparison: Comparison) -> list[Section]:
+    """The error by period, of later rows beside shuffled ones."""
+    if (forward := comparison.forward) is None:
+        return []
+    y, times = comparison.data.y, forward.timeline.times
+    is_classes = comparison.task.name == CLASSES
+
+    def errors(rows: Array, predictions: Array) -> tuple[Array, Array]:
+        return times[rows], 1.0 * (predictions != y[rows]) if is_classes else abs(
+            predictions - y[rows]
+        )
+
+    rows = forward.rows
+    lines = {
+        "fitted on earlier rows": errors(rows, forward.results[LEARNED].predictions),
+        "fitted on shuffled rows": errors(rows, comparison.results[LEARNED].predictions[rows]),
+        NAIVE: errors(rows, forward.results[NAIVE].predictions),
+    }
+    starts = [times[held[0]] for _, held in forward.splits]
+    label = "share predicted wrongly" if is_classes else "mean absolute error"
+    figure = single(
+        plot_errors_in_time, lines, starts, forward.timeline.clock.has_dates, label, size=(8, 4)
+    )
+    text = "At each dotted line, the model is fitted again on all rows before it."
+    return [Section("The error over time", text, figure)]
 
 
 def _on_predictions(comparison: Comparison) -> list[Section]:

@@ -1,6 +1,6 @@
 """Plots. Users' text is drawn as it is, and never read as TeX."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter1d
 from sklearn.manifold import TSNE
 
 from nearkin.metric.supervision.sampling import sample_classes
-from nearkin.numerics.arrays import dense, evenly_spaced, indicators
+from nearkin.numerics.arrays import dense, evenly_spaced, group_means, indicators
 from nearkin.runtime.text import printable
 from nearkin.runtime.threads import serial_openmp
 
@@ -93,6 +93,30 @@ def plot_predictions(
     ax.scatter(y_predicted[rows], y_true[rows], s=6, color=_BLUE, alpha=0.6, linewidths=0)
     ax.axline((y_true.mean(), y_true.mean()), slope=1, color="0.5", linewidth=1)
     ax.set(xlabel="predicted", ylabel="true")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plot_errors_in_time(
+    lines: Mapping[str, tuple[Any, Any]], starts: Any, has_dates: bool, label: str, ax: Axes
+) -> Axes:
+    """For each name, the mean of some rows' errors by their times. Dates are in days since 1970."""
+    for (name, (times, errors)), colour in zip(
+        lines.items(), (_BLUE, "#dd8452", "0.6"), strict=True
+    ):
+        bounds = np.quantile(times, np.linspace(0, 1, np.clip(len(times) // 20, 3, 18) + 1)[:-1])
+        periods = np.unique(
+            np.union1d(bounds, starts).searchsorted(times, "right"), return_inverse=True
+        )[1]
+        means = group_means(np.column_stack([times, errors]), periods)
+        ax.plot(*means.T, "o-", color=colour, label=name, markersize=4)
+    for start in starts:
+        ax.axvline(start, color="0.6", linestyle=":", linewidth=1)
+    if has_dates:
+        ax.xaxis_date()
+        ax.tick_params(axis="x", labelrotation=30)
+    ax.set(ylabel=label, ylim=(0, None))
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -51,16 +51,20 @@ def fit_file(
     -------
     Pipeline
         Of the fitted `TableEncoder`, and a `MetricClassifier`, a `MetricRegressor` or, from pairs,
-        a `KGMML`. Its method `kin_index()` gives a `KinIndex` of the training rows.
+        a `KGMML`. Its method `kin_index()` gives a `KinIndex` of the training rows. It has the
+        last step's `predict_interval` and `novelty` too, and takes one row as a dict.
     """
     require_target_or_pairs(target, pairs)
     with open_table(path, **options) as table, show_progress(verbose):
         fitted, vectors = unfitted(encoder), None
+        last: Any
         with encoded(table, fitted, target, task) as rows:
             if pairs is None:
                 y = check_target(rows.labels)
-                predictor = MetricRegressor() if y.dtype.kind == "f" else MetricClassifier()
-                last = predictor.fit(rows.X, y, groups=rows.groups)
+                if y.dtype.kind == "f":  # with their index, by which a wild one is named
+                    last = MetricRegressor().fit(rows.X, rows.labels, groups=rows.groups)
+                else:
+                    last = MetricClassifier().fit(rows.X, y, groups=rows.groups)
             else:
                 marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)
                 last = for_stored_rows(*rows.X.shape).fit_pairs(rows.X, *marked)

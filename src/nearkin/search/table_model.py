@@ -4,8 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 
 from nearkin.numerics.arrays import Array
 from nearkin.search.collection import Collection
@@ -35,6 +37,16 @@ class TableModel(Pipeline):  # type: ignore[misc]
             raise ValueError("This model no longer has its file's rows. Use KinIndex(model).fit.")
         names = telling_column(self.rows_.ids)
         return training_index(self, exact, None if names is None else pd.Index(names))
+
+    @available_if(lambda self: hasattr(self[-1], "predict_interval"))  # type: ignore[untyped-decorator]
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """As in `MetricRegressor`."""
+        return np.asarray(self[-1].predict_interval(self[0].transform(X), coverage))
+
+    @available_if(lambda self: hasattr(self[-1], "novelty"))  # type: ignore[untyped-decorator]
+    def novelty(self, X: Any) -> Array:
+        """As in `MetricClassifier` and `MetricRegressor`."""
+        return np.asarray(self[-1].novelty(self[0].transform(X)))
 
     def fit(self, X: Any, y: Any = None, **parameters: Any) -> Self:
         """As in any Pipeline. The rows of the file are forgotten."""

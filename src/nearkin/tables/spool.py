@@ -12,11 +12,13 @@ from pandas.api.types import union_categoricals
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.files import scratch_file
 from nearkin.runtime.memory import STREAM_BLOCK
+from nearkin.runtime.messages import warn
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
 from nearkin.tables.encode.encoder import TableEncoder, id_columns
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.encode.subjects import subjects_of
+from nearkin.tables.leaks import about_leaks, find_leaks
 from nearkin.tables.read.source import TableFile
 from nearkin.tables.target import CLASSES, find_task, split_target, unlabelled_rows, warn_unlabelled
 
@@ -55,6 +57,10 @@ def encoded(
     if not len(frame):
         raise ValueError(f"Column {target!r} is empty.")
     whole = encoder.fit_parse(frame, column)
+    if column is not None:
+        leaks = find_leaks(whole, np.asarray(column), subjects_of(frame, encoder.columns_).ids)
+        if leaks:
+            warn(about_leaks(list(leaks), column.name))
     width, named = whole.spans[-1].stop, [c.name for c in encoder.columns_ if c.names_subjects]
     ids, subjects, labels, skipped = [], [], [], []
     with scratch_file() as file:
@@ -72,6 +78,7 @@ def encoded(
         if labels:
             y = pd.Series(
                 union_categoricals(labels) if task == CLASSES else np.concatenate(labels),
+                known.index,
                 name=labels[0].name,
             )
             warn_unlabelled(skipped, y.name)

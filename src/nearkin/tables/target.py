@@ -15,6 +15,7 @@ from nearkin.tables.limits import MOST_CLASSES, require_within
 from nearkin.tables.names import find_columns, listed
 from nearkin.tables.parse.labels import as_labels, look_alikes
 from nearkin.tables.parse.numbers import NumberReader, numbers_in
+from nearkin.tables.wild_targets import without_wild_targets
 
 CLASSES, NUMBERS = "classes", "numbers"
 
@@ -122,7 +123,15 @@ def labelled_rows(table: Any, target: str, task: str) -> tuple[Any, Any]:
     frame, labels = split_target(table, target, task)
     warn_unlabelled(unlabelled_rows(table, labels), labels.name)
     check_target(labels)
-    return frame, labels
+    return tame_rows(frame, labels)
+
+
+def tame_rows(frame: Any, labels: Any) -> tuple[Any, Any]:
+    """The rows less any with a wild number for a target, which would decide every score."""
+    if labels.dtype.kind != "f":
+        return frame, labels
+    weights = without_wild_targets(labels.to_numpy()[:, None], None, labels.index)
+    return (frame, labels) if weights is None else (frame[weights > 0], labels[weights > 0])
 
 
 def require_target_or_pairs(target: Any, pairs: Any) -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearkin.inputs.lazy import take_rows
+from nearkin.metric.core.dates import DateBlock, find_dates
 from nearkin.metric.core.exact import solve_exactly
 from nearkin.metric.core.fit import KernelRidgeFit
 from nearkin.metric.core.kernel_choice import (
@@ -19,10 +21,15 @@ from nearkin.metric.core.nystroem import solve_on_landmarks
 from nearkin.metric.core.plan import FitPlan, plan_fit
 from nearkin.metric.core.settings import Settings
 from nearkin.metric.core.training_set import Targets
+from nearkin.metric.core.trend import Trend, steady_trend
 from nearkin.metric.doubt.noise import trusted
 from nearkin.metric.supervision.classes import Classes
+from nearkin.metric.supervision.numbers import Numbers
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.runtime.progress import announce
+
+_DATED_ROWS = 5000  # the sample in which dates and trends are looked for
+_LEAST_SPREAD = 1e-6  # of targets of unit variance, which a trend may explain to the last digit
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,8 @@ class RegressionResult:
     """A fit, with the plan and the sample behind it.
 
     `doubts` are the probabilities that the labels are wrong, if they were sought. The fit
-    `is_robust` if it has weighed the rows by them.
+    `is_robust` if it has weighed the rows by them. If there is a `trend`, the fit's targets are
+    what it leaves of the given ones, divided by their `spreads`.
     """
 
     fit: KernelRidgeFit
@@ -38,6 +46,25 @@ class RegressionResult:
     sample: Sample
     doubts: Array | None = None
     is_robust: bool = False
+    dates: tuple[DateBlock, ...] = ()
+    trend: Trend | None = None
+    spreads: Array | float = 1.0
+
+
+def regress_in_time(X: Rows, targets: Targets, settings: Settings) -> RegressionResult:
+    """`regress`, for a predictor: find the dates, and take any steady trend out of numbers."""
+    rows = targets.sample(_DATED_ROWS, settings.rng())
+    sample = take_rows(X, rows)
+    dates = () if settings.kernel == "precomputed" else tuple(find_dates(X, sample))
+    trend = None
+    if dates and isinstance(targets, Numbers):
+        trend = steady_trend(sample, targets.subset(rows), dates)
+    if trend is None or not isinstance(targets, Numbers):
+        return replace(regress(X, targets, settings), dates=dates)
+    rest = targets.values - trend(X)
+    spreads = np.maximum(rest.std(axis=0), _LEAST_SPREAD)
+    result = regress(X, replace(targets, values=rest / spreads), settings)
+    return replace(result, dates=dates, trend=trend, spreads=spreads)
 
 
 def regress(X: Rows, targets: Targets, settings: Settings) -> RegressionResult:

@@ -15,8 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.metric.core.fit import KernelRidgeFit
+from nearkin.metric.core.kernel_choice import KernelChoice
 from nearkin.metric.core.plan import FitPlan
 from nearkin.metric.core.training_set import held_out_groups
+from nearkin.metric.core.trend import Trend
 from nearkin.numerics.arrays import Array, Rows, capped, evenly_spaced, stack_rows
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.kernels.functions import KernelFunction
@@ -90,13 +92,16 @@ class Scores:
 
     map: FeatureMap
     correction: LocalCorrection | None
+    trend: Trend | None = None
 
     def __call__(self, X: Rows, task: str | None = None) -> Array:
         scores = self.map(X, task)
-        return scores if self.correction is None else scores + self.correction(self.map.scaler(X))
+        if self.correction is not None:
+            scores = scores + self.correction(self.map.scaler(X))
+        return scores if self.trend is None else scores + self.trend(X)
 
     def in_units(self, factors: Array, shifts: Array | None) -> "Scores":
-        """These scores times the factors, plus the shifts."""
+        """These scores, which have no trend yet, times the factors and plus the shifts."""
         correction = self.correction
         if correction is not None:
             correction = replace(correction, residuals=correction.residuals * factors)
@@ -124,7 +129,7 @@ def corrected_scores(
 
     X, w = fit.kernel.scaler(fit.X), np.ones(n) if weights is None else weights
     residuals = fit.targets.targets() - fit.leave_one_out
-    noises, landmarks = _noise(fit, X, w.sum()) / w, fit.scores.landmarks
+    noises, landmarks = exact_penalty(fit.kernel, X, weights, n) / w, fit.scores.landmarks
     correction = LocalCorrection(kernel, X, residuals, noises, landmarks, int(k), 1.0)
     coordinates, neighbors = correction.coordinates, np.empty((len(rows), k), np.intp)
     searcher = Searcher.for_queries(coordinates, k, coordinates[rows], len(rows))
@@ -152,12 +157,14 @@ def _gathered(*sources: tuple[Rows, Array]) -> tuple[Rows, Array]:
     return stack_rows(parts), np.hstack(lists)
 
 
-def _noise(fit: KernelRidgeFit, X: Rows, total_weight: float) -> float:
-    """The penalty of an exact solve: a learned kernel's own, or that which the ridge stands for."""
-    kernel = fit.kernel.kernels[0]
-    if fit.kernel.ensemble is not None:
-        return fit.kernel.ensemble.kernels[0].noise
+def exact_penalty(choice: KernelChoice, X: Rows, weights: Array | None, n: int) -> float:
+    """The penalty of an exact solve on n rows, of which X are some after scaling.
+
+    It is a learned kernel's own, or else that which the ridge stands for.
+    """
+    if choice.ensemble is not None:
+        return choice.ensemble.kernels[0].noise
     some = evenly_spaced(X, _ROWS_A_TASK)
-    K = kernel.to(some)(some)
-    penalty = fit.kernel.ridge * total_weight * total_scatter(K) / len(K)
+    K = choice.kernels[0].to(some)(some)
+    penalty = choice.ridge * (n if weights is None else weights.sum()) * total_scatter(K) / len(K)
     return float(penalty + 1e-8 * (K.diagonal().mean() or 1))

@@ -38,6 +38,7 @@ from nearkin.metric.supervision.targets import (
 from nearkin.metric.supervision.triplets import check_triplets
 from nearkin.numerics.arrays import Array, Rows
 from nearkin.numerics.kernels.features import FeatureMap
+from nearkin.tables.wild_targets import without_wild_targets
 
 
 @dataclass(frozen=True)
@@ -104,11 +105,19 @@ class ClosedFormLearner(MetricLearner):
             self._fit(data.X, self._supervision(data))
         return self
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
-        """Check the parameters and the data, and store the classes."""
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, screens: bool = True
+    ) -> TrainingSet:
+        """Check the parameters and the data, and store the classes.
+
+        If it `screens` the targets, wild numbers are left out.
+        """
         self._check_parameters()
         X, y = self._check_training_rows(X), gathered(y)[0]
-        y, is_pairwise = self._check_target(y, X.shape[0]), get_tags(self).input_tags.pairwise
+        names, is_pairwise = getattr(y, "index", None), get_tags(self).input_tags.pairwise
+        y = self._check_target(y, X.shape[0])
+        if y.ndim == 2 and screens and not is_pairwise:
+            sample_weight = without_wild_targets(y, check_weights(sample_weight, len(y)), names)
         data = prepare(X, y, sample_weight, groups, merge=not is_pairwise)
         if is_pairwise and len(data.rows) < len(y):
             raise ValueError("With a precomputed kernel, no sample_weight may be 0.")

@@ -21,6 +21,8 @@ from nearkin.metric.learners.kgmml.estimator import KGMML, Fitted
 from nearkin.metric.learners.kgmml.joined import MOST_OPEN_COLUMNS, JoinedMap
 from nearkin.metric.learners.kgmml.parameters import LEARNED
 from nearkin.metric.predictors.duplicates import Duplicates
+from nearkin.metric.predictors.horizon import Decay
+from nearkin.metric.predictors.novelty import Familiarity, Novelty, fit_novelty
 from nearkin.metric.predictors.places import Places, marks_of, place_left_out
 from nearkin.metric.predictors.spaces import (
     CLASS_PART,
@@ -52,6 +54,8 @@ class KinPredictor(Estimator):
     places_: Places
     scores_: Scores | None
     duplicates_: Duplicates | None
+    novelty_: Novelty | None
+    decay_: Decay | None
 
     def __init__(
         self,
@@ -101,6 +105,33 @@ class KinPredictor(Estimator):
             distances, found = search(Z, None if X is None else rows, k, "Finding neighbours")
         return (distances, found) if return_distance else found
 
+    def novelty(self, X: Any) -> Array:
+        """For each row, the share of the training rows that are less unusual: (n,), from 0 to 1.
+
+        Rows like the training rows have any value alike. Past 0.99, probabilities move towards the
+        class shares and intervals widen. Dates do not count.
+        """
+        return self.familiarity(X).novelty
+
+    def familiarity(self, X: Any) -> Familiarity:
+        """Each row's `novelty`, and the `trust` from 0 to 1 that its prediction gets for that."""
+        check_is_fitted(self)
+        if self.novelty_ is None:
+            raise ValueError("This model is of an earlier release. Fit it again to get novelty.")
+        with self._running():
+            parts = [self._familiarity(queries, self.novelty_) for queries in self._queries(X, 1)]
+        return Familiarity(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _familiarity(self, queries: Queries, novelty: Novelty) -> Familiarity:
+        if novelty.scaler is not None:
+            return novelty(queries.rows)
+        return novelty(embedded(self.metric_, queries.rows, first_row=queries.first_row))
+
+    def _trust(self, queries: Queries) -> Array:
+        if self.novelty_ is None:
+            return np.ones(count_rows(queries.rows))
+        return self._familiarity(queries, self.novelty_).trust
+
     def _given_rows(self, X: Any) -> Any:
         """Training rows in memory. For our own learners, anything but a table becomes a matrix."""
         X = gathered(X)[0]
@@ -125,7 +156,8 @@ class KinPredictor(Estimator):
             if hasattr(metric, name):
                 setattr(self, name, getattr(metric, name))
         self.places_ = self._placed(data, regression)
-        self.scores_, self.duplicates_ = None, None
+        self.novelty_ = fit_novelty(data, regression, self.places_.rows)
+        self.scores_, self.duplicates_, self.decay_ = None, None, None
         return Fitted(data, regression)
 
     def _unfitted_metric(self, X: Any, y: Array) -> Any:

@@ -22,6 +22,8 @@ from nearkin.metric.predictors import votes
 from nearkin.metric.predictors.base import KinPredictor
 from nearkin.metric.predictors.calibration import Calibration, calibrate
 from nearkin.metric.predictors.duplicates import fit_duplicates
+from nearkin.metric.predictors.horizon import fit_decay_of_classes
+from nearkin.metric.predictors.spaces import Queries
 from nearkin.metric.predictors.validation import HeldOut, hold_out
 from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.targets import check_weights, warn_of_amounts
@@ -64,6 +66,8 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     n_neighbors_ : int
         The rows that `kneighbors` finds, and that vote if a vote is taken.
     classes_ : array
+    class_shares_ : array of shape (n_classes,)
+        Their weighted shares of the training rows.
     codes_ : array of shape (n,)
         Each training row's number among the classes, or -1 if its class has no weight.
     doubt_ : array of shape (n,)
@@ -171,7 +175,14 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             probabilities = self._of_labels(logits)
             if self.duplicates_ is not None:
                 self.duplicates_.apply(queries.rows, probabilities)
-            yield probabilities
+            yield self._towards_class_shares(probabilities, queries)
+
+    def _towards_class_shares(self, probabilities: Array, queries: Queries) -> Array:
+        """A mixture with the shares, for unfamiliar rows and for those after the last date."""
+        trust = self._trust(queries)[:, None]
+        if self.decay_ is not None:
+            trust = trust / (1 + self.decay_(queries.rows))
+        return np.asarray(trust * probabilities + (1 - trust) * self.class_shares_)
 
     def _of_labels(self, logits: Array) -> Array:
         """The probabilities of the labels, of which some may be given wrongly."""
@@ -185,6 +196,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     ) -> None:
         assert data.classes is not None
         self.classes_, self.floors_ = data.classes, None
+        self.class_shares_ = data.targets.mean_target
         warn_of_amounts(self.classes_)
         self.codes_ = np.where(np.isin(y, self.classes_), self.classes_.searchsorted(y), -1)
         if regression is not None and regression.doubts is not None:
@@ -211,6 +223,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         weights = _capped_in_classes(data.calibration_weights(rows), codes[rows])
         self.calibration_ = calibrate(scores, self._observed(data, rows, settled), weights, sizes)
 
+        self.decay_ = fit_decay_of_classes(regression)
         probabilities = self._of_labels(self.calibration_.logits(left_out.scores))
         is_right = probabilities.argmax(axis=1) == codes[left_out.rows]
         self.left_out_accuracy_ = float(

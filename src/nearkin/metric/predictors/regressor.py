@@ -1,5 +1,7 @@
 """Predicting numbers, with intervals and comparable cases."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any, Self
 
@@ -7,7 +9,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.inputs.lazy import gathered
+from nearkin.inputs.lazy import gathered, take_rows
 from nearkin.inputs.validation import check_number, count_rows, is_auto, seeded
 from nearkin.metric.core.regression import RegressionResult
 from nearkin.metric.core.scores import LeftOut, corrected_scores
@@ -15,15 +17,19 @@ from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
 from nearkin.metric.predictors.base import KinPredictor
 from nearkin.metric.predictors.duplicates import fit_duplicates
+from nearkin.metric.predictors.horizon import fit_decay_of_numbers
 from nearkin.metric.predictors.intervals import Intervals
 from nearkin.metric.predictors.roots import fit_mixtures, mixed, with_roots
+from nearkin.metric.predictors.spaces import Queries
 from nearkin.metric.predictors.validation import hold_out
 from nearkin.metric.predictors.votes import NeighborMean, mean_of
 from nearkin.metric.supervision.numbers import target_scaler
 from nearkin.metric.supervision.targets import check_numbers, check_weights
 from nearkin.numerics.arrays import Array, reciprocal
+from nearkin.tables.wild_targets import without_wild_targets
 
 _LISTED = 5
+_SHARES = np.linspace(0, 1, 201)
 _ENOUGH_DUPLICATES = 30  # with fewer errors, the tails of an interval are not known
 
 
@@ -73,6 +79,7 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     """
 
     mean_: NeighborMean | None
+    quantiles_: Array | None
     duplicate_intervals_: tuple[Intervals, ...] | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -84,6 +91,8 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
             X, y = self._given_rows(X), gathered(y)[0]
             Y = check_numbers(y, count_rows(X))
             sample_weight, t = check_weights(sample_weight, len(Y)), Y.shape[1]
+            if not self.__sklearn_tags__().input_tags.pairwise:  # whose fit can drop no row
+                sample_weight = without_wild_targets(Y, sample_weight, getattr(y, "index", None))
             self.targets_ = Y[:, 0] if np.asarray(y).ndim == 1 else Y
             is_default = self.metric is None and is_auto(self.n_neighbors)
             has_roots = is_default and 2 * t <= MOST_DISCRIMINANTS
@@ -91,7 +100,7 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
             data, regression = self._fit_metric(X, fitted, sample_weight, groups)
 
             if regression is not None and self._predicts_by_scores(regression):
-                rows, scores = self._fit_scores(data, regression)
+                rows, scores = self._fit_scores(data, regression, t)
                 weights = data.calibration_weights(rows)
             else:
                 rows, scores = self._fit_mean(data)
@@ -100,58 +109,81 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
             self.mixtures_ = fit_mixtures(scores, truth, weights) if has_roots else None
             predictions = self._from_scores(scores)
             self.intervals_ = _intervals(predictions, truth, weights)
+            self.quantiles_ = np.quantile(truth, _SHARES, axis=0)
             self._fit_duplicates(data, predictions, sample_weight)
         return self
 
     def predict(self, X: Any) -> Array:
         """(n,) or (n, t) numbers, as `y` was. After a fit on a table, X may be a dict."""
-        return self._predictions(X)[0].reshape(-1, *self.targets_.shape[1:])
+        check_is_fitted(self)
+        with self._running():
+            parts = [self._predictions(queries)[0] for queries in self._blocks(X)]
+        return np.vstack(parts).reshape(-1, *self.targets_.shape[1:])
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """(n, 2) lower and upper ends that hold this share of new rows, or (n, t, 2).
 
         They are wider where rows with like predictions were missed by more, and reach no further
-        than the largest such miss.
+        than the largest such miss. They widen after the last training date, by as much as the
+        errors grew in forward splits, and towards the targets' whole range for unfamiliar rows.
         """
         return self.predict_with_interval(X, coverage)[1]
 
     def predict_with_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
         """`predict` and `predict_interval`, in the time of one."""
         check_number("coverage", coverage, high=1, above=True)
-        predictions, is_duplicate = self._predictions(X)
-        predictions = predictions.reshape(-1, *self.targets_.shape[1:])
-        ends = self.intervals_around(predictions, coverage)
-        if self.duplicate_intervals_ is not None and is_duplicate.any():
-            repeated = predictions[is_duplicate]
-            ends[is_duplicate] = self._ends(self.duplicate_intervals_, repeated, coverage)
-        return predictions, ends
+        check_is_fitted(self)
+        with self._running():
+            parts = [self._with_ends(queries, coverage) for queries in self._blocks(X)]
+        predictions = np.vstack([part[0] for part in parts]).reshape(-1, *self.targets_.shape[1:])
+        return predictions, self._shaped(np.vstack([part[1] for part in parts]))
 
     def intervals_around(self, predictions: Array, coverage: float = 0.9) -> Array:
-        """The intervals around predictions for rows that repeat no training row."""
-        return self._ends(self.intervals_, predictions, coverage)
+        """The intervals around predictions for ordinary new rows within the training period."""
+        columns = predictions.reshape(len(predictions), -1)
+        return self._shaped(_ends(self.intervals_, columns, coverage))
 
-    def _ends(self, intervals: tuple[Intervals, ...], predictions: Array, coverage: float) -> Array:
-        columns = zip(intervals, predictions.reshape(len(predictions), -1).T, strict=True)
-        ends = np.stack([each.around(column, coverage) for each, column in columns], axis=-1)
-        return self._floored(ends).swapaxes(1, 2).reshape(*predictions.shape, 2)
+    def _shaped(self, ends: Array) -> Array:
+        """From (n, 2, t) ends to the shape of `predict_interval`."""
+        return self._floored(ends).swapaxes(1, 2).reshape(-1, *self.targets_.shape[1:], 2)
 
-    def _predictions(self, X: Any) -> tuple[Array, Array]:
+    def _blocks(self, X: Any) -> Iterator[Queries]:
+        mean = self.mean_
+        return self._queries(X, 1 if mean is None else mean.k * mean.targets.shape[1])
+
+    def _predictions(self, queries: Queries) -> tuple[Array, Array]:
         """(n, t) numbers, and flags for the rows that repeat a training row."""
-        check_is_fitted(self)
-        mean, parts, flags = self.mean_, [], []
-        with self._running():
-            for queries in self._queries(X, 1 if mean is None else mean.k * mean.targets.shape[1]):
-                scores: Any = 0.0 if self.scores_ is None else queries.scores
-                if mean is not None:
-                    found = queries.nearest(mean.space, mean.rows, mean.k)[2]
-                    means = mean_of(found, mean.targets, mean.weights)
-                    scores = scores + mean.share * (means - scores)
-                parts.append(self._from_scores(scores))
-                if self.duplicates_ is None:
-                    flags.append(np.zeros(len(scores), bool))
-                else:
-                    flags.append(self.duplicates_.apply(queries.rows, parts[-1]))
-        return self._floored(np.vstack(parts)), np.concatenate(flags)
+        scores: Any = 0.0 if self.scores_ is None else queries.scores
+        if (mean := self.mean_) is not None:
+            found = queries.nearest(mean.space, mean.rows, mean.k)[2]
+            scores = scores + mean.share * (mean_of(found, mean.targets, mean.weights) - scores)
+        predictions, is_duplicate = self._from_scores(scores), np.zeros(len(scores), bool)
+        if self.scores_ is not None and (trend := self.scores_.trend) is not None:
+            # Added after the roots are squared, or a straight trend would go on as a parabola.
+            predictions = predictions + trend.beyond(queries.rows)[:, : predictions.shape[1]]
+        if self.duplicates_ is not None:
+            is_duplicate = self.duplicates_.apply(queries.rows, predictions)
+        return self._floored(predictions), is_duplicate
+
+    def _with_ends(self, queries: Queries, coverage: float) -> tuple[Array, Array]:
+        """(n, t) numbers, and the (n, 2, t) ends of their intervals."""
+        predictions, is_duplicate = self._predictions(queries)
+        ends = _ends(self.intervals_, predictions, coverage)
+        if self.duplicate_intervals_ is not None and is_duplicate.any():
+            ends[is_duplicate] = _ends(
+                self.duplicate_intervals_, predictions[is_duplicate], coverage
+            )
+        if self.decay_ is not None:
+            growth = np.sqrt(1 + self.decay_(queries.rows)) - 1
+            ends += (ends - predictions[:, None]) * growth[:, None]
+        if self.quantiles_ is not None:
+            tails = [(1 - coverage) / 2, (1 + coverage) / 2]
+            low, high = np.transpose(
+                [np.interp(tails, _SHARES, each) for each in self.quantiles_.T]
+            )
+            widest = np.stack([np.minimum(ends[:, 0], low), np.maximum(ends[:, 1], high)], axis=1)
+            ends += (widest - ends) * (1 - self._trust(queries))[:, None, None]
+        return predictions, ends
 
     def _floored(self, values: Array) -> Array:
         """A target, on the last axis, that was never negative is not predicted to be."""
@@ -160,16 +192,21 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     def _from_scores(self, scores: Array) -> Array:
         return scores if self.mixtures_ is None else mixed(scores, self.mixtures_)
 
-    def _fit_scores(self, data: TrainingSet, regression: RegressionResult) -> LeftOut:
-        """Store the map to the scores, in the targets' own units."""
-        scores, left_out = corrected_scores(
-            regression.fit, regression.plan, seeded(self.random_state)
-        )
-        standard = target_scaler(data.y)
-        units = reciprocal(standard.factor)
-        self.scores_ = scores.in_units(units, standard.shift)
+    def _fit_scores(self, data: TrainingSet, regression: RegressionResult, t: int) -> LeftOut:
+        """Store the map to the scores, in the targets' own units and with any trend."""
+        rng, standard = seeded(self.random_state), target_scaler(data.y)
+        scores, left_out = corrected_scores(regression.fit, regression.plan, rng)
+        self.decay_ = fit_decay_of_numbers(regression, left_out, t)
         self.n_neighbors_, self.mean_ = min(_LISTED, len(data.y)), None
-        return LeftOut(left_out.rows, left_out.scores * units + standard.shift)
+
+        units = reciprocal(standard.factor)
+        self.scores_ = scores.in_units(units * regression.spreads, standard.shift)
+        predictions = left_out.scores * units * regression.spreads + standard.shift
+        if regression.trend is not None:
+            trend = regression.trend.times(units)
+            self.scores_ = replace(self.scores_, trend=trend)
+            predictions += trend(take_rows(data.X, left_out.rows))
+        return LeftOut(left_out.rows, predictions)
 
     def _fit_mean(self, data: TrainingSet) -> LeftOut:
         """Store the space and the number of neighbours whose held-out means do best."""
@@ -214,3 +251,9 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
 def _intervals(predictions: Array, truth: Array, weights: Array | None) -> tuple[Intervals, ...]:
     """One for each target."""
     return tuple(Intervals.of(*each, weights) for each in zip(predictions.T, truth.T, strict=True))
+
+
+def _ends(intervals: tuple[Intervals, ...], predictions: Array, coverage: float) -> Array:
+    """(n, 2, t) ends around (n, t) predictions."""
+    columns = zip(intervals, predictions.T, strict=True)
+    return np.stack([each.around(column, coverage) for each, column in columns], axis=-1)

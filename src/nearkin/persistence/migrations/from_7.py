@@ -24,6 +24,7 @@ _PUBLIC = {
     "SimilarityRecommender", "StandardScaler", "TableEncoder", "TableModel",
 }  # fmt: skip
 _PRIOR_ROWS, _NEAREST_ROWS = 0.3, 20
+_NEW_STATE: Fields = {"duplicates_": None, "novelty_": None, "decay_": None}
 
 
 def from_7(model: Any, read: Read) -> Any:
@@ -43,11 +44,13 @@ def _migrated(old: Fields, read: Read) -> Fields:
     elif name == "InvertedFile":
         parameters["margins"] = _floats(np.zeros(len(read(parameters["centres"]["array"]))))
     elif name == "Column":
-        parameters |= {"decimal": None, "has_thousands": False}
+        parameters |= {"decimal": None, "has_thousands": False, "distribution": None}
     elif name == "SimilarityRecommender":
         state = state and state | {"unrated_": None}
     elif name == "Blend":
         parameters["least_popularity"] = 0.0
+    elif name == "NgramEncoder":
+        parameters["least_known"] = 0.0
     elif name == "Guide":
         parameters["graph_floor"] = 1e-3
     elif name == "TableEncoder":
@@ -71,7 +74,10 @@ def _classifier(
     """The logits were one weighted sum. Each of its terms goes to the calibration or to a vote."""
     weights, known = read(evidence_weights_["array"]).tolist(), parameters_in(references_)
     weights += [0.0] * (5 - len(weights))
-    kept |= {"duplicates_": None, "left_out_accuracy_": NOT_SET}
+    kept |= _NEW_STATE | {
+        "left_out_accuracy_": NOT_SET,
+        "class_shares_": _shares(read, kept["codes_"]),
+    }
     if isinstance(space_, str):
         vote = _vote(space_, references_, kept["n_neighbors_"], [*weights[:3], 0.0])
         return kept | {"scores_": None, "calibration_": None, "votes_": {"tuple": [vote]}}
@@ -94,7 +100,7 @@ def _classifier(
         centres = _floats(np.zeros((c, read(mapped_["array"]).shape[1])))
         rows = stored_part("references", **known | {"rows": mapped_, "centres": centres})
         votes.append(_vote("whole", rows, _NEAREST_ROWS, [0, 0, 0, of_nearness]))
-    scores = stored_part("scores", map=space_, correction=None)
+    scores = stored_part("scores", map=space_, correction=None, trend=None)
     return kept | {"scores_": scores, "calibration_": calibration, "votes_": {"tuple": votes}}
 
 
@@ -106,14 +112,15 @@ def _regressor(space_: Any, voters_: Any, kin_: Any, **kept: Any) -> Fields:
         fields = {"rows": rows, "targets": targets, "weights": weights, "k": kept["n_neighbors_"]}
         mean = stored_part("neighbor_mean", space=space_, share=1.0, **fields)
     else:
-        scores = stored_part("scores", map=space_, correction=None)
+        scores = stored_part("scores", map=space_, correction=None, trend=None)
         mean = kin_ and stored_part("neighbor_mean", space="whole", **parameters_in(kin_))
-    return kept | {
-        "scores_": scores,
-        "mean_": mean,
-        "duplicates_": None,
-        "duplicate_intervals_": None,
-    }
+    new = {"scores_": scores, "mean_": mean, "duplicate_intervals_": None, "quantiles_": None}
+    return kept | _NEW_STATE | new
+
+
+def _shares(read: Read, codes: Fields) -> Fields:
+    known = read(codes["array"])
+    return _floats(np.bincount(known[known >= 0]) / np.count_nonzero(known >= 0))
 
 
 def _vote(space: str, references: Fields, k: Any, weights: list[float]) -> Fields:

@@ -49,6 +49,9 @@ class NumberEncoder:
             )
         yield from _far_off(values, self.span, "{:g}".format, ". Check the unit")
 
+    def comparable(self, values: Array) -> Array:
+        return values
+
 
 @dataclass(frozen=True)
 class DateEncoder:
@@ -93,6 +96,10 @@ class DateEncoder:
             yield Oddity("missing", gaps, "have no date that can be read", not self.flags_gaps)
         yield from _far_off(days, self.span, day_text)
 
+    def comparable(self, days: Array) -> Array:
+        """New rows are expected to have new dates."""
+        return np.full(len(days), np.nan)
+
 
 @dataclass(frozen=True)
 class VectorEncoder:
@@ -126,6 +133,9 @@ class VectorEncoder:
         lengths = np.linalg.norm(vectors - self.centre, axis=1)
         if far := np.count_nonzero(lengths > 10 * self.scale):
             yield Oddity("far off", far, "lie over ten times as far out as the training vectors")
+
+    def comparable(self, vectors: Array) -> Array:
+        return np.full(len(vectors), np.nan)
 
 
 def _known(values: Array) -> tuple[Array, int]:

@@ -59,6 +59,10 @@ class CategoryEncoder:
         if not self.code_width:
             yield from unknown_values(labels, self._indices(labels.texts) < 0)
 
+    def comparable(self, labels: Labels) -> Array:
+        """Values without an indicator column share the code -1."""
+        return np.asarray(self._indices(labels.texts)[labels.codes], float)
+
     def forgetting(self, texts: Collection[str]) -> "CategoryEncoder":
         """The same encoding, with a hash in place of each of these categories' names."""
         names = (_hidden(name) if name in texts else name for name in self.categories)
@@ -114,6 +118,9 @@ class BooleanEncoder:
         if gaps := labels.counts()[is_gap].sum():
             yield Oddity("missing", gaps, "are neither true nor false", not self.flags_gaps)
         yield from unknown_values(labels, np.isnan(_truths(labels.texts)) & ~is_gap)
+
+    def comparable(self, labels: Labels) -> Array:
+        return np.asarray(_truths(labels.texts)[labels.codes])
 
 
 def unknown_values(labels: Labels, is_unknown: Array) -> Iterator[Oddity]:

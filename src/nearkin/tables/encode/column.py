@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, SupportsInt
 
 from nearkin.numerics.arrays import Array
+from nearkin.tables.distribution import Distribution
 
 NUMBER, BOOLEAN, CATEGORY = "number", "boolean", "category"
 DATE, TEXT, VECTOR = "date", "text", "vector"
@@ -40,6 +41,9 @@ class ColumnEncoder(Protocol):
     def oddities(self, values: Any) -> Iterator[Oddity]:
         """How new values differ from those of the fit."""
 
+    def comparable(self, values: Any) -> Array:
+        """For a `Distribution`: each value as a number or as its level's code, or else NaN."""
+
 
 @dataclass(frozen=True)
 class Column:
@@ -61,6 +65,7 @@ class Column:
     decimal: str | None = None
     has_thousands: bool = False
     encoder: ColumnEncoder | None = None
+    distribution: Distribution | None = None
 
     @property
     def feature_names(self) -> list[str]:

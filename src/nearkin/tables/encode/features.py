@@ -1,5 +1,6 @@
 """From what a user passes to an estimator that takes tables, to a matrix of features."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,17 +19,20 @@ from nearkin.tables.names import listed
 _MAX_CATEGORIES = 64
 _TEXT_FEATURES = 256
 _TYPICAL_ROWS = 10_000
+_MOST_MONITORED = 1000  # columns; a wider table is one measurement, and would take seconds
 
 
 @dataclass(frozen=True)
 class TableReader:
     """How a fit read its table: by an `encoder` or, if that held only numbers, as a matrix.
 
-    In that case the `medians` fill any missing values in later rows.
+    In that case the `medians` fill any missing values in later rows, and the `monitor` is an
+    encoder that only `find_drift` uses.
     """
 
     encoder: TableEncoder | None
     medians: Array | None
+    monitor: TableEncoder | None = None
 
     @classmethod
     def fit(cls, table: Any) -> tuple["TableReader", Any]:
@@ -36,8 +40,8 @@ class TableReader:
         if table.empty:
             return cls(None, None), table
         if _is_numeric(table) and not table.isna().any(axis=None):
-            rows = evenly_spaced(np.arange(len(table)), _TYPICAL_ROWS)
-            return cls(None, np.median(table.iloc[rows].to_numpy(float), axis=0)), table
+            sample = table.iloc[evenly_spaced(np.arange(len(table)), _TYPICAL_ROWS)]
+            return cls(None, np.median(sample.to_numpy(float), axis=0), _monitor(sample)), table
         encoder = TableEncoder(max_categories=_MAX_CATEGORIES)
         return cls(encoder, None), encoder.fit_parse(table, is_supervised=True).features()
 
@@ -64,6 +68,15 @@ def most_features(X: Any) -> int:
     if not isinstance(X, pd.DataFrame):
         return int(X.shape[-1])
     return sum(1 if dtype.kind in "biuf" else _TEXT_FEATURES for dtype in X.dtypes)
+
+
+def _monitor(numbers: Any) -> TableEncoder | None:
+    """None also for a table that the estimator's own checks will refuse."""
+    if numbers.shape[1] > _MOST_MONITORED:
+        return None
+    with suppress(ValueError):
+        return TableEncoder(keep=list(map(str, numbers.columns))).fit(numbers)
+    return None
 
 
 def _is_numeric(table: Any) -> bool:

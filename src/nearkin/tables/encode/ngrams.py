@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.utils.extmath import randomized_svd
 
-from nearkin.numerics.arrays import Array, Sparse, compact, evenly_spaced, unit_rows
+from nearkin.numerics.arrays import Array, Sparse, compact, evenly_spaced, unit_rows, with_values
 from nearkin.runtime.threads import blocks
 from nearkin.tables.encode.column import Oddity
 from nearkin.tables.parse.labels import Labels
@@ -19,6 +19,8 @@ _FITTED_TEXTS, _FITTED_CHARACTERS = 20_000, 4_000_000
 _LONGEST_TEXT = 10_000
 _TEXTS_AT_A_TIME = 5000
 _WORD_WEIGHT = 0.6
+# Shares of `least_known`, up to which a text is wholly unknown and from which it is wholly known.
+_FOREIGN = (0.6, 0.8)
 
 # Saved models hold these hashes, so the settings must not change.
 _BUCKETS = 1 << 20
@@ -31,12 +33,15 @@ _WORDS = HashingVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), **_HASHING)
 class NgramEncoder:
     """TF-IDF of the hashed `ngrams`, on its leading `axes` and at length 1.
 
-    The last feature flags a text that has none of them, such as an empty one.
+    The last feature is 1 for a text that has none of them, such as an empty one. It rises from 0
+    as a text's share of known n-grams falls well below `least_known`, which 99% of the training
+    texts reach. Otherwise the few n-grams that a foreign text shares would fill its whole length.
     """
 
     ngrams: Array
     rarities: Array
     axes: Array
+    least_known: float
 
     @classmethod
     def fit(cls, labels: Labels) -> tuple["NgramEncoder", str]:
@@ -46,7 +51,12 @@ class NgramEncoder:
         ngrams, spread = np.unique(counts.indices, return_counts=True)
         kept = np.sort(np.argsort(-spread, kind="stable")[: min((spread > 1).sum(), _MOST_NGRAMS)])
         rarities = 1 + np.log((1 + counts.shape[0]) / (1 + spread[kept]))
-        encoder = cls(ngrams[kept], rarities.astype(np.float32), np.zeros((len(kept), 0)))
+        # An n-gram of two texts would be unknown if one of them were a new text.
+        least_known = float(
+            np.quantile(_known_shares(counts, ngrams[kept][spread[kept] > 2]), 0.01)
+        )
+        axes = np.zeros((len(kept), 0))
+        encoder = cls(ngrams[kept], rarities.astype(np.float32), axes, least_known)
         if len(kept):
             A = encoder._tf_idf(counts)
             _, sizes, axes = randomized_svd(A, min(_AXES, *A.shape), n_iter=2, random_state=0)
@@ -60,12 +70,22 @@ class NgramEncoder:
     def encode(self, labels: Labels) -> Array:
         axes, texts = self.axes.astype(np.float32, order="C"), labels.texts
         parts = (_count_ngrams(texts[part]) for part in blocks(len(texts), _TEXTS_AT_A_TIME))
-        V = unit_rows(np.vstack([self._tf_idf(counts) @ axes for counts in parts], dtype=float))
-        return np.asarray(np.column_stack([V, ~V.any(axis=1)])[labels.codes])
+        return np.asarray(np.vstack([self._features(each, axes) for each in parts])[labels.codes])
 
     def oddities(self, labels: Labels) -> Iterator[Oddity]:
         """New texts are the rule."""
         yield from ()
+
+    def comparable(self, labels: Labels) -> Array:
+        return np.full(len(labels.codes), np.nan)
+
+    def _features(self, counts: Sparse, axes: Array) -> Array:
+        V = unit_rows((self._tf_idf(counts) @ axes).astype(float))
+        lengths = 1.0 * V.any(axis=1)
+        if self.least_known:
+            known = _known_shares(counts, self.ngrams) / self.least_known
+            lengths *= np.interp(known, _FOREIGN, [0, 1])
+        return np.column_stack([V * lengths[:, None], np.sqrt(1 - lengths**2)])
 
     def _tf_idf(self, counts: Sparse) -> Sparse:
         """Characters and words are each scaled to a length of their own."""
@@ -74,6 +94,13 @@ class NgramEncoder:
         cut = self.ngrams.searchsorted(_BUCKETS)
         parts = unit_rows(A[:, :cut]), _WORD_WEIGHT * unit_rows(A[:, cut:])
         return compact(sparse.hstack(parts, format="csr"))
+
+
+def _known_shares(counts: Sparse, ngrams: Array) -> Array:
+    """The share of each text's n-grams that are among these ascending ones, or 1 if it has none."""
+    is_known = np.append(ngrams, -1)[ngrams.searchsorted(counts.indices)] == counts.indices
+    unknown = with_values(counts, counts.data * ~is_known).sum(axis=1)
+    return np.asarray(1 - unknown / np.maximum(counts.sum(axis=1), 1))
 
 
 def _count_ngrams(texts: Sequence[str]) -> Sparse:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.memory import require_memory
+from nearkin.tables.distribution import FEWEST_ROWS, Distribution
 from nearkin.tables.encode.amounts import DateEncoder, NumberEncoder, VectorEncoder
 from nearkin.tables.encode.categories import BooleanEncoder, CategoryEncoder
 from nearkin.tables.encode.column import (
@@ -64,9 +65,9 @@ class ParsedTable:
         def fit(index: int) -> Column:
             column = self.columns[index]
             encoder, note = fits[column.role](self.values[index])
-            return replace(
-                column, encoder=encoder, note="; ".join(filter(None, [column.note, note]))
-            )
+            note = "; ".join(filter(None, [column.note, note]))
+            usual = _distribution(column, encoder, self.values[index], self.n_rows)
+            return replace(column, encoder=encoder, note=note, distribution=usual)
 
         return replace(self, columns=each_column(fit, range(len(self.columns)), self.n_rows))
 
@@ -91,3 +92,14 @@ class ParsedTable:
 
         each_column(fill, range(len(self.columns)), n)
         return out
+
+
+def _distribution(
+    column: Column, encoder: ColumnEncoder, values: Any, n: int
+) -> Distribution | None:
+    if n < FEWEST_ROWS:
+        return None
+    odd_shares = {kind: int(rows) / n for kind, rows, *_ in encoder.oddities(values)}
+    if column.role == CATEGORY:  # new values come as often as those that stand once (Good 1953)
+        odd_shares["unknown"] = float(np.mean(values.counts()[values.codes] == 1))
+    return Distribution.of(encoder.comparable(values), column.role == NUMBER, odd_shares)

@@ -68,6 +68,9 @@ class SentenceEncoder:
         """Nothing to report: it is normal for a text to be new."""
         yield from ()
 
+    def comparable(self, labels: Labels) -> Array:
+        return np.full(len(labels.codes), np.nan)
+
     def _checked_pooling(self, network: TextNetwork) -> str:
         """The pooling under which the network gives the stored probe vector."""
         cosines = {}

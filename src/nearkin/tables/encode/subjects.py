@@ -101,7 +101,7 @@ def subjects_of(frame: Any, columns: Sequence[Column]) -> Subjects:
         codes, texts = as_labels(frame[find_columns([column.name], frame.columns)[0]])
         codes = group_numbers(np.array(texts, object)[codes])
         if FEWEST_SUBJECTS <= codes.max() + 1 < len(codes):
-            found[replace(column, encoder=None)] = codes
+            found[replace(column, encoder=None, distribution=None)] = codes
     found = {c: codes for c, codes in found.items() if c.exclusion == ASKED} or found
     joined = joined_groups(*found.values())
     if joined is not None and np.bincount(joined).max() > len(joined) / 2:

@@ -20,7 +20,7 @@ from nearkin.metric.core.kernel_choice import (
 )
 from nearkin.metric.core.nystroem import span_in
 from nearkin.metric.core.plan import plan_fit
-from nearkin.metric.core.regression import RegressionResult, regress
+from nearkin.metric.core.regression import RegressionResult, regress, regress_in_time
 from nearkin.metric.core.settings import Settings
 from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.doubt.candidates import settle
@@ -258,20 +258,29 @@ class KGMML(ClosedFormLearner):
             Each row's group, such as a patient. Groups are held out whole. So are the
             duplicates of a row, without this.
         """
-        self.fit_regression(X, y, sample_weight, groups)
+        self._fit_targets(X, y, sample_weight, groups, for_predictor=False)
         return self
 
     def fit_regression(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Fitted:
-        """`fit`, and return the kernel ridge regression behind the distance, for the predictors."""
+        """`fit`, and return the kernel ridge regression behind the distance, for the predictors.
+
+        They screen the targets themselves. The regression knows its dates, and any steady trend.
+        """
+        return self._fit_targets(X, y, sample_weight, groups, for_predictor=True)
+
+    def _fit_targets(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, for_predictor: bool
+    ) -> Fitted:
         with self._fitting():
-            data = self._prepare(X, y, sample_weight, groups)
+            data = self._prepare(X, y, sample_weight, groups, screens=not for_predictor)
             targets = self._supervision(data)
             if not self._is_regression(targets):
                 self._fit(data.X, targets)
                 return Fitted(data, None)
-            regression = regress(data.X, targets, self._settings(data.X))
+            solve = regress_in_time if for_predictor else regress
+            regression = solve(data.X, targets, self._settings(data.X))
             self._embed_regression(regression)
             if regression.doubts is not None:
                 self.doubt_ = data.for_given_rows(regression.doubts)
