@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from benchmarks.tables import Publisher, significant
 from nearkin import MetricClassifier, MetricRegressor, TableEncoder, evaluate, find_drift
 
 SET_ASIDE = "bikes_autumn", "flights", "hotel_rates"
-TRIALS, BATCH_SIZES = 40, (20, 200, 1000)
+TRIALS, BATCH_SIZES = 30, (20, 200, 1000)
 
 
 def dated_sets(data: Path) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -89,38 +90,41 @@ def _business_tables(data: Path, kind: str = "*") -> Iterator[tuple[str, pd.Data
 
 
 def drift(data: Path, publish: Publisher) -> None:
-    """A model knows half of a table. Batches of the other half are spoilt in random columns.
-
-    Those are columns of amounts: numbers with over ten values, of which under half are 0.
-    """
-    rng, rows = np.random.default_rng(0), {}
+    """A model knows half of a table. Batches of the other half are spoilt in random columns."""
+    rng, trials = np.random.default_rng(0), []
     for name, table in _business_tables(data):
         table = table.drop(columns="target").sample(frac=1, random_state=0)
         known, rest = table[: len(table) // 2], table[len(table) // 2 :]
-        encoder, amounts = TableEncoder().fit(known), known.select_dtypes("number")
-        amounts = amounts.columns[(amounts.nunique() > 10) & ((amounts == 0).mean() < 0.5)]
-        trials = []
-        for trial in range(TRIALS):
-            batch = rest.sample(min(200, len(rest)), random_state=rng)
-            a, b = rng.choice(amounts, 2, replace=False)
-            spoilt = {
-                "changed unit": {a: batch[a] * rng.choice([0.0929, 0.3048, 0.4536, 2.54, 1000])},
-                "zeroed": {a: 0},
-                "swapped": {a: batch[b], b: batch[a]},
-            }
-            found = {
-                kind: set(cells) <= set(find_drift(encoder, batch.assign(**cells))["column"])
-                for kind, cells in spoilt.items()
-            }
-            size = min(BATCH_SIZES[trial % len(BATCH_SIZES)], len(rest))
-            clean = find_drift(encoder, rest.sample(size, random_state=rng))
-            trials.append(found | {"false alarm": not clean.empty})
-        rows[name] = pd.DataFrame(trials).mean()
-    table = pd.DataFrame(rows).T
-    summary = {"mean": table.mean(), "worst table": table.min()}
-    summary["worst table"]["false alarm"] = table["false alarm"].max()
-    print(table.round(2))
-    publish("future-drift", pd.DataFrame(summary).T, 3)
+        encoder, columns = TableEncoder().fit(known), known.select_dtypes("number")
+        kinds = {
+            "amounts": columns.columns[(columns.nunique() > 10) & ((columns == 0).mean() < 0.5)],
+            "any numbers": columns.columns[columns.nunique() > 1],
+        }
+        for (kind, names), trial in product(kinds.items(), range(TRIALS)):
+            if len(names) > 1:
+                found = _drift_trial(encoder, rest, names, BATCH_SIZES[trial % 3], rng)
+                trials.append({"table": name, "columns": kind, **found})
+    by_table = pd.DataFrame(trials).groupby(["columns", "table"]).mean()
+    print(by_table.round(2))
+    publish("future-drift", by_table.groupby("columns").mean(), 3)
+
+
+def _drift_trial(
+    encoder: TableEncoder, rest: pd.DataFrame, names: pd.Index, size: int, rng: np.random.Generator
+) -> dict[str, bool]:
+    """Whether each fault is named in 200 rows, and whether anything is in `size` clean ones."""
+    batch, clean = (rest.sample(min(n, len(rest)), random_state=rng) for n in (200, size))
+    a, b = rng.choice(names, 2, replace=False)
+    faults = {
+        "changed unit": {a: batch[a] * rng.choice([0.0929, 0.3048, 0.4536, 2.54, 1000])},
+        "zeroed": {a: 0},
+        "swapped": {a: batch[b], b: batch[a]},
+    }
+    found = {
+        fault: set(cells) <= set(find_drift(encoder, batch.assign(**cells))["column"])
+        for fault, cells in faults.items()
+    }
+    return found | {"false alarm": not find_drift(encoder, clean).empty}
 
 
 def wild_target(data: Path, publish: Publisher) -> None:

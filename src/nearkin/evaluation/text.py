@@ -58,7 +58,7 @@ class ScoreTable(NamedTuple):
 
 
 def summary_of(comparison: Comparison) -> list[str]:
-    """A few paragraphs. What matters most comes first: a leak, and then a score that will not hold."""
+    """A few paragraphs, which start with any leak and any score that will not hold."""
     facts, paragraphs = comparison.facts(), []
     if comparison.leaks:
         paragraphs.append(about_leaks(comparison.leaks, comparison.data.labels.name))

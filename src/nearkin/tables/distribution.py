@@ -16,10 +16,12 @@ FEWEST_ROWS = 30
 """Fewer training rows do not show what is usual."""
 
 _QUANTILES = np.array([0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98])
+_SIDES = (-1e-3, 2e-7)  # the second is the rounding of float32
 _MOST_LEVELS = 20
 _COUNTED_ROWS = 20_000
 _SMALL_EFFECT = 0.2  # in Cohen's h, which is 2 arcsin(sqrt(p)) - 2 arcsin(sqrt(q))
-_LEAST_EVIDENCE = 10.0  # chance gives this much less than once in 20,000 tries
+_LEAST_EVIDENCE = 8.0  # chance gives this much less than once in 3,000 tries
+_LEAST_EXCESS = 5.0  # the same for odd values, of which a column has three kinds and not 26 shares
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Distribution:
         """From numbers, or from the codes of levels. NaN is neither."""
         n_rows, values = len(values), _known(values)
         if is_ordered and len(values):
-            points = np.unique(np.quantile(values, _QUANTILES, method="lower"))
+            # A point on either side of each quantile, which shows where many rows share its value.
+            quantiles = np.quantile(values, _QUANTILES, method="lower")
+            points = np.unique(quantiles + np.outer(_SIDES, abs(quantiles)))
         else:
             levels, counts = np.unique(values, return_counts=True)
             points = np.sort(levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
@@ -68,7 +72,7 @@ class Distribution:
         seen = self.odd_shares.get(kind, 0.0)
         usual, effect = seen or 1 / self.n_rows, _SMALL_EFFECT * bool(seen)
         evidence = _evidence(np.array(count / n), n, np.array(usual), self.n_rows, effect)
-        return bool(count / n > usual and evidence > _LEAST_EVIDENCE / 2)
+        return bool(count / n > usual and evidence > _LEAST_EXCESS)
 
 
 def _known(values: Array) -> Array:

@@ -29,6 +29,10 @@ _BANDS = (0.15, 0.45)  # shares of the predictions, which part them into near, m
 _QUANTILE = 0.9  # of the errors: the usual coverage of an interval
 _LEAST_TRUST = 0.05
 
+# The rows of one period drift together, and the splits hold only about five separate periods. So
+# an interval needs Student's t with 5 degrees of freedom: (2.015 / 1.645)^2 times the variance.
+_FOR_FEW_PERIODS = 1.5
+
 
 @dataclass(frozen=True)
 class Decay:
@@ -70,7 +74,7 @@ def fit_decay_of_numbers(regression: RegressionResult, left_out: LeftOut, t: int
     def loss_beside(shuffled: _Predicted) -> _Loss:
         targets = regression.fit.targets.targets()[left_out.rows]
         usual, of_shuffled = variance(_Predicted(targets, left_out.scores)), variance(shuffled)
-        return lambda held: (variance(held) - of_shuffled) / (usual + 1e-12)
+        return lambda held: _FOR_FEW_PERIODS * (variance(held) - of_shuffled) / (usual + 1e-12)
 
     return _fit_decay(regression, loss_beside)
 
