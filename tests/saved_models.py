@@ -52,6 +52,7 @@ RECORDS = pd.DataFrame(
 ).replace({"day": {"2/1/2024": "13/1/2024"}})
 TWINS = np.arange(30).reshape(2, 15).T
 MANY = np.sin(np.outer(np.arange(5000), [1.3, 2.9, 7.1, 11.7])).astype(np.float32)
+DATED = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=150), "a": MANY[:150, 0]})
 USED = pd.DataFrame({"user": [f"{i % 8:03d}" for i in range(40)], "item": np.arange(40) * 5 % 11})
 FEW = [*y[:6], *[None] * 24]
 GIVEN = {"kernel": "rbf", "gamma": 0.3, "ridge": 1e-3, "scaling": "range"}
@@ -142,6 +143,9 @@ OTHER_SETTINGS = {
         np.vstack([X, X]), np.r_[AMOUNTS[:, 0], AMOUNTS[:, 0] + y / 10]
     ),
     "MetricClassifier-table": lambda: nk.MetricClassifier().fit(TABLE.drop(columns="id"), y),
+    "MetricRegressor-dated": lambda: nk.MetricRegressor().fit(
+        DATED, np.arange(150) / 5 + DATED["a"] + MANY[:150, 1] / 3
+    ),
     "KGMML-table": lambda: nk.KGMML().fit(KINDS, y),
     "KGMML-numbers": lambda: nk.KGMML(n_landmarks=9).partial_fit(X, AMOUNTS[:, 0]),
     "PairClassifier-GMML": lambda: nk.PairClassifier(nk.GMML()).fit(X[PAIRS], 2 * SIMILAR - 1),
@@ -185,6 +189,8 @@ def question_for(model):
     """Some new rows, and some that were in the fit, in the form that the model takes."""
     if "t" in getattr(model, "feature_names_in_", ()):
         return KINDS[:3]
+    if "when" in getattr(model, "feature_names_in_", ()):
+        return DATED[::30].assign(when=lambda rows: rows["when"] + pd.Timedelta(days=60))
     first = model[0] if isinstance(model, Pipeline) else model
     encoder = getattr(getattr(model, "space_", None), "encoder", own_encoder(model) or first)
     if isinstance(encoder, nk.TableEncoder):

@@ -19,9 +19,10 @@ from nearkin import (
     fit_file,
 )
 from nearkin.metric.supervision.classes import Classes
-from nearkin.metric.supervision.groups import check_groups, copy_groups
+from nearkin.metric.supervision.groups import check_groups
 from nearkin.metric.supervision.pairs import Pairs
 from nearkin.numerics.linalg.ridge import fit_ridge
+from nearkin.numerics.repeats import copy_groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearkin.runtime.messages.InputWarning")
 

@@ -134,3 +134,9 @@ def test_thumbs_down_are_dislikes_and_no_counts():
     assert set(lists["item"]).isdisjoint([15, 16, 17, 18])
     with pytest.raises(ValueError, match="below 0"):
         SimilarityRecommender(weight="rating", dislike=None).fit(thumbs)
+
+
+@pytest.mark.parametrize("stray", [10, 99, -999])
+def test_a_few_ratings_off_the_scale_do_not_move_it(stray):
+    ratings = np.r_[np.tile([1.0, 2, 3, 4, 5], 20), [stray] * 4]
+    assert rating_scale(ratings, "rating") == (2.5, None)

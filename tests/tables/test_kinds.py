@@ -194,3 +194,19 @@ def test_a_range_among_numbers_is_its_midpoint():
     encoder = TableEncoder()
     assert encoder.fit_transform(pd.DataFrame({"m2": cells}))[-3:, 0].tolist() == [1000, 12.5, 1]
     assert "read as the midpoint" in encoder.columns_[0].note
+
+
+def test_phone_numbers_are_no_ranges():
+    table = pd.DataFrame({"phone": [f"555-{1000 + 37 * i}" for i in range(60)], "x": 0.5})
+    assert TableEncoder().fit(table).columns_[0].role == "id"
+
+
+def test_a_unit_of_time_may_be_singular_or_plural():
+    table = pd.DataFrame({"wait": ["1 day", *(f"{i} days" for i in range(2, 40))]})
+    np.testing.assert_allclose(TableEncoder().fit_transform(table)[:, 0], 86_400 * np.arange(1, 40))
+
+
+def test_a_cell_that_takes_its_decimal_mark_from_new_rows_is_named():
+    encoder = TableEncoder().fit(pd.DataFrame({"amount": ["1976.85", "13.5", "2.25"]}))
+    with pytest.warns(UserWarning, match="'2,400' is read as 2.4"):
+        encoder.transform(pd.DataFrame({"amount": ["2,400", "12,50"]}))

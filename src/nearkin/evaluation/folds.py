@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from nearkin.inputs.validation import check_number
-from nearkin.metric.supervision.groups import copy_groups
 from nearkin.numerics.arrays import Array
+from nearkin.numerics.repeats import copy_groups
 from nearkin.numerics.sampling import deal_folds, joined_groups
 from nearkin.runtime.messages import logger
 from nearkin.tables.encode.encoder import unfitted

@@ -5,7 +5,34 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from nearkin.numerics.arrays import Array, group_means
+from nearkin.numerics.arrays import Array, Rows, dense, distinct_rows, evenly_spaced, group_means
+
+_BEYOND_CHANCE = 10
+_COMPARED_ROWS, _COMPARED_COLUMNS = 2000, 1000
+
+
+def copy_groups(X: Rows) -> Array | None:
+    """A number that a row's copies share, or None if rows repeat no more than chance has them.
+
+    Rows of a few codes repeat by chance, and new rows will repeat them too. Measurements do not.
+    """
+    first, numbers = distinct_rows(X)
+    n = len(numbers)
+    if len(first) in (1, n):
+        return None
+    by_chance = n * (n - 1) / 2 * _chance_of_a_match(X)
+    return numbers if n - len(first) > _BEYOND_CHANCE * by_chance else None
+
+
+def _chance_of_a_match(X: Rows) -> float:
+    """That two rows are equal in the most filled columns, if those were independent."""
+    X = evenly_spaced(X, _COMPARED_ROWS)
+    filled = np.argsort(-(X != 0).sum(axis=0), kind="stable")[:_COMPARED_COLUMNS]
+    columns = np.sort(dense(X[:, filled]), axis=0)
+    n = len(columns)
+    position = np.arange(1, n)[:, None]
+    run_start = np.maximum.accumulate(position * (columns[1:] != columns[:-1]), axis=0)
+    return float(np.prod((position - run_start).sum(axis=0) / (n * (n - 1) / 2)))
 
 
 def label_agreement(values: Array, labels: Array) -> float:

@@ -9,10 +9,11 @@ from sklearn.utils import _safe_indexing
 
 from nearkin.inputs.lazy import is_lazy
 from nearkin.metric.supervision.classes import Classes, encode_labels
-from nearkin.metric.supervision.groups import check_groups, copy_groups, is_split
+from nearkin.metric.supervision.groups import check_groups, is_split
 from nearkin.metric.supervision.numbers import Numbers, standardised
 from nearkin.metric.supervision.targets import check_weights
 from nearkin.numerics.arrays import Array, Rows, capped, distinct_rows
+from nearkin.numerics.repeats import copy_groups
 from nearkin.numerics.sampling import joined_groups
 
 Targets = Classes | Numbers

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from nearkin.inputs.validation import check_labels
-from nearkin.metric.supervision.groups import copy_groups
 from nearkin.metric.supervision.objectives import (
     VOTERS,
     dealt_folds,
@@ -31,6 +30,7 @@ from nearkin.numerics.linalg.ridge import indicator_losses
 from nearkin.numerics.linalg.scatter import Scatter, label_sums
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.numerics.neighbors.retrieval import recall_and_map
+from nearkin.numerics.repeats import copy_groups
 from nearkin.numerics.sampling import deal_folds, joined_groups
 
 _OBJECTIVE_CLASSES = 256

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearkin.inputs.lazy import take_rows
-from nearkin.metric.supervision.groups import copy_groups
 from nearkin.metric.supervision.objectives import held_out_objective
 from nearkin.metric.supervision.protocol import (
     N_FOLDS,
@@ -26,6 +25,7 @@ from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.discriminant import Subspace, pair_discriminant
 from nearkin.numerics.linalg.scatter import Scatter, pair_scatter
 from nearkin.numerics.neighbors.retrieval import log_ranks
+from nearkin.numerics.repeats import copy_groups
 from nearkin.numerics.sampling import deal_folds
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.progress import track

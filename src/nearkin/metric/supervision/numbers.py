@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from nearkin.metric.supervision.groups import copy_groups
 from nearkin.metric.supervision.objectives import (
     VOTERS,
     dealt_folds,
@@ -19,6 +18,7 @@ from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.linalg.ridge import squared_losses
 from nearkin.numerics.linalg.scatter import Scatter, label_sums, regression_scatter
 from nearkin.numerics.neighbors.exact import nearest
+from nearkin.numerics.repeats import copy_groups
 from nearkin.numerics.sampling import joined_groups, sample_rows, tenths
 from nearkin.numerics.scaling import Scaler, fit_scaler
 

@@ -113,12 +113,16 @@ def is_weight(values: Array, may_be_negative: bool = False) -> Array:
 def weights_in(frame: Any, name: Any) -> Array:
     column = column_of(frame, name, "weight")
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    for position in np.flatnonzero(~is_weight(values, names_opinions(name)))[:1]:
+    is_rating = names_opinions(name)
+    for position in np.flatnonzero(~is_weight(values, is_rating))[:1]:
         cell = column.iloc[position]
-        remedy = "Mend or remove such rows, or net returns with nearkin.recommend.net_orders."
+        rule = (
+            "a rating must be a number" if is_rating else "a weight must be a number of at least 0"
+        )
+        returns = ", or net returns with nearkin.recommend.net_orders" * (not is_rating)
         raise ValueError(
-            f"Row {frame.index[position]}, column {name!r}: a weight must be a number of at "
-            f"least 0; got {'none' if pd.isna(cell) else repr(str(cell))}. {remedy}"
+            f"Row {frame.index[position]}, column {name!r}: {rule}; got "
+            f"{'none' if pd.isna(cell) else repr(str(cell))}. Mend or remove such rows{returns}."
         )
     return np.asarray(values)
 

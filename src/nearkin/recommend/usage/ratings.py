@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.numerics.arrays import Array
 
 _TOP_OF_A_SCALE = 10
+_BEYOND_THE_SCALE = 1.5  # times what 95% of the ratings reach, as a 10 is on a scale to 5
 _ENOUGH_RATINGS = 20  # among fewer, the highest may well be the only one at the top of the scale
 _RATING_NAME = re.compile(r"(?i)rating|(?<![a-z])(rated|stars?|score|grade)(?![a-z])")
 _OPINION_NAME = re.compile(r"(?i)like|thumb|vote|feedback")
@@ -47,6 +48,7 @@ def rating_scale(weights: Array, name: Any) -> tuple[float | None, float | None]
         return None, None
     unrated = _unrated(weights)
     rated = np.sort(weights if unrated is None else weights[weights != unrated])
+    rated = rated[abs(rated) <= _BEYOND_THE_SCALE * np.quantile(abs(rated), 0.95, method="higher")]
     stray = max(len(rated) // 100, 1) if len(rated) >= _ENOUGH_RATINGS else 0
     low, top = rated[stray], rated[-1 - stray]  # so that a few slips do not set the scale
     if low < 0 and low <= -top / 2:  # thumbs, or a scale such as -10 to 10

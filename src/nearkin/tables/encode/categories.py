@@ -57,7 +57,10 @@ class CategoryEncoder:
 
     def oddities(self, labels: Labels) -> Iterator[Oddity]:
         if not self.code_width:
-            yield from unknown_values(labels, self._indices(labels.texts) < 0)
+            is_new, is_empty = self._indices(labels.texts) < 0, np.array(labels.texts, object) == ""
+            if gaps := int(labels.counts()[is_new & is_empty].sum()):
+                yield Oddity("missing", gaps, "are empty, as no training row was")
+            yield from unknown_values(labels, is_new & ~is_empty)
 
     def comparable(self, labels: Labels) -> Array:
         """Values without an indicator column share the code -1."""

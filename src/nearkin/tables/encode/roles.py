@@ -51,6 +51,7 @@ _MANY_VALUES = 20
 _WORDS_IN_PROSE = 2.5
 _NEARLY_ALL = 0.9
 _LONG_CODE = 9  # digits, which few amounts have
+_CODE = r"^[[:alnum:]]*\d{4}[[:alnum:]]*$"
 _WITH_UNIT = r"^[-+]?\d[\d.,]* ?(?P<unit>[\pL°][\pL/²³]{0,9})$"
 
 
@@ -147,10 +148,8 @@ def _checked(name: str, cells: Cells, role: str) -> Column:
 
 def _unit(counts: _Counts) -> str:
     """The one unit that follows many different numbers, as in "13.2 g/dL", or `DURATION`."""
-    if (
-        counts.mean(looks_like_durations(counts.texts)) >= _NEARLY_ALL
-        and count_units(counts.texts) > 1
-    ):
+    are_durations = counts.mean(looks_like_durations(counts.texts)) >= _NEARLY_ALL
+    if are_durations and count_units(counts.texts) > 1:
         return DURATION
     has_unit = matches(counts.texts, _WITH_UNIT)
     if len(counts.texts) <= _FEW_CODES or counts.mean(has_unit) <= 0.5:
@@ -158,19 +157,25 @@ def _unit(counts: _Counts) -> str:
     units = (
         pc.extract_regex(counts.texts.filter(pa.array(has_unit)), _WITH_UNIT).field("unit").unique()
     )
-    return str(units[0].as_py()) if len(units) == 1 else ""
+    if len(units) == 1:
+        return str(units[0].as_py())
+    return DURATION if are_durations else ""  # such as "1 day" and "2 days"
 
 
 def _are_codes(counts: _Counts, n_bad: int) -> bool:
     """Whether the cells are codes of one length, of which some have letters among their digits.
 
-    A few such cells could be typing slips in amounts, unless they are too long for that.
+    A few such cells could be typing slips in amounts, unless they are too long for that. Phone
+    numbers such as "555-0123" are codes too, and no ranges.
     """
-    if counts.mean(matches(counts.texts, r"^[[:alnum:]]*\d{4}[[:alnum:]]*$")) < _NEARLY_ALL:
+    is_hyphenated = counts.mean(matches(counts.texts, r"^\d{3,}-\d{4,}$")) >= _NEARLY_ALL
+    if not is_hyphenated and counts.mean(matches(counts.texts, _CODE)) < _NEARLY_ALL:
         return False
     by_length = np.bincount(pc.utf8_length(counts.texts), counts.counts)
     is_fixed = by_length.max() >= _NEARLY_ALL * by_length.sum()
-    return bool(is_fixed and (n_bad >= _NO_SLIP or by_length.argmax() >= _LONG_CODE))
+    return bool(
+        is_fixed and (is_hyphenated or n_bad >= _NO_SLIP or by_length.argmax() >= _LONG_CODE)
+    )
 
 
 def _as_amounts(column: Column, numbers: ParsedNumbers, cells: Cells) -> Column | None:

@@ -159,6 +159,14 @@ class NumberReader:
                 unclear = int(is_open.argmax())
         values = spelled.readings[mark or "."][codes]
         if fitted.decimal is not None:
+            if is_open.any() and mark not in (None, fitted.decimal):
+                cells, first = self._frame[name], is_open.argmax()
+                warn(
+                    f"Row {cells.index[first]}, column {name!r}: {cells.iloc[first]!r} is read as "
+                    f"{values[first]:g}, since other cells have another decimal mark than the "
+                    "training rows. If that is wrong, pass ",
+                    Parameter("decimal", fitted.decimal), ".",
+                )  # fmt: skip
             values = np.where(
                 is_open, values, self._as_fitted(spelled, codes, name, fitted.decimal)
             )
