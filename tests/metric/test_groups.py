@@ -77,9 +77,11 @@ def test_codes_that_repeat_by_chance_are_no_copies(rng):
     "metric", [None, StandardScaler(), make_pipeline(StandardScaler(), KGMML())], ids=repr
 )
 def test_confidence_is_that_of_new_subjects(metric):
-    assert confidence(MetricClassifier(metric).fit(VISITS, Y)) > 0.75
-    assert confidence(MetricClassifier(metric).fit(VISITS, Y, groups=WHO.astype(str))) < 0.65
-    assert confidence(MetricClassifier(metric).fit(COPIES, Y)) < 0.65
+    assert confidence(MetricClassifier(metric).fit(VISITS, Y), COPIES) > 0.75  # known subjects
+    for rows, groups in (VISITS, WHO.astype(str)), (COPIES, None):
+        model = MetricClassifier(metric).fit(rows, Y, groups=groups)
+        assert confidence(model) < 0.65
+        assert model.familiarity(NEW).trust.mean() > 0.9  # so the calibration is the cause
 
 
 @pytest.mark.parametrize("learner", [KGMML, GMML, DMLMJ, LMNN, GBLMNN])

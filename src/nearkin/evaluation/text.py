@@ -33,8 +33,8 @@ _KNOWN = (
     "hold if new rows will mostly have values that the model has seen."
 )
 _FORWARD = (
-    "Forward in time: each method is fitted on the rows before a {!r}, and scored on the period "
-    "after it. The periods start at {}. The naive forecast repeats what the latest rows had."
+    "Forward in time, by {!r}: each method is scored on a period after a fit on the rows before "
+    "it. The periods start at {}. The naive forecast repeats what the latest rows had."
 )
 _SUMMARIES = {
     CLASSES: "{rows:,} rows, {classes:,} classes, {folds}-fold cross-validation. "
