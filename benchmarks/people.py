@@ -62,3 +62,19 @@ def balanced_marks(entity: np.ndarray, count: int, seed: int = 0) -> tuple[np.nd
     alike = rng.choice(true_pairs(entity), count // 2, replace=False)
     pairs = np.vstack([alike, rng.integers(len(entity), size=(count // 2, 2))])
     return pairs, np.equal(*entity[pairs.T])
+
+
+def companies(n: int, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray]:
+    """About n records, and each one's company, which stands from 1 to 500 times."""
+    rng = np.random.default_rng(seed)
+    sizes = np.r_[500, (rng.pareto(0.9, n) + 1).astype(int).clip(max=500)]
+    sizes = sizes[: sizes.cumsum().searchsorted(n) + 1]
+    base, company = people(2 * len(sizes), seed)[0].replace("", "Nomo"), np.arange(len(sizes))
+    trades = rng.choice(["Foods", "Motors", "Trading", "Logistics", "Systems"], len(base))
+    base = base.assign(name=base["family"] + " " + trades).drop_duplicates("name")[: len(sizes)]
+    company = rng.permutation(company[: len(base)].repeat(sizes[: len(base)]))
+    cells = base[["name", "street", "town", "phone"]].to_numpy(object)[company]
+    for row, column in np.argwhere(rng.random(cells.shape) < 0.35):
+        cells[row, column] = _slip(cells[row, column], rng)
+    cells[:, 0] += rng.choice(["", " Ltd", " Limited", " & Co"], len(cells)).astype(object)
+    return pd.DataFrame(cells, columns=["name", "street", "town", "phone"]), company

@@ -87,16 +87,15 @@ def few_marks(folder: Path, publish: Publisher) -> None:
     publish("match-few", pd.DataFrame(rows).T[["precision", "recall", "expected / true"]], 3)
 
 
-def from_suggestions(table: pd.DataFrame, entity: np.ndarray) -> RecordMatcher:
-    """Two rounds of 100 suggested pairs, which the truth marks."""
+def from_suggestions(table: pd.DataFrame, entity: np.ndarray, other: Any = None) -> RecordMatcher:
+    """Two rounds of 100 suggested pairs, marked by the `entity` of both tables' records."""
     with tempfile.TemporaryDirectory() as folder:
         path, matcher = Path(folder, "pairs.csv"), RecordMatcher()
         for pairs in (None, path):
-            asked = match(table, pairs=pairs, suggest=100)
-            asked.assign(same=np.equal(*entity[asked[ENDS].to_numpy().T - 1])).to_csv(
-                path, index=False
-            )
-        match(table, pairs=path, matcher=matcher)
+            asked = match(table, other, pairs=pairs, suggest=100)
+            ends = asked[ENDS].to_numpy() - 1 + [0, 0 if other is None else len(table)]
+            asked.assign(same=np.equal(*entity[ends.T])).to_csv(path, index=False)
+        match(table, other, pairs=path, matcher=matcher)
     return matcher
 
 

@@ -15,7 +15,7 @@ from nearkin.persistence.schema import SCHEMAS, parameters_of
 INNER_STATE = {"map_", "mix_", "checkpoint_", "calibration_", "votes_", "scores_", "duplicates_"}
 INNER_STATE |= {"places_", "space_", "mean_", "mixtures_", "intervals_", "duplicate_intervals_"}
 INNER_STATE |= {"novelty_", "decay_", "quantiles_"}
-INNER_STATE |= {"collection_", "reader_", "importance_", "judge_", "odds_"}
+INNER_STATE |= {"collection_", "reader_", "importance_", "judge_", "odds_", "marks_"}
 DERIVED = {"components_", "ids_", "column_weights_", "half_life_"}
 PAGES = {path.name: path.read_text("utf-8") for path in DOCS.glob("*.md")}
 

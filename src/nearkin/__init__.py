@@ -31,6 +31,7 @@ _MODULES = {
     "fit_file": "nearkin.search.from_file",
     "load": "nearkin.persistence.model_file",
     "match": "nearkin.search.records.files",
+    "merge_records": "nearkin.search.records.merging",
     "read_pairs": "nearkin.tables.read.pairs",
     "read_table": "nearkin.tables.read.table",
     "save": "nearkin.persistence.model_file",
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from nearkin.search.index import KinIndex as KinIndex
     from nearkin.search.records.files import match as match
     from nearkin.search.records.matcher import RecordMatcher as RecordMatcher
+    from nearkin.search.records.merging import merge_records as merge_records
     from nearkin.similarity.clustering import SimilarityClustering as SimilarityClustering
     from nearkin.similarity.clusters.description import describe_clusters as describe_clusters
     from nearkin.similarity.mklm import MKLM as MKLM

@@ -38,7 +38,7 @@ def test_a_date_without_drift_does_not_lead_and_any_column_can_be_the_time():
     assert scores.columns[0] == "R2"
     numbered = WALK.assign(day=np.arange(200) // 2)
     assert evaluate(numbered, "sales", time="day", folds=2).attrs["forward_is_worse"]
-    with pytest.raises(ValueError, match="too few rows or different times"):
+    with pytest.raises(ValueError, match="needs 20 rows to fit on"):
         evaluate(WALK.assign(day=7), "sales", time="day")
 
 

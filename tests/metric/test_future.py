@@ -164,3 +164,29 @@ def test_intervals_hold_after_a_fit_on_ten_rows(rng):
             coverage(MetricRegressor().fit(X[:10], y[:10]).predict_interval(X[10:]), y[10:])
         )
     assert 0.87 < np.mean(held) < 0.97
+
+
+def rising_sales(rng):
+    table = days(360).assign(price=rng.normal(size=360))
+    return table, 100 + 0.2 * np.arange(360) - 3 * table["price"] + rng.normal(0, 2, 360)
+
+
+@pytest.mark.parametrize("year", ["2031", "2201"])
+def test_a_mistyped_year_does_not_bend_later_predictions(rng, year):
+    table, sold = rising_sales(rng)
+    mistyped = table.assign(day=table["day"].mask(table.index == 5, pd.Timestamp(year)))
+    fits = (MetricRegressor().fit(each[:300], sold[:300]) for each in (mistyped, table))
+    error, clean_error = (abs(fit.predict(table[300:]) - sold[300:]).mean() for fit in fits)
+    assert error < 1.5 * clean_error
+
+
+def test_under_a_trend_a_row_without_a_date_gets_a_wide_interval(rng):
+    table, sold = rising_sales(rng)
+    model = MetricRegressor().fit(table[:300], sold[:300])
+    assert coverage(model.predict_interval(table[300:].assign(day=pd.NaT)), sold[300:]) > 0.9
+
+
+def test_periods_are_dates(rng):
+    table = days(72, freq="MS")
+    as_periods = TableEncoder().fit_transform(table.assign(day=table["day"].dt.to_period("M")))
+    np.testing.assert_array_equal(as_periods, TableEncoder().fit_transform(table))

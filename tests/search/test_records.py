@@ -15,10 +15,10 @@ from benchmarks.people import balanced_marks, people, true_pairs
 from nearkin import RecordMatcher, load, save
 from nearkin.numerics.neighbors.postings import largest_products
 from nearkin.numerics.trees import Forest, Tree
-from nearkin.search.records.comparisons import Rarities, Records
-from nearkin.search.records.fields import Asked, choose_fields, read_fields
+from nearkin.search.records.compare.comparisons import Rarities, Records
+from nearkin.search.records.compare.fields import Asked, choose_fields, read_fields
+from nearkin.search.records.compare.tokens import GRAMS, Tokens
 from nearkin.search.records.odds import Odds
-from nearkin.search.records.tokens import GRAMS, Tokens
 
 
 def records_of(*columns):
@@ -110,19 +110,16 @@ def test_balanced_marks_find_the_duplicates_of_a_new_table(fitted):
     assert len(found) < 10 * len(table)
 
 
-def test_groups_are_joined_by_the_listed_pairs_and_by_nothing_else(fitted):
-    found = fitted[2].duplicates(fitted[0])
-    groups = []
-    for pair in pairs_in(found):
-        joined = [group for group in groups if group & {*pair}]
-        groups = [group for group in groups if group not in joined] + [{*pair}.union(*joined)]
-    listed = [{*part["first"], *part["second"]} for _, part in found.groupby("group")]
-    assert sorted(map(sorted, listed)) == sorted(map(sorted, groups))
-    assert found["group"].unique().tolist() == [*range(1, len(groups) + 1)]
+def test_the_groups_of_the_listed_pairs_are_the_entities(fitted):
+    found, entity = fitted[2].duplicates(fitted[0]), fitted[2].resolve(fitted[0])["entity"]
+    first, second = (entity[found[end]].to_numpy() for end in ("first", "second"))
+    np.testing.assert_array_equal(found["group"].notna(), first == second)
+    numbers = 1 + pd.factorize(first[first == second])[0]
+    assert found["group"].dropna().tolist() == numbers.tolist()
 
 
 def test_a_pair_has_one_probability_however_it_is_asked_for(fitted, tmp_path):
-    table, _, matcher = fitted
+    table, matcher = people(3000, seed=1)[0], fitted[2]  # whose pairs have no marks
     named = table.set_axis([f"r{i}" for i in table.index])
     left, right = named[:1000], named[1000:]
     links = matcher.link(left, right)
@@ -222,8 +219,10 @@ def test_a_pair_marked_both_ways_is_skipped():
     pairs = true_pairs(person)
     with pytest.warns(UserWarning, match="both ways are skipped: 1"):
         torn = RecordMatcher().fit(table, [*pairs, pairs[-1, ::-1]], [1] * len(pairs) + [0])
-    expected = RecordMatcher().fit(table, pairs[:-1]).duplicates(table)
-    pd.testing.assert_frame_equal(torn.duplicates(table), expected)
+    expected = RecordMatcher().fit(table, pairs[:-1]).predict_proba(table, pairs)
+    np.testing.assert_array_equal(torn.predict_proba(table, pairs), expected)
+    with pytest.raises(ValueError, match="contradict each other"):
+        torn.duplicates(table)
 
 
 def test_a_sentence_encoder_adds_a_comparison(tmp_path):

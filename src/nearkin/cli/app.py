@@ -227,6 +227,19 @@ def match(
     min_probability: Annotated[
         float, Option(min=0, max=1, metavar="SHARE", help="List pairs with at least this chance.")
     ] = 0.5,
+    one_to_one: Annotated[
+        bool, Option("--one-to-one", help="Give each record of two tables at most one link.")
+    ] = False,
+    entities: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each record's entity and confidence.")
+    ] = None,
+    previous: Annotated[
+        Path | None, Option(metavar="FILE", help="The entities of an earlier run, whose ids stay.")
+    ] = None,
+    merged: Annotated[
+        Path | None, Option(metavar="FILE", help="Write one record for each entity.")
+    ] = None,
+    report: Report = None,
     ids: Annotated[
         list[str] | None, Option("--id", metavar="COLUMN", help="The column that names records.")
     ] = None,
@@ -242,12 +255,25 @@ def match(
     model: Saved = None,
 ) -> None:
     """Find the duplicates within FILE, or the links between FILE and OTHER."""
-    check_outputs([model, source.file, other, pairs], [output, save])
+    check_outputs([model, source.file, other, pairs], [output, save, entities, merged, report])
+    check_outputs([previous], [output, save, merged, report])
     _refuse_with_model(model, drop=drop, keep=keep, save=save)
-    from nearkin.cli.match import run
+    from nearkin.cli.match import Outputs, run
 
     choices = {"ids": ids or (), "drop": drop or (), "keep": keep or (), "text_model": text_model}
-    run(source, other, pairs, suggest, min_probability, choices, output, save, model)
+    outputs = Outputs(output, save, entities, merged, report)
+    run(
+        source,
+        other,
+        pairs,
+        suggest,
+        min_probability,
+        one_to_one,
+        previous,
+        choices,
+        outputs,
+        model,
+    )
 
 
 @app.command()

@@ -1,16 +1,29 @@
 """`nearkin match`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from nearkin.cli.models import SavedModel
 from nearkin.cli.notes import note
 from nearkin.cli.options import Source
 from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
-from nearkin.search.records.files import match
+from nearkin.search.records.entities import entity_table
+from nearkin.search.records.files import Matching, match_files
 from nearkin.search.records.matcher import RecordMatcher
+from nearkin.search.records.merging import merge_records
+from nearkin.tables.read.source import TableFile, given_table, in_file
 from nearkin.tables.write import write_csv
+
+
+class Outputs(NamedTuple):
+    pairs: Path | None
+    model: Path | None
+    entities: Path | None
+    merged: Path | None
+    report: Path | None
 
 
 def run(
@@ -19,32 +32,80 @@ def run(
     pairs: Path | None,
     suggest: int | None,
     min_probability: float,
+    one_to_one: bool,
+    previous: Path | None,
     choices: dict[str, Any],
-    output: Path | None,
-    save_to: Path | None,
+    outputs: Outputs,
     model: Path | None,
 ) -> None:
-    if save_to is not None and pairs is None:
+    wants_entities = bool(outputs.entities or outputs.merged)
+    if outputs.model and pairs is None:
         raise ValueError("There is no model to save without --pairs.")
-    matcher = RecordMatcher(**choices)
-    if model is not None:
-        saved = SavedModel(model, choices["text_model"])
-        saved.require(
-            isinstance(saved.whole, RecordMatcher) and hasattr(saved.whole, "judge_"),
-            "match records",
-        )
-        matcher = saved.whole.set_params(ids=choices["ids"] or saved.whole.ids)
-    asked: dict[str, Any] = {"pairs": pairs, "suggest": suggest, "min_probability": min_probability}
+    if (wants_entities or outputs.report) and not (pairs or model):
+        raise ValueError("--entities, --merged and --report need --pairs or --model.")
+    if wants_entities and other:
+        raise ValueError("Entities are found within one table. Put both tables in one file.")
+    if previous and not wants_entities:
+        raise ValueError("--previous needs --entities or --merged.")
+    before = None
+    if previous:
+        with in_file(previous):
+            before = given_table(previous, TableFile.whole)
+
+    matcher = _matcher(choices, model)
     with show_progress():
-        found = match(source.file, other, matcher=matcher, **asked, **source.options)
-    if save_to is not None and hasattr(matcher, "judge_"):  # first, in case a pipe is closed
-        save(matcher, save_to)
-        note(f"Saved {save_to}.")
-    write_csv([found], output)
-    if "same" in found:
-        note("Put yes or no under 'same', for as many pairs as you like. Then pass it to --pairs.")
-    else:
-        groups = f" in {found['group'].nunique():,} groups" if "group" in found else ""
-        note(f"Found {len(found):,} pairs{groups}. --suggest lists the pairs to mark next.")
-    if save_to is not None and not hasattr(matcher, "judge_"):
-        raise ValueError("No model was saved, as too few pairs are marked as matches.")
+        asked = pairs, matcher, suggest, min_probability, one_to_one
+        matching = match_files(source.file, other, *asked, source.options)
+    if matching.found is not None:  # first, in case a pipe is closed
+        _write_files(matching, matcher, before, outputs, source.name)
+    if outputs.pairs or suggest or not wants_entities:
+        write_csv([matching.answer], outputs.pairs)
+        note(_about(matching.answer))
+    if matching.found is None and any(outputs[1:]):
+        what = "No model was saved" if outputs.model else "No other file was written"
+        raise ValueError(f"{what}, as too few pairs are marked as matches.")
+
+
+def _matcher(choices: dict[str, Any], model: Path | None) -> RecordMatcher:
+    if model is None:
+        return RecordMatcher(**choices)
+    saved = SavedModel(model, choices["text_model"])
+    matcher: RecordMatcher = saved.whole
+    saved.require(
+        isinstance(matcher, RecordMatcher) and hasattr(matcher, "judge_"), "match records"
+    )
+    matcher.set_params(ids=choices["ids"] or matcher.ids)
+    return matcher
+
+
+def _write_files(
+    matching: Matching, matcher: RecordMatcher, before: Any, outputs: Outputs, name: str
+) -> None:
+    found, names = matching.found, matching.tables.names[0]
+    assert found is not None
+    if outputs.model:
+        save(matcher, outputs.model)
+        note(f"Saved {outputs.model}.")
+    if outputs.entities or outputs.merged:
+        if before is not None and isinstance(names, pd.RangeIndex):
+            raise ValueError("--previous needs an id column, since a row's number can change.")
+        entities = entity_table(names, found.groups, found.confidence.round(4), before)
+        note(f"{len(entities):,} records are {entities['entity'].nunique():,} entities.")
+        if outputs.merged:
+            table = matching.tables.frames[0].set_axis(names)
+            write_csv([merge_records(table, entities)], outputs.merged)
+        if outputs.entities:
+            write_csv([entities], outputs.entities)
+    if outputs.report:
+        from nearkin.report.match_report import match_sections
+        from nearkin.report.page import write_page
+
+        sections = match_sections(matching.tables, found, matcher.column_weights_)
+        write_page(outputs.report, f"Matches in {name}", matching.advice, sections)
+
+
+def _about(answer: Any) -> str:
+    if "same" in answer:
+        return "Put yes or no under 'same', for as many pairs as you like. Then pass it to --pairs."
+    groups = f" in {answer['group'].nunique():,} groups" if "group" in answer else ""
+    return f"Found {len(answer):,} pairs{groups}. --suggest lists the pairs to mark next."

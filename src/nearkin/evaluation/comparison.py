@@ -163,8 +163,9 @@ class Comparison:
             return False
         rows, power = self.forward.rows, 1 if self.task.name == CLASSES else 0.5
         forward = self.forward.results[LEARNED].losses ** power
-        shuffled = self.results[LEARNED].losses[rows] ** power
-        is_real = forward.mean() > _CLEARLY_WORSE * shuffled.mean()
+        overall = self.results[LEARNED].losses ** power
+        shuffled = overall[rows]
+        is_real = forward.mean() > max(_CLEARLY_WORSE * shuffled.mean(), overall.mean())
         return bool(is_real and is_positive(forward - shuffled, np.arange(len(rows))))
 
     def facts(self) -> dict[str, Any]:
@@ -241,7 +242,8 @@ def compare_distances(
         classes = Classes(strata_of(y), groups=subjects)
         splits = list(retrieval_splits(classes.codes, held_out_share(folds), subjects))
         retrieval = validate_retrieval(metrics | {LEARNED: KGMML()}, features, classes, splits)
-    leaks = list(find_leaks(data.parsed, y, data.id_groups))
+    timing = None if forward is None else forward.timeline.name  # which is known beforehand
+    leaks = [name for name in find_leaks(data.parsed, y, data.id_groups) if name != timing]
     return Comparison(data, task, folds, results, retrieval, known, forward, leaks)
 
 

@@ -59,8 +59,13 @@ def score_forward(
     splits = [] if timeline is None else forward_splits(timeline.times, data.y)
     if timeline is None or not splits:
         if time is not None:
-            too_few = " has too few rows or different times to score forward in time."
+            too_few = f" needs {_FEWEST_ROWS} rows to fit on, and more at a later time."
             raise InputError(Parameter("time", time), too_few)
+        if any(column.role == DATE for column in data.parsed.columns):
+            logger.info(
+                "Too few rows have dates to score forward in time. %s scores those that do.",
+                Parameter("time"),
+            )
         return None
     if time is None:
         logger.info("%r is taken for the time. %s names another.", timeline.name, Parameter("time"))

@@ -38,8 +38,9 @@ class NaiveForecast(BaseEstimator):  # type: ignore[misc]
             latest, held = _latest(series[key][:cut], Y[:cut], window), slice(cut, cut + ahead)
             return float(((_looked_up(*latest, series[key][held]) - Y[held]) ** 2).sum())
 
-        choices = product(range(len(keys)), _WINDOWS)
-        key, window = min(choices, key=lambda choice: sum(error(*choice, cut) for cut in cuts))
+        choices = list(product(range(len(keys)), _WINDOWS))
+        errors = [sum(error(key, window, cut) for cut in cuts) for key, window in choices]
+        key, window = choices[np.argmin(errors)]
         self.columns_ = keys[key]
         self.latest_ = _latest(series[key], Y, window)
         return self

@@ -115,7 +115,7 @@ SCHEMAS = {
         "nearkin.search.index", "space_", "collection_", "id_column_", cloned=("model",)
     ),
     "RecordMatcher": Schema(
-        "nearkin.search.records.matcher", ("reader_", "importance_", "judge_", "odds_")
+        "nearkin.search.records.matcher", ("reader_", "importance_", "judge_", "odds_", "marks_")
     ),
     "TableModel": Schema("nearkin.search.table_model", ("rows_",), listed_parameters=_PIPELINE),
     # scikit-learn's
@@ -167,10 +167,11 @@ SCHEMAS = {
     "number_encoder": Schema("nearkin.tables.encode.amounts", class_name="NumberEncoder"),
     "number_sums": Schema("nearkin.metric.supervision.sums", class_name="NumberSums"),
     "occasions": Schema("nearkin.recommend.usage.histories", class_name="Occasions"),
+    "known_marks": Schema("nearkin.search.records.marks", class_name="KnownMarks"),
     "odds": Schema("nearkin.search.records.odds", class_name="Odds"),
     "pair_judge": Schema("nearkin.search.records.judge", class_name="PairJudge"),
     "places": Schema("nearkin.metric.predictors.places", class_name="Places"),
-    "rarities": Schema("nearkin.search.records.comparisons", class_name="Rarities"),
+    "rarities": Schema("nearkin.search.records.compare.comparisons", class_name="Rarities"),
     "recipe": Schema("nearkin.metric.learners.kgmml.recipe", class_name="Recipe"),
     "record_reader": Schema("nearkin.search.records.reading", class_name="RecordReader"),
     "references": Schema("nearkin.metric.predictors.votes", class_name="References"),

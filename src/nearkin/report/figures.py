@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from nearkin.report.plots import plot_bars, plot_rows
+from nearkin.report.plots import plot_bars, plot_probabilities, plot_rows
 
 
 def before_and_after(before: Any, after: Any, labels: Any, learned: str = "distance") -> Figure:
@@ -36,3 +36,7 @@ def single(plot: Callable[..., Any], *args: Any, size: tuple[float, float] = (6,
 
 def bars(names: Sequence[str], values: Any) -> Figure:
     return single(plot_bars, names, values, size=(7, 0.7 + 0.27 * min(len(names), 15)))
+
+
+def probability_histogram(probabilities: Any) -> Figure:
+    return single(plot_probabilities, probabilities, size=(7, 3))

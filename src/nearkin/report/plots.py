@@ -152,6 +152,16 @@ def plot_bars(names: Sequence[Any], values: Any, ax: Axes | None = None, most: i
     return ax
 
 
+def plot_probabilities(probabilities: Any, ax: Axes | None = None) -> Axes:
+    """How many pairs have each probability, on a logarithmic scale."""
+    ax = _axes(ax)
+    edges = np.linspace(0, 1, 21).tolist()
+    ax.hist(probabilities, edges, color=_BLUE, edgecolor="white", log=bool(len(probabilities)))
+    ax.set(xlabel="probability of a match", ylabel="pairs")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
 def plot_similarity(similarity: Any, labels: Any, ax: Axes | None = None) -> Axes:
     """A similarity matrix with its rows sorted by cluster. Good clusters are diagonal blocks."""
     ax = _axes(ax)

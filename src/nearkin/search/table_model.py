@@ -48,6 +48,11 @@ class TableModel(Pipeline):  # type: ignore[misc]
         """As in `MetricClassifier` and `MetricRegressor`."""
         return np.asarray(self[-1].novelty(self[0].transform(X)))
 
+    @available_if(lambda self: hasattr(self[-1], "familiarity"))  # type: ignore[untyped-decorator]
+    def familiarity(self, X: Any) -> Any:
+        """As in `MetricClassifier` and `MetricRegressor`."""
+        return self[-1].familiarity(self[0].transform(X))
+
     def fit(self, X: Any, y: Any = None, **parameters: Any) -> Self:
         """As in any Pipeline. The rows of the file are forgotten."""
         super().fit(X, y, **parameters)

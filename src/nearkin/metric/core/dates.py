@@ -32,6 +32,14 @@ class DateBlock:
         """
         return np.asarray((_times(X, self.columns) - self.first) / (self.last - self.first))
 
+    def is_missing(self, X: Rows) -> Array:
+        """Such a row lies at the centre of all cycles, or has the flag."""
+        V = lowered(dense(X[:, self.columns]).astype(float))
+        n_circles, has_flag = divmod(V.shape[1] - 1, 2)
+        if has_flag:
+            return np.asarray(V[:, -1] > 0.5)
+        return np.asarray((abs(V) < 1e-6).all(axis=1) & bool(n_circles))
+
 
 def find_dates(X: Rows, sample: Rows) -> list[DateBlock]:
     """The dates among the columns of X, of which `sample` holds some rows in memory."""

@@ -19,6 +19,7 @@ _PERIODS, _LEAST_SHARE = 4, 0.5
 _RIDGE = 0.01  # for each row, on the other columns: what they share with the time goes to the time
 _MOST_COLUMNS = 1000
 _REACH = 2.0  # in training periods before and after, beyond which the trend levels off too
+_UNDATED = 0.75  # training periods from their middle, to a quarter past their end
 _PLACEHOLDER = 50  # training periods, beyond which a date such as 9999-12-31 stands for none
 
 
@@ -37,6 +38,10 @@ class Trend:
         """What the trend adds to those outside the training period."""
         times = self._times(X)
         return np.outer(times.clip(-_REACH, 1 + _REACH) - times.clip(0, 1), self.slopes)
+
+    def if_undated(self, X: Rows) -> Array:
+        """(n, t) amounts by which a row without a date may be off, if it is of the next period."""
+        return np.outer(_UNDATED * self.date.is_missing(X), abs(self.slopes))
 
     def times(self, factors: Array) -> "Trend":
         return replace(self, slopes=self.slopes * factors)

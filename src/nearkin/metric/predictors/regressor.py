@@ -176,6 +176,9 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         if self.decay_ is not None:
             growth = np.sqrt(1 + self.decay_(queries.rows)) - 1
             ends += (ends - predictions[:, None]) * growth[:, None]
+        if self.scores_ is not None and (trend := self.scores_.trend) is not None:
+            margins = trend.if_undated(queries.rows)[:, : predictions.shape[1]]
+            ends += np.stack([-margins, margins], axis=1)
         if self.quantiles_ is not None:
             tails = [(1 - coverage) / 2, (1 + coverage) / 2]
             low, high = np.transpose(

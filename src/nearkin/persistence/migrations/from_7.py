@@ -47,6 +47,12 @@ def _migrated(old: Fields, read: Read) -> Fields:
         parameters |= {"decimal": None, "has_thousands": False, "distribution": None}
     elif name == "SimilarityRecommender":
         state = state and state | {"unrated_": None}
+    elif name == "RecordMatcher":
+        state = state and state | {"marks_": None}
+    elif name == "RecordReader":
+        parameters["joins_scripts"] = False
+    elif name == "DateEncoder":
+        parameters["strays"] = {"tuple": []}
     elif name == "Blend":
         parameters["least_popularity"] = 0.0
     elif name == "NgramEncoder":

@@ -1,29 +1,43 @@
 """Matching the records of files, as the command does."""
 
 import os
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from nearkin.inputs.validation import check_number
-from nearkin.numerics.arrays import Array
 from nearkin.runtime.files import FilePath
-from nearkin.runtime.messages import logger
-from nearkin.search.records.candidates import near_pairs, pair_keys, pairs_besides, plain_importance
-from nearkin.search.records.fields import naming_columns
-from nearkin.search.records.marks import Marks, Tables
+from nearkin.runtime.messages import InputError, Parameter, logger
+from nearkin.search.records.compare.fields import naming_columns
+from nearkin.search.records.marks import NO_MARKS, Marks, Tables
 from nearkin.search.records.matcher import RecordMatcher, listed_matches
 from nearkin.search.records.reading import RecordReader
-from nearkin.search.records.suggestions import sheet_to_mark, spread_over
+from nearkin.search.records.resolving import Resolution
+from nearkin.search.records.suggestions import (
+    first_suggestions,
+    next_suggestions,
+    require_same_records,
+    sheet_to_mark,
+)
 from nearkin.search.table_model import telling_column
 from nearkin.tables.names import loose
 from nearkin.tables.read.pairs import Vocabulary, read_links, row_names, row_names_in
 from nearkin.tables.read.source import TableFile, given_table, in_file
 
 _FIRST_SUGGESTIONS = 100
-_DOUBTFUL = 0.1
+_GOOD_ENOUGH = 0.98
+
+
+@dataclass(frozen=True)
+class Matching:
+    """The `answer` of `match`, and what was `found` if there was a matcher to judge the pairs."""
+
+    tables: Tables
+    answer: Any
+    found: Resolution | None = None
+    advice: str = ""
 
 
 def match(
@@ -34,6 +48,7 @@ def match(
     matcher: RecordMatcher | None = None,
     suggest: int | None = None,
     min_probability: float = 0.5,
+    one_to_one: bool = False,
     **options: Any,
 ) -> Any:
     """Find duplicates or links, or the pairs most worth marking, as `nearkin match` does.
@@ -52,6 +67,8 @@ def match(
     suggest : int, optional
         Return this many pairs to mark. With neither pairs nor a fitted matcher, the default is 100.
     min_probability : float in [0, 1]
+    one_to_one : bool
+        As in `RecordMatcher.link`.
     **options
         As in `read_table`, for both tables. `encoding` applies to the pairs too.
 
@@ -61,30 +78,70 @@ def match(
         As from `RecordMatcher.duplicates` or `link`. Suggestions have `first`, `second`, an empty
         `same` and both records' cells. The pairs that are marked already follow them.
     """
-    check_number("suggest", suggest, None, low=1, whole=True)
-    check_number("min_probability", min_probability, high=1)
     matcher = RecordMatcher() if matcher is None else matcher
+    asked = pairs, matcher, suggest, min_probability, one_to_one
+    return match_files(table, other, *asked, options).answer
+
+
+def match_files(
+    table: Any,
+    other: Any,
+    pairs: FilePath | None,
+    matcher: RecordMatcher,
+    suggest: int | None,
+    least: float,
+    one_to_one: bool,
+    options: dict[str, Any],
+) -> Matching:
+    check_number("suggest", suggest, None, low=1, whole=True)
+    check_number("min_probability", least, high=1)
+    if one_to_one and other is None:
+        raise InputError(Parameter("one_to_one"), " needs two tables.")
     tables, vocabularies = _read_tables(table, other, matcher._asked.ids, options)
-    marks = Marks(np.empty((0, 2), np.intp), np.empty(0, bool))
-    if pairs is not None:
-        ends, same = read_links(pairs, *vocabularies, encoding=options.get("encoding"))
-        marks = Marks.of(ends + np.array([0, tables.n_left or 0]), same, tables)
+    marks = NO_MARKS if pairs is None else _read_marks(pairs, tables, vocabularies, options)
 
     is_fitted = hasattr(matcher, "judge_")
     if not (is_fitted or marks.can_teach) and (pairs is None or suggest):
         with matcher._running():
-            return _first_suggestions(tables, marks, matcher, suggest or _FIRST_SUGGESTIONS)
+            reader, records = RecordReader.fit(tables, matcher._asked, None)
+            chosen = first_suggestions(records, marks, tables.n_left, suggest or _FIRST_SUGGESTIONS)
+        return Matching(tables, sheet_to_mark(tables, chosen, marks, list(reader.roles)))
+
     with matcher._running() if is_fitted else matcher._fitting():
         records = matcher.reader_(tables) if is_fitted else matcher._fit(tables, marks)
-        found, chances = matcher._candidates(records, tables.n_left)
-    is_new = ~np.isin(pair_keys(found), pair_keys(marks.pairs))
-    found, chances = found[is_new], chances[is_new]
+        found = matcher._resolve(tables, records, marks, least)
+    links = None if other is None else found.listed(least, one_to_one)
+    advice = _advice(*found.expected_scores(links), None if is_fitted else len(marks.same))
+    logger.info(advice)
     if suggest:
-        chosen = _most_doubtful(found, chances, suggest)
-        return sheet_to_mark(tables, chosen, marks, list(matcher.reader_.roles))
-    known = marks.pairs[marks.same]
-    found, chances = np.vstack([known, found]), np.r_[np.ones(len(known)), chances.round(6)]
-    return listed_matches(tables, found, chances, min_probability)
+        chosen = next_suggestions(found, suggest)
+        answer = sheet_to_mark(tables, chosen, marks, list(matcher.reader_.roles))
+    else:
+        answer = listed_matches(tables, found, least, one_to_one).round({"probability": 6})
+    return Matching(tables, answer, found, advice)
+
+
+def _advice(precision: float, recall: float, n_marks: int | None) -> str:
+    """`n_marks` is None for a matcher that was fitted before."""
+    if not recall:
+        return "No records seem to match."
+    said = f"The model estimates its precision at {precision:.1%} and its recall at {recall:.1%}."
+    if n_marks is None:
+        return said
+    if n_marks <= _FIRST_SUGGESTIONS:
+        return f"{said} That is unsure with so few marks, so another round is worth it."
+    is_worth = min(precision, recall) < _GOOD_ENOUGH
+    return f"{said} Another round of marks {'is worth it' if is_worth else 'would change little'}."
+
+
+def _read_marks(
+    path: FilePath, tables: Tables, vocabularies: list[Vocabulary], options: dict[str, Any]
+) -> Marks:
+    ends, same, sheet = read_links(path, *vocabularies, encoding=options.get("encoding"))
+    for side, number in enumerate((0, -1)):
+        if isinstance(tables.names[number], pd.RangeIndex):
+            require_same_records(sheet, tables.frames[number], ends[:, side], side + 1)
+    return Marks.of(ends + np.array([0, tables.n_left or 0]), same, tables)
 
 
 def _read_tables(
@@ -113,22 +170,3 @@ def _names_in(frame: Any, asked: list[str]) -> Any:
     if names and names[0] not in whole and loose(names[0]) in map(loose, asked):
         raise ValueError(f"Column {names[0]!r} cannot name the records, as it has gaps or repeats.")
     return row_names_in(frame[whole])
-
-
-def _first_suggestions(tables: Tables, marks: Marks, matcher: RecordMatcher, count: int) -> Any:
-    """Near pairs under the plain distance, from the plainly alike to the hardly alike."""
-    reader, records = RecordReader.fit(tables, matcher._asked, None)
-    importance = plain_importance(len(reader.roles))
-    near = pairs_besides(near_pairs(records.vectors(importance), tables.n_left), marks.pairs)
-    likeness = records.scores(near, lambda compared: records.cosines(compared) @ importance)
-    top = np.argsort(-likeness, kind="stable")[: max(2 * len(tables), count)]
-    chosen = top[spread_over(likeness[top], near[top], count)]
-    return sheet_to_mark(tables, near[chosen], marks, list(reader.roles))
-
-
-def _most_doubtful(pairs: Array, chances: Array, count: int) -> Array:
-    """Evenly over the chances that leave doubt, or else those that leave the most."""
-    doubts = np.minimum(chances, 1 - chances)
-    top = np.argsort(-doubts, kind="stable")[: max((doubts > _DOUBTFUL).sum(), 2 * count)]
-    log_odds = special.logit(chances[top].clip(1e-9, 1 - 1e-9))
-    return np.asarray(pairs[top[spread_over(log_odds, pairs[top], count)]])

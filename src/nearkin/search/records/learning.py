@@ -5,12 +5,12 @@ import numpy as np
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.sampling import sample_rows
 from nearkin.search.records.candidates import (
-    near_pairs,
+    candidate_pairs,
     pairs_besides,
     plain_importance,
     random_pairs,
 )
-from nearkin.search.records.comparisons import Records
+from nearkin.search.records.compare.comparisons import Records
 from nearkin.search.records.judge import PairJudge, judge_and_rehearse, logistic
 from nearkin.search.records.marks import Marks
 from nearkin.search.records.odds import Odds
@@ -37,7 +37,7 @@ def learn_from_marks(
     importance = _importance(records.cosines(compared), same, records.tokens.n_columns)
 
     asked = sample_rows(n, _SURVEYED_RECORDS, rng)
-    near = pairs_besides(near_pairs(records.vectors(importance), n_left, asked), marks.pairs)
+    near = pairs_besides(candidate_pairs(records, importance, n_left, asked), marks.pairs)
     surveyed = 1 - (1 - len(asked) / n) ** 2  # the chance that either end of a pair was asked
 
     def learn(compared: Array, same: Array) -> tuple[PairJudge, Odds, Array]:

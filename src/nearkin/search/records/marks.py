@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, turns
+from nearkin.numerics.graph.linkage import components, shortest_chain
 from nearkin.runtime.messages import warn
 from nearkin.search.ids import flat_ids, refuse_ids
 from nearkin.search.records.candidates import pair_keys
+from nearkin.search.records.compare.tokens import Tokens
 from nearkin.tables.frames import as_frame
 
 _FEWEST_MATCHES = 3
@@ -60,14 +62,14 @@ class Tables:
 
 
 class Marks(NamedTuple):
-    """Distinct pairs of record numbers, the lower first, and whether each is a match."""
+    """Pairs of record numbers, the lower first, and whether each is a match."""
 
     pairs: Array
     same: Array
 
     @classmethod
     def of(cls, pairs: Array, same: Any, tables: Tables) -> "Marks":
-        """A record paired with itself says nothing, and a pair that is given twice counts once."""
+        """A record paired with itself says nothing, and a mark that is given twice counts once."""
         same = np.ones(len(pairs), bool) if same is None else np.asarray(same)
         if same.shape != (len(pairs),):
             raise ValueError(
@@ -77,12 +79,39 @@ class Marks(NamedTuple):
             raise ValueError(f"A mark is True or False, or 1, 0 or -1; got {odd!r}.")
         differs = pairs[:, 0] != pairs[:, 1]
         pairs, same = np.sort(pairs[differs], axis=1), (same == 1)[differs].astype(bool)
-        _, first, copies = np.unique(pair_keys(pairs), return_index=True, return_inverse=True)
-        is_torn = np.bincount(copies, same != same[first][copies], len(first)) > 0
-        for a, b in tables.named(pairs[first[is_torn][:1]]).to_numpy(object).tolist():
-            warn(f"Pairs marked both ways are skipped: {is_torn.sum():,}, as {a!r} and {b!r}.")
-        kept = np.sort(first[~is_torn])
-        return cls(pairs[kept], same[kept])
+        is_first = ~pd.DataFrame({"key": pair_keys(pairs), "same": same}).duplicated().to_numpy()
+        return cls(pairs[is_first], same[is_first])
+
+    def over(self, others: "Marks") -> "Marks":
+        """These marks, and the others' for any other pair."""
+        kept = ~np.isin(pair_keys(others.pairs), pair_keys(self.pairs))
+        return Marks(
+            np.vstack([self.pairs, others.pairs[kept]]), np.r_[self.same, others.same[kept]]
+        )
+
+    def for_learning(self, tables: Tables) -> "Marks":
+        is_torn = self._is_torn
+        for a, b in tables.named(self.pairs[is_torn][:1]).to_numpy(object).tolist():
+            warn(f"Pairs marked both ways are skipped: {is_torn.sum() // 2:,}, as {a!r} and {b!r}.")
+        return Marks(self.pairs[~is_torn], self.same[~is_torn])
+
+    def require_consistent(self, tables: Tables) -> None:
+        """Refuse a "no" between two records that a "yes", or in one table a chain, joins."""
+        matches, is_torn = self.pairs[self.same], self._is_torn
+        if tables.n_left is None:
+            is_torn = np.equal(*components(matches, len(tables))[self.pairs.T])
+        if len(torn := self.pairs[is_torn & ~self.same]):
+            names = np.concatenate([each.to_numpy(object) for each in tables.names])
+            chain = [repr(name) for name in names[shortest_chain(matches, *torn[0])].tolist()]
+            more = f" {len(torn) - 1:,} more pairs are contradicted too." * (len(torn) > 1)
+            raise ValueError(
+                f"The marks contradict each other: {chain[0]} and {chain[-1]} are marked no, but "
+                f"pairs marked yes give {' = '.join(chain)}. Correct one of those marks.{more}"
+            )
+
+    @property
+    def _is_torn(self) -> Array:
+        return np.asarray(pd.Series(pair_keys(self.pairs)).duplicated(keep=False))
 
     @property
     def can_teach(self) -> bool:
@@ -93,3 +122,31 @@ class Marks(NamedTuple):
             raise ValueError(
                 f"At least {_FEWEST_MATCHES} pairs must be matches; got {self.same.sum()}."
             )
+
+
+NO_MARKS = Marks(np.empty((0, 2), np.intp), np.empty(0, bool))
+
+
+@dataclass(frozen=True)
+class KnownMarks:
+    """Marks that name their records by content, and so hold in any table that has those records."""
+
+    keys: Array
+    same: Array
+
+    @classmethod
+    def of(cls, marks: Marks, tokens: Tokens) -> "KnownMarks":
+        return cls(_record_keys(tokens)[marks.pairs], marks.same)
+
+    def among(self, tokens: Tokens, n_left: int | None) -> Marks:
+        pairs = pd.Index(_record_keys(tokens)).get_indexer(self.keys.ravel()).reshape(-1, 2)
+        pairs.sort(axis=1)
+        kept = pairs[:, 0] >= 0
+        if n_left is not None:
+            kept &= (pairs[:, 0] < n_left) & (pairs[:, 1] >= n_left)
+        return Marks(pairs[kept], self.same[kept])
+
+
+def _record_keys(tokens: Tokens) -> Array:
+    """Copies of a record are told apart by their order."""
+    return np.asarray(tokens.hashes + turns(tokens.originals))

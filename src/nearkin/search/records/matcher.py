@@ -10,17 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.base import Estimator
 from nearkin.inputs.validation import check_number, seeded
 from nearkin.numerics.arrays import Array
-from nearkin.search.records.candidates import (
-    groups_of,
-    near_pairs,
-    pairs_besides,
-    pairs_in_groups,
-)
-from nearkin.search.records.comparisons import Records
-from nearkin.search.records.fields import Asked
+from nearkin.search.ids import refuse_ids
+from nearkin.search.records.compare.comparisons import Records
+from nearkin.search.records.compare.fields import Asked
+from nearkin.search.records.entities import entity_table
 from nearkin.search.records.learning import learn_from_marks
-from nearkin.search.records.marks import Marks, Tables
+from nearkin.search.records.marks import NO_MARKS, KnownMarks, Marks, Tables
 from nearkin.search.records.reading import RecordReader
+from nearkin.search.records.resolving import EVEN_CHANCE, Resolution, resolve_records
 from nearkin.tables.names import name_list
 
 
@@ -59,6 +56,8 @@ class RecordMatcher(Estimator):
     >>> matcher = RecordMatcher().fit(table, [(0, 7), (1, 8), (2, 9), (0, 1)], [1, 1, 1, 0])
     >>> matcher.duplicates(table).sort_values("first")[["first", "second"]].values.tolist()
     [[0, 7], [1, 8], [2, 9], [4, 10]]
+    >>> matcher.resolve(table)["entity"].nunique()
+    7
     """
 
     def __init__(
@@ -113,6 +112,35 @@ class RecordMatcher(Estimator):
         """Whether each pair is more likely a match than not."""
         return np.asarray(self.predict_proba(table, pairs, other=other)[:, 1] >= 0.5)
 
+    def resolve(self, table: Any, previous: Any = None) -> Any:
+        """The entity of every record.
+
+        Two groups of records are joined while their pairs have a mean probability of a half. The
+        marks of `fit` hold for the records that are in this table: a "yes" is always joined, and a
+        "no" never is. Marks that contradict each other raise a `ValueError` that names them.
+
+        Parameters
+        ----------
+        table : DataFrame (pandas, Polars or Arrow)
+            All records, the earlier ones too.
+        previous : DataFrame, optional
+            The result of an earlier run, in which a record had the same index label. Each of its
+            entities passes its id to the new one that has most of its records.
+
+        Returns
+        -------
+        DataFrame
+            Each record's `id` in the table's index, its `entity`, and the `confidence` from 0 to 1
+            that it belongs there and nowhere else. Given `previous`, a column of that name has the
+            earlier entity. `attrs["merges"]` then maps each entity that joins earlier ones to
+            those, and `attrs["splits"]` each earlier one that came apart to its new entities.
+        """
+        check_is_fitted(self)
+        with self._running():
+            tables = Tables.of(table)
+            found = self._resolve(tables, self.reader_(tables))
+            return entity_table(tables.names[0], found.groups, found.confidence, previous)
+
     def duplicates(self, table: Any, min_probability: float = 0.5) -> Any:
         """The pairs within a table that match, with the likeliest first.
 
@@ -120,16 +148,20 @@ class RecordMatcher(Estimator):
         -------
         DataFrame
             The `first` and `second` record's label, their `probability`, and their `group` from 1.
-            Records share a group if listed pairs join them, directly or through others.
+            The groups are the entities of `resolve`, so a pair whose records are in two has none.
+            Of an entity with over 100 records, only some pairs are listed.
         """
         return self._list(Tables.of(table), min_probability)
 
-    def link(self, left: Any, right: Any, min_probability: float = 0.5) -> Any:
+    def link(
+        self, left: Any, right: Any, min_probability: float = 0.5, *, one_to_one: bool = False
+    ) -> Any:
         """As `duplicates`, with each `first` in `left` and each `second` in `right`, and no group.
 
-        A record may have several links.
+        A record may have several links. With `one_to_one` it has at most one, and the links are
+        the set with the greatest sum of log odds.
         """
-        return self._list(Tables.of(left, right), min_probability)
+        return self._list(Tables.of(left, right), min_probability, one_to_one)
 
     @property
     def column_weights_(self) -> dict[str, float]:
@@ -142,37 +174,48 @@ class RecordMatcher(Estimator):
         return Asked(*map(name_list, (self.ids, self.drop, self.keep)))
 
     def _fit(self, tables: Tables, marks: Marks) -> Records:
-        marks.require_matches()
+        taught = marks.for_learning(tables)
+        taught.require_matches()
         self.reader_, records = RecordReader.fit(tables, self._asked, self.text_model)
-        lesson = learn_from_marks(records, marks, tables.n_left, seeded(self.random_state))
+        lesson = learn_from_marks(records, taught, tables.n_left, seeded(self.random_state))
         self.importance_, self.judge_, self.odds_ = lesson
+        self.marks_: KnownMarks | None = KnownMarks.of(marks, records.tokens)
         return records
 
     def _chances(self, records: Records, pairs: Array, n_records: int) -> Array:
         return self.odds_(records.scores(pairs, self.judge_), n_records)
 
-    def _candidates(self, records: Records, n_left: int | None) -> tuple[Array, Array]:
-        """The near pairs and the rest of each group that those find, with their chances."""
-        pairs = near_pairs(records.vectors(self.importance_), n_left)
-        chances = self._chances(records, pairs, len(records))
-        more = pairs_besides(pairs_in_groups(groups_of(pairs[chances >= 0.5], len(records))), pairs)
-        more = more if n_left is None else more[(more[:, 0] < n_left) & (more[:, 1] >= n_left)]
-        return np.vstack([pairs, more]), np.r_[chances, self._chances(records, more, len(records))]
+    def _resolve(
+        self, tables: Tables, records: Records, marks: Marks = NO_MARKS, least: float = EVEN_CHANCE
+    ) -> Resolution:
+        """Under these marks and those of the fit."""
+        if self.marks_ is not None:
+            marks = marks.over(self.marks_.among(records.tokens, tables.n_left))
+        marks.require_consistent(tables)
 
-    def _list(self, tables: Tables, least: float) -> Any:
+        def judge(pairs: Array) -> Array:
+            return self._chances(records, pairs, len(records))
+
+        cut = max(least, EVEN_CHANCE)
+        return resolve_records(records, self.importance_, judge, marks, tables.n_left, cut)
+
+    def _list(self, tables: Tables, least: float, one_to_one: bool = False) -> Any:
         check_is_fitted(self)
         check_number("min_probability", least, high=1)
         with self._running():
-            return listed_matches(
-                tables, *self._candidates(self.reader_(tables), tables.n_left), least
-            )
+            found = self._resolve(tables, self.reader_(tables), least=least)
+            return listed_matches(tables, found, least, one_to_one)
 
 
-def listed_matches(tables: Tables, pairs: Array, chances: Array, least: float) -> Any:
+def listed_matches(tables: Tables, found: Resolution, least: float, one_to_one: bool) -> Any:
     """What `duplicates` and `link` return."""
-    kept = np.flatnonzero(chances >= least)
-    kept = kept[np.lexsort((*pairs[kept].T[::-1], -chances[kept]))]
-    table = tables.named(pairs[kept]).assign(probability=chances[kept])
+    kept = found.listed(least, one_to_one)
+    table = tables.named(found.pairs[kept]).assign(probability=found.chances[kept])
+    if one_to_one:
+        for side in table["first"], table["second"]:
+            refuse_ids(pd.Index(side[side.duplicated()]), "marked yes twice, so not one to one")
     if tables.n_left is None:
-        table["group"] = 1 + pd.factorize(groups_of(pairs[kept], len(tables))[pairs[kept, 0]])[0]
+        first, second = found.groups[found.pairs[kept].T]
+        numbers = 1 + pd.factorize(np.where(first == second, first, np.nan))[0]
+        table["group"] = numbers if numbers.all() else pd.arrays.IntegerArray(numbers, numbers == 0)
     return table

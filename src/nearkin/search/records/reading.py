@@ -9,32 +9,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.numerics.arrays import Array
-from nearkin.search.records.comparisons import Rarities, Records
-from nearkin.search.records.fields import Asked, Fields, choose_fields, read_fields
+from nearkin.search.records.compare.comparisons import Rarities, Records
+from nearkin.search.records.compare.fields import Asked, Fields, choose_fields, read_fields
+from nearkin.search.records.compare.tokens import Tokens
 from nearkin.search.records.marks import Tables
-from nearkin.search.records.tokens import Tokens
 from nearkin.tables.encode.sentences import SentenceEncoder
 from nearkin.tables.names import loose
 from nearkin.tables.parse.labels import Labels, distinct_text
 
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+
 
 @dataclass(frozen=True)
 class RecordReader:
-    """The compared columns' `roles`, and what was learned of their text without any marks."""
+    """The compared columns' `roles`, and what was learned of their text without any marks.
+
+    `joins_scripts` drops the spaces in scripts that need none, such as Chinese.
+    """
 
     roles: dict[str, str]
     rarities: Rarities
     sentences: SentenceEncoder | None
+    joins_scripts: bool
 
     @classmethod
     def fit(cls, tables: Tables, asked: Asked, text_model: Any) -> tuple["RecordReader", Records]:
         roles = choose_fields(tables.frames, asked)
         roles = {name: roles[name] for name in sorted(roles, key=loose)}  # whatever a file's order
         fields = read_fields(tables.frames, roles)
-        tokens, sentences = Tokens.of(fields.texts), None
+        tokens, sentences = Tokens.of([*map(_joined, fields.texts)]), None
         if text_model is not None:
             sentences = SentenceEncoder.fit(os.fspath(text_model))[0]
-        reader = cls(roles, Rarities.of(tokens), sentences)
+        reader = cls(roles, Rarities.of(tokens), sentences, True)
         return reader, reader._records(fields, tokens)
 
     def __call__(self, tables: Tables, numbers: Array | None = None) -> Records:
@@ -42,7 +48,8 @@ class RecordReader:
         fields = read_fields(tables.frames, self.roles)
         if numbers is not None and len(numbers):
             fields = Fields([text.take(numbers) for text in fields.texts], fields.amounts[numbers])
-        return self._records(fields, Tokens.of(fields.texts))
+        texts = [*map(_joined, fields.texts)] if self.joins_scripts else fields.texts
+        return self._records(fields, Tokens.of(texts))
 
     def _records(self, fields: Fields, tokens: Tokens) -> Records:
         meanings = (
@@ -51,6 +58,14 @@ class RecordReader:
             else self.sentences.encode(_whole(fields)).astype(np.float32)
         )
         return Records(tokens, self.rarities.weights(), fields.amounts, meanings)
+
+
+def _joined(text: Any) -> Any:
+    if pc.all(pc.string_is_ascii(text)).as_py():
+        return text
+    for pattern in rf"({_UNSPACED})[\s\pZ]+", rf"[\s\pZ]+({_UNSPACED})":
+        text = pc.replace_substring_regex(text, pattern, r"\1")
+    return text
 
 
 def _whole(fields: Fields) -> Labels:

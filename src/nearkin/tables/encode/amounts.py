@@ -55,19 +55,26 @@ class NumberEncoder:
 
 @dataclass(frozen=True)
 class DateEncoder:
-    """A trend, and a point on a circle for each of the `cycles` that the training rows go round."""
+    """A trend, and a point on a circle for each of the `cycles` that the training rows go round.
+
+    The `strays` are training dates far from all others, such as 9999-12-31 or a mistyped year. They
+    count as missing, or they would pull on the predictions for all dates beyond the `span`.
+    """
 
     centre: float
     scale: float
     cycles: tuple[str, ...]
     span: tuple[float, float]
     flags_gaps: bool
+    strays: tuple[float, ...]
 
     @classmethod
     def fit(cls, days: Array) -> tuple["DateEncoder", str]:
         known, gaps = _known(days)
         span = _usual_range(known)
-        known = evenly_spaced(known[(span[0] <= known) & (known <= span[1])], _TYPICAL_ROWS)
+        is_usual = (span[0] <= known) & (known <= span[1])
+        strays = tuple(np.unique(known[~is_usual]).tolist())
+        known = evenly_spaced(known[is_usual], _TYPICAL_ROWS)
         low, centre, high = np.quantile(known, [0.1, 0.5, 0.9]).tolist()
         cycles = tuple(
             name
@@ -77,7 +84,9 @@ class DateEncoder:
         scale = (high - low) / 2.56 or float(known.std()) or 1.0
         note = f"{day_text(span[0])} to {day_text(span[1])}, as a trend"
         note += f" and by {', '.join(cycles)}" * bool(cycles) + f"; {gaps:,} missing" * bool(gaps)
-        return cls(centre, scale, cycles, span, bool(gaps)), note
+        if strays:
+            note += f"; far-off dates such as {day_text(strays[-1])} count as missing"
+        return cls(centre, scale, cycles, span, bool(gaps or strays), strays), note
 
     @property
     def suffixes(self) -> tuple[str, ...]:
@@ -85,6 +94,7 @@ class DateEncoder:
         return " trend", *circles, *[GAP_SUFFIX] * self.flags_gaps, _REST
 
     def encode(self, days: Array) -> Array:
+        days = np.where(np.isin(days, self.strays), np.nan, days) if self.strays else days
         parts = [
             (days - self.centre) / self.scale,
             *(_circle(days, _CYCLES[c]) for c in self.cycles),

@@ -19,7 +19,9 @@ _ID_WORD = re.compile(r"\b(id|uuid|guid|key)\b")
 _SERIAL_WORD = re.compile(
     r"\b(no|nr|num|number|code|serial)$|^(account|case|client|customer|patient|subject|user)$"
 )
-_TIME_WORD = re.compile(r"\b(year|quarter|month|week|day|hour|minute|second|time|period|age)s?\b")
+_TIME_WORD = re.compile(
+    r"\b(date|year|quarter|month|week|day|hour|minute|second|time|period|age)s?\b"
+)
 _POSTAL_NAME = re.compile(r"(\w+ )?(zip( ?code)?|post(al)? ?code|plz)")
 
 

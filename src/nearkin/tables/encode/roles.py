@@ -59,7 +59,7 @@ def role_of_type(cells: Any) -> str | None:
     """The role that the cells' own type gives, if it is more than numbers or text."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return CATEGORY
-    if cells.dtype.kind == "M":
+    if cells.dtype.kind == "M" or isinstance(cells.dtype, pd.PeriodDtype):
         return DATE
     if cells.dtype.kind == "b":
         return BOOLEAN

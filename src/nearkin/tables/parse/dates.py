@@ -64,6 +64,8 @@ def read_dates(column: Any, order: str | None = None) -> Dates:
 
     A cell that is a date only in the other order is read in that one, with a warning.
     """
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
     if column.dtype.kind == "M":
         # Through an index, since pandas 2.2 moves an Arrow column to UTC as it drops the zone.
         naive = pd.DatetimeIndex(column).tz_localize(None) if _has_zone(column.dtype) else column

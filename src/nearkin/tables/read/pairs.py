@@ -71,17 +71,22 @@ def read_pairs(path: FilePath, ids: Any, **options: Any) -> tuple[Array, Array |
     similar : array of shape (m,), or None for two columns
     """
     rows = row_names(ids)
-    return _read(path, rows, rows, False, options)
+    return _read(path, rows, rows, False, options)[:2]
 
 
-def read_links(path: FilePath, *rows: Vocabulary, **options: Any) -> tuple[Array, Array | None]:
-    """`read_pairs` within one table, or from one to a second. Rows without a mark are skipped."""
+def read_links(
+    path: FilePath, *rows: Vocabulary, **options: Any
+) -> tuple[Array, Array | None, Any]:
+    """`read_pairs` within one table, or from one to a second, and the file's rows of those pairs.
+
+    Rows without a mark are skipped.
+    """
     return _read(path, rows[0], rows[-1], True, options)
 
 
 def _read(
     path: FilePath, first: Vocabulary, second: Vocabulary, skips_blanks: bool, options: Any
-) -> tuple[Array, Array | None]:
+) -> tuple[Array, Array | None, Any]:
     either = Vocabulary(first.texts.append(second.texts).unique(), first.meaning)
 
     def is_pair(cells: Any) -> bool:
@@ -106,7 +111,7 @@ def _read(
         logger.info("Each of %r and %r is %s.", *ends, first.meaning)
     else:
         logger.info("%r is %s, and %r is %s.", ends[0], first.meaning, ends[1], second.meaning)
-    return pairs, similar
+    return pairs, similar, table
 
 
 def _marked_rows(table: Any, mark: str) -> Any:

@@ -65,6 +65,17 @@ class Tokens:
         """In how many records each token stands."""
         return _spread(self.starts, self.entries)
 
+    @cached_property
+    def hashes(self) -> Array:
+        """One for each record, which records share that have the same tokens."""
+        return _record_hashes(self.starts, self.entries)
+
+    @cached_property
+    def originals(self) -> Array:
+        """For each record, the first that has the same tokens."""
+        _, first, numbers = np.unique(self.hashes, return_index=True, return_inverse=True)
+        return np.asarray(first[numbers])
+
 
 def _cut(columns: list[Any]) -> tuple[Array, Array]:
     """Case and accents go, and any run of signs inside a word becomes one joiner."""
@@ -166,3 +177,11 @@ def _spread(starts: Array, entries: Array) -> Array:
             counts[token] += token != last
             last = token
     return counts
+
+
+@compiled
+def _record_hashes(starts: Array, entries: Array) -> Array:
+    hashes = np.empty(len(starts) - 1, np.int64)
+    for i in range(len(hashes)):
+        hashes[i] = _hashed(entries[starts[i] : starts[i + 1]])
+    return hashes

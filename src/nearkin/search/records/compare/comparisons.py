@@ -9,7 +9,7 @@ from scipy import sparse
 from nearkin.numerics.arrays import Array, Sparse
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.threads import blocks, thread_map
-from nearkin.search.records.tokens import (
+from nearkin.search.records.compare.tokens import (
     COLUMN_BITS,
     COLUMN_MASK,
     HASH_BITS,
@@ -91,11 +91,12 @@ class Records:
         """Those among the comparisons: for each column and kind, and then the whole record's."""
         return compared[:, : (self.tokens.n_columns + 1) * N_KINDS * N_MEASURES : N_MEASURES]
 
-    def vectors(self, importance: Array) -> Sparse:
+    def vectors(self, importance: Array, is_wanted: Array) -> Sparse:
         """Sparse rows whose product is about the sum of the `cosines`, by their `importance`.
 
         Each has length 1 with the tokens that no other record has, which are left out. A token has
-        one coordinate in whichever column it stands, so that swapped columns do no harm.
+        one coordinate in whichever column it stands, so that swapped columns do no harm. The rows
+        of records that are not wanted are empty.
         """
         starts, entries = self.tokens.starts, self.tokens.entries
         importance = importance.reshape(self.tokens.n_columns + 1, N_KINDS)
@@ -103,7 +104,7 @@ class Records:
 
         def some(rows: slice) -> Sparse:
             own = starts[rows.start : rows.stop + 1]
-            parts = _vectors(own, entries, self.weights, importance, is_shared)
+            parts = _vectors(own, entries, self.weights, importance, is_shared, is_wanted[rows])
             return sparse.csr_array(parts, (len(own) - 1, N_TOKENS))
 
         return sparse.vstack(thread_map(some, blocks(len(self), _RECORDS_AT_A_TIME)), "csr")
@@ -161,14 +162,19 @@ def _measure(total: Array, found: Array, shared: Array, out: Array) -> None:
 
 @compiled
 def _vectors(
-    starts: Array, entries: Array, weights: Array, importance: Array, is_shared: Array
+    starts: Array,
+    entries: Array,
+    weights: Array,
+    importance: Array,
+    is_shared: Array,
+    is_wanted: Array,
 ) -> tuple[Array, Array, Array]:
     whole, totals = len(importance) - 1, np.empty(importance.shape)
     ends, size = np.zeros(len(starts), np.int32), 0
     tokens = np.empty(starts[-1] - starts[0], np.int32)
     values = np.empty(len(tokens), np.float32)
     for i in range(len(starts) - 1):
-        own, first, last = entries[starts[i] : starts[i + 1]], size, -1
+        own, first, last = entries[starts[i] : starts[i + is_wanted[i]]], size, -1
         totals[:] = 0
         for entry in own:
             token, column = entry >> COLUMN_BITS, entry & COLUMN_MASK

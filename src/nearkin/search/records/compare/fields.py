@@ -49,7 +49,7 @@ def naming_columns(frame: Any, ids: Sequence[str]) -> tuple[list[str], list[str]
     for name in frame.columns.difference(numberings, sort=False):
         if role_of_type(frame[name]) == VECTOR:
             continue
-        is_filled = ~is_empty(text := _as_text(frame[name]))
+        is_filled = ~is_empty(text := field_text(frame[name]))
         if not (n := int(is_filled.sum())) or len(text.filter(pa.array(is_filled)).unique()) < n:
             continue
         values = numbers_in(frame, name).values[is_filled]
@@ -68,9 +68,11 @@ def choose_fields(frames: Sequence[Any], asked: Asked) -> dict[str, str]:
     require_within(len(by_name), MOST_FIELDS, "columns to compare")
     idle, roles, skipped = _idle(frames, asked), {}, []
     for key, (frame, name) in by_name.items():
-        if key in idle or (role := _role(frame, name)) == VECTOR:
+        if key in idle or (role := field_role(frame, name)) == VECTOR:
             skipped.append(name)
-        elif not all(is_empty(_as_text(f[n])).all() for f in frames for n in f if loose(n) == key):
+        elif not all(
+            is_empty(field_text(f[n])).all() for f in frames for n in f if loose(n) == key
+        ):
             roles[name] = role
     if not roles:
         raise InputError("No column is left to compare. Name one with ", Parameter("keep"), ".")
@@ -101,10 +103,10 @@ def _first_owners(frames: Sequence[Any], needed: list[str]) -> dict[str, tuple[A
     return owners
 
 
-def _role(frame: Any, name: str) -> str:
+def field_role(frame: Any, name: str) -> str:
     if (typed := role_of_type(frame[name])) in (DATE, VECTOR):
         return str(typed)
-    text = _as_text(frame[name])
+    text = field_text(frame[name])
     text = text.filter(pa.array(~is_empty(text)))
     if 2 * np.isfinite(numbers_in(frame, name).values).sum() > len(text):
         return NUMBER
@@ -131,7 +133,7 @@ def _read(frame: Any, wanted: str, role: str) -> tuple[Any, Array]:
     if loose(wanted) not in map(loose, frame.columns):
         return pa.repeat(pa.scalar("", pa.large_string()), len(frame)), np.full(len(frame), np.nan)
     (name,) = find_columns([wanted], frame.columns)
-    text = _as_text(frame[name])
+    text = field_text(frame[name])
     if role == TEXT:
         return text, np.empty(0)
     if role == NUMBER:
@@ -155,7 +157,7 @@ def _number_texts(values: Array) -> Any:
     return pc.if_else(pa.array(values % 1 == 0), whole, fractions)
 
 
-def _as_text(cells: Any) -> Any:
+def field_text(cells: Any) -> Any:
     """Arrow text, in which a gap is empty."""
     text = all_as_text(cells)
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text

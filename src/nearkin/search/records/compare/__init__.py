@@ -1,0 +1,1 @@
+"""Records as tokens and amounts, and the comparisons of two."""
