@@ -17,12 +17,12 @@ from benchmarks.people import companies
 from benchmarks.records import from_suggestions
 from benchmarks.tables import Publisher
 
-SET_ASIDE = "historical_figures", "transactions"
+SET_ASIDE = ("historical_figures",)
 SEEDS = range(3)
 
 
 def sets(folder: Path) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
-    for name in ("chicago_sites", *SET_ASIDE):
+    for name in ("chicago_sites", *SET_ASIDE, "transactions"):
         table = pd.read_csv(folder / f"{name}.csv.gz", dtype=str).drop(columns="id")
         yield name + " †" * (name in SET_ASIDE), table, table.pop("entity").to_numpy(int)
     yield "companies", *companies(5000)

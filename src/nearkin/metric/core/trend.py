@@ -17,6 +17,7 @@ from nearkin.numerics.spheres import lowered
 # walk passes that about one time in thirty.
 _PERIODS, _LEAST_SHARE = 4, 0.5
 _RIDGE = 0.01  # for each row, on the other columns: what they share with the time goes to the time
+_ALIKE = 0.9  # targets this correlated, as one is with its root, are steady together
 _MOST_COLUMNS = 1000
 _REACH = 2.0  # in training periods before and after, beyond which the trend levels off too
 _UNDATED = 0.75  # training periods from their middle, to a quarter past their end
@@ -55,7 +56,7 @@ def steady_trend(X: Array, targets: Numbers, dates: Sequence[DateBlock]) -> Tren
     """The trend along the first date that has a steady one for some target, on a sample X."""
     for date in dates:
         times = date(X)
-        kept = np.flatnonzero((times >= 0) & (times <= 1))
+        kept = np.flatnonzero((times >= 0) & (times <= 1) & ~date.is_missing(X))
         if (slopes := _steady_slopes(X[kept], targets.subset(kept), date, dates)).any():
             return Trend(date, slopes)
     return None
@@ -72,7 +73,9 @@ def _steady_slopes(
         return np.zeros(targets.natural_rank)
     overall, by_period = (_slopes(each, others, targets) for each in (times, ramps))
     is_steady = (by_period * overall > _LEAST_SHARE * overall**2).all(axis=0)
-    return np.asarray(overall[0] * is_steady)
+    with np.errstate(invalid="ignore", divide="ignore"):  # a constant target is like no other
+        is_alike = np.atleast_2d(np.corrcoef(targets.values.T)) > _ALIKE
+    return np.asarray(overall[0] * (is_alike & is_steady).any(axis=1))
 
 
 def _covariates(X: Array, dates: Sequence[DateBlock]) -> Array:

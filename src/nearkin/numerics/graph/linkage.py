@@ -1,5 +1,7 @@
 """Groups, and one-to-one links, from the probabilities of some pairs of nodes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse, special
 from scipy.sparse.csgraph import breadth_first_order, min_weight_full_bipartite_matching
@@ -7,6 +9,7 @@ from scipy.sparse.csgraph import breadth_first_order, min_weight_full_bipartite_
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.graph.spectral import component_labels
 
+_RECOUNTS = 2  # of the links, after which their number hardly changes
 _SURE = 1e-9  # a probability this near 0 or 1 has the largest log odds
 
 
@@ -62,6 +65,21 @@ def affinities(pairs: Array, values: Array, groups: Array) -> tuple[Array, Array
     own[nodes[is_own]] = means[is_own]
     np.maximum.at(others, nodes[~is_own], means[~is_own])
     return own, others
+
+
+def likeliest_links(
+    pairs: Array, probabilities: Array, least: float, sizes: Sequence[int]
+) -> Array:
+    """`one_to_one`, with the odds that hold once the other links are known.
+
+    If m of the a and b nodes on the two sides have a link, the odds of a link between two of the
+    rest are ab / ((a - m)(b - m)) times those of a pair that is seen alone (Sadinle 2017).
+    """
+    is_chosen = one_to_one(pairs, probabilities, least)
+    for _ in range(_RECOUNTS):
+        factor = np.prod([(size + 1) / max(size + 1 - is_chosen.sum(), 1) for size in sizes])
+        is_chosen = one_to_one(pairs, probabilities, least / (least + factor * (1 - least)))
+    return is_chosen
 
 
 def one_to_one(pairs: Array, probabilities: Array, least: float) -> Array:

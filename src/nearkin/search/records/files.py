@@ -110,7 +110,7 @@ def match_files(
     with matcher._running() if is_fitted else matcher._fitting():
         records = matcher.reader_(tables) if is_fitted else matcher._fit(tables, marks)
         found = matcher._resolve(tables, records, marks, least)
-    links = None if other is None else found.listed(least, one_to_one)
+    links = None if other is None else found.listed(least, tables.sizes if one_to_one else None)
     advice = _advice(*found.expected_scores(links), None if is_fitted else len(marks.same))
     logger.info(advice)
     if suggest:

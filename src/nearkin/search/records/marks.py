@@ -35,6 +35,10 @@ class Tables:
         return sum(map(len, self.frames))
 
     @property
+    def sizes(self) -> tuple[int, int]:
+        return len(self.frames[0]), len(self.frames[-1])
+
+    @property
     def n_left(self) -> int | None:
         """The records of the first table, if there are two."""
         return len(self.frames[0]) if len(self.frames) == 2 else None

@@ -159,7 +159,8 @@ class RecordMatcher(Estimator):
         """As `duplicates`, with each `first` in `left` and each `second` in `right`, and no group.
 
         A record may have several links. With `one_to_one` it has at most one, and the links are
-        the set with the greatest sum of log odds.
+        the set with the greatest sum of log odds. Two records that are left over when most others
+        have a link are then likelier to match, so a link's own `probability` may be a low one.
         """
         return self._list(Tables.of(left, right), min_probability, one_to_one)
 
@@ -209,7 +210,7 @@ class RecordMatcher(Estimator):
 
 def listed_matches(tables: Tables, found: Resolution, least: float, one_to_one: bool) -> Any:
     """What `duplicates` and `link` return."""
-    kept = found.listed(least, one_to_one)
+    kept = found.listed(least, tables.sizes if one_to_one else None)
     table = tables.named(found.pairs[kept]).assign(probability=found.chances[kept])
     if one_to_one:
         for side in table["first"], table["second"]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.graph.linkage import affinities, average_linkage, components, one_to_one
+from nearkin.numerics.graph.linkage import affinities, average_linkage, components, likeliest_links
 from nearkin.search.records.candidates import (
     candidate_pairs,
     distinct_pairs,
@@ -40,16 +40,22 @@ class Resolution:
         own, others = affinities(self.pairs, self.chances, self.groups)
         return np.asarray(np.fmin(own, 1 - others))
 
-    def listed(self, least: float, is_one_to_one: bool = False) -> Array:
-        """The numbers of the pairs that have at least this chance, from the likeliest."""
+    def listed(self, least: float, one_to_one_of: tuple[int, int] | None = None) -> Array:
+        """The numbers of the pairs that have at least this chance, from the likeliest.
+
+        Given the sizes of two tables, they are the one-to-one links between those.
+        """
         is_marked = np.arange(len(self.pairs)) < self.n_marked
-        is_listed = np.where(is_marked, self.chances > 0, self.chances >= least)
-        if is_one_to_one:
-            is_yes = is_marked & is_listed
-            is_listed &= ~np.isin(self.pairs, self.pairs[is_yes]).any(axis=1)
-            is_listed[is_listed] = one_to_one(self.pairs[is_listed], self.chances[is_listed], least)
-            is_listed |= is_yes
-        kept = np.flatnonzero(is_listed)
+        is_yes, is_open = is_marked & (self.chances > 0), ~is_marked
+        if one_to_one_of is None:
+            is_open &= self.chances >= least
+        else:
+            is_open &= ~np.isin(self.pairs, self.pairs[is_yes]).any(axis=1)
+            free = tuple(size - is_yes.sum() for size in one_to_one_of)
+            is_open[is_open] = likeliest_links(
+                self.pairs[is_open], self.chances[is_open], least, free
+            )
+        kept = np.flatnonzero(is_yes | is_open)
         return np.asarray(kept[np.lexsort((*self.pairs[kept].T[::-1], -self.chances[kept]))])
 
     def expected_scores(self, listed: Array | None = None) -> tuple[float, float]:

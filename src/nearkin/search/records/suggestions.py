@@ -15,7 +15,8 @@ from nearkin.search.records.resolving import Resolution
 from nearkin.tables.frames import beside
 from nearkin.tables.names import loose
 
-_DOUBTFUL = 0.1
+# Far below a half, since a model that has seen only plain matches gives hard ones a low chance.
+_DOUBTFUL = 0.001
 
 
 def first_suggestions(records: Records, marks: Marks, n_left: int | None, count: int) -> Array:

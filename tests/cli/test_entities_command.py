@@ -1,0 +1,70 @@
+"""`nearkin match`, from marks to entities."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.entities import pairwise_f1
+from benchmarks.people import people
+
+
+@pytest.fixture
+def marked(nearkin):
+    """A file without ids, the marks of its first round, and each record's person."""
+    table, person = people(400)
+    table.to_csv("people.csv", index=False)
+    sheet = nearkin("match", "people.csv").table
+    ends = sheet[["first", "second"]].to_numpy(int).T - 1
+    sheet.assign(same=np.where(np.equal(*person[ends]), "yes", "no")).to_csv(
+        "marks.csv", index=False
+    )
+    return table, person
+
+
+def test_entities_merged_records_and_the_report(nearkin, marked):
+    outputs = "--entities", "entities.csv", "--merged", "merged.csv", "--report", "report.html"
+    result = nearkin("match", "people.csv", "--pairs", "marks.csv", *outputs)
+    assert "estimates its precision" in result.err
+    assert "another round is worth it" in result.err
+    entities, merged = pd.read_csv("entities.csv"), pd.read_csv("merged.csv")
+    assert pairwise_f1(marked[1], entities["entity"]) > 0.95
+    assert merged["entity"].tolist() == entities["entity"].unique().tolist()
+    assert merged["records"].sum() == 400
+    assert "The least sure entities" in Path("report.html").read_text("utf-8")
+
+
+def test_the_previous_entities_may_be_replaced_by_the_new_ones(nearkin, marked):
+    assert nearkin("match", "people.csv", "--pairs", "marks.csv", "--save", "model").code == 0
+    table = marked[0].assign(id=[f"+{i:03d}x" for i in range(400)])
+    table[:360].to_csv("old.csv", index=False)
+    table[::-1].to_csv("new.csv", index=False)
+    asked = "--model", "model", "--entities", "entities.csv"
+    assert nearkin("match", "old.csv", *asked).code == 0
+    before = pd.read_csv("entities.csv", index_col="id")["entity"]
+    assert "known records keep" in nearkin("match", "new.csv", *asked, "--previous", asked[-1]).err
+    after = pd.read_csv("entities.csv", index_col="id")["entity"]
+    assert (after[before.index] == before).mean() >= 0.99
+    assert (
+        "needs an id column" in nearkin("match", "people.csv", *asked, "--previous", asked[-1]).err
+    )
+
+
+def test_a_table_that_was_sorted_after_its_marks_is_refused(nearkin, marked):
+    marked[0].sort_values("family").to_csv("people.csv", index=False)
+    result = nearkin("match", "people.csv", "--pairs", "marks.csv")
+    assert result.code == 1
+    assert "The table has changed" in result.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--entities", "out.csv"], "need --pairs or --model"),
+        (["--pairs", "marks.csv", "--one-to-one"], "--one-to-one needs two tables"),
+        (["people.csv", "--pairs", "marks.csv", "--merged", "out.csv"], "within one table"),
+    ],
+)
+def test_options_that_do_not_go_together(nearkin, marked, options, message):
+    assert message in nearkin("match", "people.csv", *options).err
