@@ -143,7 +143,7 @@ def test_each_kind_of_column_is_merged_by_its_rule():
 
 
 def test_one_to_one_links_give_no_record_two(fitted):
-    table, person, matcher = fitted
+    (table, person), matcher = people(800, seed=1), fitted[2]
     left, right = table[:400], table[400:]
     assert matcher.link(left, right)["first"].duplicated().any()
     links = matcher.link(left, right, one_to_one=True)

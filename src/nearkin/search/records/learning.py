@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearkin.numerics.arrays import Array
+from nearkin.numerics.graph.linkage import components
 from nearkin.numerics.sampling import sample_rows
 from nearkin.search.records.candidates import (
     candidate_pairs,
@@ -17,6 +18,7 @@ from nearkin.search.records.odds import Odds
 
 _MOST_MARKS, _SURVEYED_RECORDS = 50_000, 20_000
 _RANDOM_PAIRS, _NEAR_MISSES = 1000, 300
+_HARDEST_MATCHES = 0.1  # the share of them that a random pair may be as alike as
 _SURE_MISS = 0.01
 _PLAIN_SHARE = 0.2  # of the distance, for the matches that are unlike all marked ones
 
@@ -27,13 +29,13 @@ def learn_from_marks(
     """The importance of each cosine in the distance, and the rest.
 
     Marks seldom show the many ways of not matching. So random pairs join them, and then near pairs
-    that a first judge is sure of, such as two people at one address.
+    that a first judge is sure of, such as two people at one address, unless other pairs join them.
     """
     n, kept = len(records), sample_rows(len(marks.same), _MOST_MARKS, rng)
     marks = Marks(marks.pairs[kept], marks.same[kept])
     drawn = pairs_besides(random_pairs(n, n_left, min(n, _RANDOM_PAIRS), rng), marks.pairs)
-    compared = records.compare(np.vstack([marks.pairs, drawn]))
-    same = np.r_[marks.same, np.zeros(len(drawn), bool)]
+    compared = _without_chance_matches(records, marks, drawn)
+    same = np.r_[marks.same, np.zeros(len(compared) - len(kept), bool)]
     importance = _importance(records.cosines(compared), same, records.tokens.n_columns)
 
     asked = sample_rows(n, _SURVEYED_RECORDS, rng)
@@ -47,10 +49,23 @@ def learn_from_marks(
         return judge, odds, scores
 
     _, odds, scores = learn(compared, same)
-    misses = near[odds(scores, n) < _SURE_MISS]
+    chances = odds(scores, n)
+    joined = components(np.vstack([marks.pairs[marks.same], near[chances >= 0.5]]), n)
+    misses = near[(chances < _SURE_MISS) & np.not_equal(*joined[near.T])]
     misses = misses[sample_rows(len(misses), _NEAR_MISSES, rng)]
     compared = np.vstack([compared, records.compare(misses)])
     return importance, *learn(compared, np.r_[same, np.zeros(len(misses), bool)])[:2]
+
+
+def _without_chance_matches(records: Records, marks: Marks, drawn: Array) -> Array:
+    """The comparisons of the marked pairs, and of the drawn ones that are less alike than matches.
+
+    Where an entity is large, some random pairs lie within it.
+    """
+    compared, m = records.compare(np.vstack([marks.pairs, drawn])), len(marks.same)
+    likeness = records.cosines(compared) @ plain_importance(records.tokens.n_columns)
+    is_unlike = likeness[m:] < np.quantile(likeness[:m][marks.same], _HARDEST_MATCHES)
+    return np.asarray(compared[np.r_[np.ones(m, bool), is_unlike]])
 
 
 def _importance(cosines: Array, same: Array, n_columns: int) -> Array:
