@@ -150,3 +150,10 @@ def test_one_to_one_links_give_no_record_two(fitted):
     assert links["first"].is_unique
     assert links["second"].is_unique
     assert np.mean(person[links["first"]] == person[links["second"]]) > 0.97
+
+
+def test_marks_of_suggested_pairs_give_hard_matches_their_chance():
+    table, person = people(2000, seed=4)
+    table = table[["given", "town", "born"]]
+    matcher, pairs = from_suggestions(table, person), true_pairs(person)
+    assert matcher.predict_proba(table, pairs)[:, 1].mean() > 0.9

@@ -108,7 +108,8 @@ def distinct_pairs(pairs: Array) -> Array:
 
 
 def pairs_besides(pairs: Array, others: Array) -> Array:
-    return np.asarray(pairs[~np.isin(pair_keys(pairs), pair_keys(others))])
+    keys, known = pair_keys(pairs), np.sort(pair_keys(others))
+    return np.asarray(pairs[np.r_[known, -1][known.searchsorted(keys)] != keys])
 
 
 def pair_keys(pairs: Array) -> Array:

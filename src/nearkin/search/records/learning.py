@@ -19,6 +19,7 @@ from nearkin.search.records.odds import Odds
 _MOST_MARKS, _SURVEYED_RECORDS = 50_000, 20_000
 _RANDOM_PAIRS, _NEAR_MISSES = 1000, 300
 _HARDEST_MATCHES = 0.1  # the share of them that a random pair may be as alike as
+_NEAR, _FEWEST_NEAR_MISSES = 0.99, 20  # a near miss is more alike than this share of random pairs
 _SURE_MISS = 0.01
 _PLAIN_SHARE = 0.2  # of the distance, for the matches that are unlike all marked ones
 
@@ -28,15 +29,24 @@ def learn_from_marks(
 ) -> tuple[Array, PairJudge, Odds]:
     """The importance of each cosine in the distance, and the rest.
 
-    Marks seldom show the many ways of not matching. So random pairs join them, and then near pairs
-    that a first judge is sure of, such as two people at one address, unless other pairs join them.
+    Pairs that were picked for their likeness, as suggestions are, and marked afterwards give the
+    right odds as they are. Known matches with random non-matches, or with none, do not. They are
+    joined by near pairs that a first judge is sure of, such as two people at one address, and their
+    odds are fitted to the table.
     """
     n, kept = len(records), sample_rows(len(marks.same), _MOST_MARKS, rng)
     marks = Marks(marks.pairs[kept], marks.same[kept])
     drawn = pairs_besides(random_pairs(n, n_left, min(n, _RANDOM_PAIRS), rng), marks.pairs)
-    compared = _without_chance_matches(records, marks, drawn)
-    same = np.r_[marks.same, np.zeros(len(compared) - len(kept), bool)]
+    compared, m = records.compare(np.vstack([marks.pairs, drawn])), len(kept)
+    likeness = records.cosines(compared) @ plain_importance(records.tokens.n_columns)
+    # Where an entity is large, some random pairs lie within it.
+    is_unlike = likeness[m:] < np.quantile(likeness[:m][marks.same], _HARDEST_MATCHES)
+    compared = compared[np.r_[np.ones(m, bool), is_unlike]]
+    same = np.r_[marks.same, np.zeros(is_unlike.sum(), bool)]
     importance = _importance(records.cosines(compared), same, records.tokens.n_columns)
+    if _has_near_misses(likeness[:m][~marks.same], likeness[m:][is_unlike]):
+        judge, rehearsed = judge_and_rehearse(compared, same, rng)
+        return importance, judge, Odds.of_marks(rehearsed[:m], marks.same, n)
 
     asked = sample_rows(n, _SURVEYED_RECORDS, rng)
     near = pairs_besides(candidate_pairs(records, importance, n_left, asked), marks.pairs)
@@ -45,7 +55,7 @@ def learn_from_marks(
     def learn(compared: Array, same: Array) -> tuple[PairJudge, Odds, Array]:
         judge, rehearsed = judge_and_rehearse(compared, same, rng)
         scores = records.scores(near, judge)
-        odds = Odds.fit(rehearsed[: len(kept)], marks.same, scores, 1 / surveyed, n)
+        odds = Odds.fit(rehearsed[:m], marks.same, scores, 1 / surveyed, n)
         return judge, odds, scores
 
     _, odds, scores = learn(compared, same)
@@ -57,15 +67,10 @@ def learn_from_marks(
     return importance, *learn(compared, np.r_[same, np.zeros(len(misses), bool)])[:2]
 
 
-def _without_chance_matches(records: Records, marks: Marks, drawn: Array) -> Array:
-    """The comparisons of the marked pairs, and of the drawn ones that are less alike than matches.
-
-    Where an entity is large, some random pairs lie within it.
-    """
-    compared, m = records.compare(np.vstack([marks.pairs, drawn])), len(marks.same)
-    likeness = records.cosines(compared) @ plain_importance(records.tokens.n_columns)
-    is_unlike = likeness[m:] < np.quantile(likeness[:m][marks.same], _HARDEST_MATCHES)
-    return np.asarray(compared[np.r_[np.ones(m, bool), is_unlike]])
+def _has_near_misses(of_non_matches: Array, of_random_pairs: Array) -> bool:
+    """Whether enough marked non-matches, by their likeness, were plainly not drawn at random."""
+    n_near = np.sum(of_non_matches > np.quantile(np.r_[0, of_random_pairs], _NEAR))
+    return bool(n_near >= max(_FEWEST_NEAR_MISSES, len(of_non_matches) / 4))
 
 
 def _importance(cosines: Array, same: Array, n_columns: int) -> Array:

@@ -97,16 +97,21 @@ class Marks(NamedTuple):
         is_torn = self._is_torn
         for a, b in tables.named(self.pairs[is_torn][:1]).to_numpy(object).tolist():
             warn(f"Pairs marked both ways are skipped: {is_torn.sum() // 2:,}, as {a!r} and {b!r}.")
+        return self.undisputed()
+
+    def undisputed(self) -> "Marks":
+        """Without the pairs that are marked both ways."""
+        is_torn = self._is_torn
         return Marks(self.pairs[~is_torn], self.same[~is_torn])
 
     def require_consistent(self, tables: Tables) -> None:
-        """Refuse a "no" between two records that a "yes", or in one table a chain, joins."""
-        matches, is_torn = self.pairs[self.same], self._is_torn
-        if tables.n_left is None:
-            is_torn = np.equal(*components(matches, len(tables))[self.pairs.T])
-        if len(torn := self.pairs[is_torn & ~self.same]):
-            names = np.concatenate([each.to_numpy(object) for each in tables.names])
-            chain = [repr(name) for name in names[shortest_chain(matches, *torn[0])].tolist()]
+        """Refuse a "no" between two records that a "yes", or a chain of them, joins."""
+        matches = self.pairs[self.same]
+        is_joined = np.equal(*components(matches, len(tables))[self.pairs.T])
+        if len(torn := self.pairs[is_joined & ~self.same]):
+            chain = [
+                repr(name) for name in tables.names[0][shortest_chain(matches, *torn[0])].tolist()
+            ]
             more = f" {len(torn) - 1:,} more pairs are contradicted too." * (len(torn) > 1)
             raise ValueError(
                 f"The marks contradict each other: {chain[0]} and {chain[-1]} are marked no, but "

@@ -192,7 +192,9 @@ class RecordMatcher(Estimator):
         """Under these marks and those of the fit."""
         if self.marks_ is not None:
             marks = marks.over(self.marks_.among(records.tokens, tables.n_left))
-        marks.require_consistent(tables)
+        if tables.n_left is None:
+            marks.require_consistent(tables)
+        marks = marks.undisputed()
 
         def judge(pairs: Array) -> Array:
             return self._chances(records, pairs, len(records))

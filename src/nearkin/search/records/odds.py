@@ -28,6 +28,11 @@ class Odds:
     n_records: int
 
     @classmethod
+    def of_marks(cls, marked: Array, same: Array, n_records: int) -> "Odds":
+        """From the scores of pairs that were picked without knowing whether they match."""
+        return cls(_KNOTS - _lift(marked, same), _KNOTS, n_records)
+
+    @classmethod
     def fit(
         cls, marked: Array, same: Array, others: Array, weight: float, n_records: int
     ) -> "Odds":
