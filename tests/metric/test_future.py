@@ -190,3 +190,10 @@ def test_periods_are_dates(rng):
     table = days(72, freq="MS")
     as_periods = TableEncoder().fit_transform(table.assign(day=table["day"].dt.to_period("M")))
     np.testing.assert_array_equal(as_periods, TableEncoder().fit_transform(table))
+
+
+def test_a_rare_class_in_the_tail_is_still_trusted(rng):
+    X = rng.lognormal(0, 1.5, (8000, 3))
+    y = X[:, 0] > np.quantile(X[:, 0], 0.99)
+    model = MetricClassifier().fit(X[:3000], y[:3000])
+    assert np.mean(model.familiarity(X[3000:][y[3000:]]).trust > 0.9) > 0.9

@@ -108,7 +108,7 @@ class KinPredictor(Estimator):
     def novelty(self, X: Any) -> Array:
         """For each row, the share of the training rows that are less unusual: (n,), from 0 to 1.
 
-        Rows like the training rows have any value alike. Past 0.99, probabilities move towards the
+        Rows like the training rows have any value alike. Near 1, probabilities move towards the
         class shares and intervals widen. Dates do not count.
         """
         return self.familiarity(X).novelty

@@ -20,7 +20,7 @@ from nearkin.numerics.scaling import Scaler, Weighted, fit_scaler
 
 _MOST_ROWS, _MOST_CELLS = 2000, 1 << 21
 _NEIGHBORS = 3
-_FAMILIAR = 0.99  # the share of the training rows whose predictions are trusted in full
+_SURVEYED = 10  # times as many rows as are kept, whose distances show how long the tail is
 
 
 class Familiarity(NamedTuple):
@@ -35,7 +35,7 @@ class Familiarity(NamedTuple):
 
 @dataclass(frozen=True)
 class Novelty:
-    """Some training `rows`, and their own ascending `distances` to the others.
+    """Some training `rows`, and the ascending `distances` of these and more to them.
 
     Without a `scaler`, the rows are those of the metric's output.
     """
@@ -45,22 +45,30 @@ class Novelty:
     distances: Array
 
     @classmethod
-    def of(cls, rows: Rows, scaler: Scaler | None) -> "Novelty":
+    def of(cls, rows: Rows, n_kept: int, scaler: Scaler | None) -> "Novelty":
+        """From rows in random order, of which the first are kept."""
         rows = rows if scaler is None else scaler(rows)
-        rows = rows[distinct_rows(rows)[0]]
-        distances = nearest(rows, None, min(_NEIGHBORS, rows.shape[0] - 1))[0]
-        return cls(scaler, rows, np.sort(distances.sum(axis=1) / max(distances.shape[1], 1)))
+        kept, rest = rows[:n_kept], rows[n_kept:]
+        kept = kept[distinct_rows(kept)[0]]
+        distances = nearest(kept, None, min(_NEIGHBORS, kept.shape[0] - 1))[0]
+        distances = distances.sum(axis=1) / max(distances.shape[1], 1)
+        if rest.shape[0]:
+            distances = np.r_[distances, _mean_distances(rest, kept)]
+        return cls(scaler, kept, np.sort(distances))
 
     def __call__(self, X: Rows) -> Familiarity:
         X = same_format(X if self.scaler is None else self.scaler(X), self.rows)
-        k = int(np.clip(len(self.distances) - 1, 1, _NEIGHBORS))
-        distances = nearest(X, self.rows, k)[0].mean(axis=1)
+        distances = _mean_distances(X, self.rows)
         novelty = self.distances.searchsorted(distances * (1 - 1e-9)) / len(self.distances)
         return Familiarity(novelty, self._trust(distances))
 
     def _trust(self, distances: Array) -> Array:
-        """A Gaussian decay past the usual distances, half as wide as the upper half of those."""
-        median, usual = np.quantile(self.distances, [0.5, _FAMILIAR], method="higher")
+        """A Gaussian decay past the training rows' distances, half as wide as their upper half.
+
+        It starts at the second largest, so that one corrupt row does not set it. Any lower start
+        would hit the tail of ordinary rows, which is where a rare class often lies.
+        """
+        median, usual = np.median(self.distances), self.distances[-2:][0]
         if not usual:  # all training rows are alike in what counts, so nothing is known
             return np.ones(len(distances))
         excess = 2 * (distances - usual).clip(0) / max(usual - median, 0.1 * usual)
@@ -75,9 +83,10 @@ def fit_novelty(data: TrainingSet, regression: RegressionResult | None, places: 
     groups, rng = data.targets.groups, np.random.default_rng(0)
     rows = np.arange(len(data.y)) if groups is None else np.flatnonzero(turns(groups) == 0)
     if regression is None or regression.fit.kernel.named.name == "precomputed":
-        rows = rows[sample_rows(len(rows), _room(places), rng)]
-        return Novelty.of(places[data.rows[rows]], None)
-    X = take_rows(data.X, rows[sample_rows(len(rows), _room(data.X), rng)])
+        rows = rng.permutation(rows)[: _SURVEYED * _room(places)]
+        return Novelty.of(places[data.rows[rows]], _room(places), None)
+    X = take_rows(data.X, rows[sample_rows(len(rows), _SURVEYED * _room(data.X), rng)])
+    X = X[rng.permutation(X.shape[0])]
     scaling = regression.fit.kernel.named.scaling
     if isinstance(scaling, Weighted):
         scaling = Weighted("standard" if scaling.name else None, scaling.weights)
@@ -86,7 +95,12 @@ def fit_novelty(data: TrainingSet, regression: RegressionResult | None, places: 
     is_counted = np.ones(X.shape[1])
     for date in regression.dates:
         is_counted[date.columns] = 0
-    return Novelty.of(X, fit_scaler(regression.sample.X, scaling).times(is_counted))
+    return Novelty.of(X, _room(data.X), fit_scaler(regression.sample.X, scaling).times(is_counted))
+
+
+def _mean_distances(X: Rows, kept: Rows) -> Array:
+    k = int(np.clip(kept.shape[0] - 1, 1, _NEIGHBORS))
+    return np.asarray(nearest(X, kept, k)[0].mean(axis=1))
 
 
 def _room(X: Rows) -> int:
