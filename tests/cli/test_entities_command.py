@@ -68,3 +68,11 @@ def test_a_table_that_was_sorted_after_its_marks_is_refused(nearkin, marked):
 )
 def test_options_that_do_not_go_together(nearkin, marked, options, message):
     assert message in nearkin("match", "people.csv", *options).err
+
+
+def test_a_new_first_round_does_not_replace_marks(nearkin, marked):
+    before = Path("marks.csv").read_bytes()
+    assert "holds marked pairs" in nearkin("match", "people.csv", "-o", "marks.csv").err
+    assert Path("marks.csv").read_bytes() == before
+    for _ in range(2):
+        assert nearkin("match", "people.csv", "-o", "unmarked.csv").code == 0

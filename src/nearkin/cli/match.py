@@ -14,6 +14,7 @@ from nearkin.search.records.entities import entity_table
 from nearkin.search.records.files import Matching, match_files
 from nearkin.search.records.matcher import RecordMatcher
 from nearkin.search.records.merging import merge_records
+from nearkin.tables.parse.labels import as_labels
 from nearkin.tables.read.source import TableFile, given_table, in_file
 from nearkin.tables.write import write_csv
 
@@ -47,6 +48,10 @@ def run(
         raise ValueError("Entities are found within one table. Put both tables in one file.")
     if previous and not wants_entities:
         raise ValueError("--previous needs --entities or --merged.")
+    if pairs is None and outputs.pairs and _holds_marks(outputs.pairs):
+        raise ValueError(
+            f"{outputs.pairs} holds marked pairs. Write to another file, or delete it."
+        )
     before = None
     if previous:
         with in_file(previous):
@@ -64,6 +69,16 @@ def run(
     if matching.found is None and any(outputs[1:]):
         what = "No model was saved" if outputs.model else "No other file was written"
         raise ValueError(f"{what}, as too few pairs are marked as matches.")
+
+
+def _holds_marks(path: Path) -> bool:
+    try:
+        sheet = given_table(path, TableFile.whole) if path.is_file() else None
+    except ValueError:  # no table, so no marks
+        return False
+    if sheet is None or not {"first", "second", "same"} <= set(sheet.columns):
+        return False
+    return any(as_labels(sheet["same"])[1])
 
 
 def _matcher(choices: dict[str, Any], model: Path | None) -> RecordMatcher:
