@@ -43,7 +43,7 @@ class PairJudge:
         return np.asarray(compared @ self.slopes + self.intercept + self.forest(compared))
 
 
-def judge_and_rehearse(
+def fit_with_out_of_fold(
     compared: Array, same: Array, rng: np.random.Generator
 ) -> tuple[PairJudge, Array]:
     """The judge of all pairs, and each pair's log odds from a judge that has not seen its fold."""

@@ -12,9 +12,10 @@ from nearkin.search.records.candidates import (
     random_pairs,
 )
 from nearkin.search.records.compare.comparisons import Records
-from nearkin.search.records.judge import PairJudge, judge_and_rehearse, logistic
+from nearkin.search.records.judge import PairJudge, fit_with_out_of_fold, logistic
 from nearkin.search.records.marks import Marks
 from nearkin.search.records.odds import Odds
+from nearkin.search.records.resolving import EVEN_CHANCE
 
 _MOST_MARKS, _SURVEYED_RECORDS = 50_000, 20_000
 _RANDOM_PAIRS, _NEAR_MISSES = 1000, 300
@@ -45,22 +46,22 @@ def learn_from_marks(
     same = np.r_[marks.same, np.zeros(is_unlike.sum(), bool)]
     importance = _importance(records.cosines(compared), same, records.tokens.n_columns)
     if _has_near_misses(likeness[:m][~marks.same], likeness[m:][is_unlike]):
-        judge, rehearsed = judge_and_rehearse(compared, same, rng)
-        return importance, judge, Odds.of_marks(rehearsed[:m], marks.same, n)
+        judge, out_of_fold = fit_with_out_of_fold(compared, same, rng)
+        return importance, judge, Odds.of_marks(out_of_fold[:m], marks.same, n)
 
     asked = sample_rows(n, _SURVEYED_RECORDS, rng)
     near = pairs_besides(candidate_pairs(records, importance, n_left, asked), marks.pairs)
     surveyed = 1 - (1 - len(asked) / n) ** 2  # the chance that either end of a pair was asked
 
     def learn(compared: Array, same: Array) -> tuple[PairJudge, Odds, Array]:
-        judge, rehearsed = judge_and_rehearse(compared, same, rng)
+        judge, out_of_fold = fit_with_out_of_fold(compared, same, rng)
         scores = records.scores(near, judge)
-        odds = Odds.fit(rehearsed[:m], marks.same, scores, 1 / surveyed, n)
+        odds = Odds.fit(out_of_fold[:m], marks.same, scores, 1 / surveyed, n)
         return judge, odds, scores
 
     _, odds, scores = learn(compared, same)
     chances = odds(scores, n)
-    joined = components(np.vstack([marks.pairs[marks.same], near[chances >= 0.5]]), n)
+    joined = components(np.vstack([marks.pairs[marks.same], near[chances >= EVEN_CHANCE]]), n)
     misses = near[(chances < _SURE_MISS) & np.not_equal(*joined[near.T])]
     misses = misses[sample_rows(len(misses), _NEAR_MISSES, rng)]
     compared = np.vstack([compared, records.compare(misses)])

@@ -58,7 +58,7 @@ class DateEncoder:
     """A trend, and a point on a circle for each of the `cycles` that the training rows go round.
 
     The `strays` are training dates far from all others, such as 9999-12-31 or a mistyped year. They
-    count as missing, or they would pull on the predictions for all dates beyond the `span`.
+    count as missing, or they would bias the predictions for all dates beyond the `span`.
     """
 
     centre: float
