@@ -76,3 +76,35 @@ def test_a_new_first_round_does_not_replace_marks(nearkin, marked):
     assert Path("marks.csv").read_bytes() == before
     for _ in range(2):
         assert nearkin("match", "people.csv", "-o", "unmarked.csv").code == 0
+
+
+@pytest.mark.parametrize("flag", ["-o", "--entities", "--merged"])
+def test_marks_that_stand_nowhere_else_are_never_written_over(nearkin, marked, flag):
+    sheet = pd.read_csv("marks.csv")
+    sheet[:60].to_csv("some.csv", index=False)
+    result = nearkin("match", "people.csv", "--pairs", "some.csv", flag, "marks.csv")
+    assert "holds marked pairs" in result.err
+    pd.testing.assert_frame_equal(pd.read_csv("marks.csv"), sheet)
+
+
+def test_a_round_may_be_written_again(nearkin, marked):
+    for output in "more.csv", "more.csv":
+        asked = "--pairs", "marks.csv", "--suggest", "10", "-o", output
+        assert nearkin("match", "people.csv", *asked).code == 0
+        assert pd.read_csv(output)["same"].notna().sum() == 100
+
+
+def test_entities_without_ids_name_their_rows_in_the_file(nearkin, marked):
+    lines = Path("people.csv").read_text("utf-8").splitlines()
+    lines.insert(5, "," * (marked[0].shape[1] - 1))
+    Path("people.csv").write_text("\n".join(lines), "utf-8")
+    nearkin("match", "people.csv", "--pairs", "marks.csv", "--entities", "entities.csv")
+    assert pd.read_csv("entities.csv")["row"].tolist() == [2, 3, 4, 5, *range(7, 403)]
+
+
+def test_ids_that_lost_their_zeros_and_a_merged_file_as_previous(nearkin, marked):
+    marked[0].assign(id=[f"{i:05d}" for i in range(1, 401)]).to_csv("people.csv", index=False)
+    asked = "match", "people.csv", "--pairs", "marks.csv", "--entities", "entities.csv"
+    assert nearkin(*asked, "--merged", "merged.csv").code == 0
+    assert pairwise_f1(marked[1], pd.read_csv("entities.csv")["entity"]) > 0.95
+    assert "These are merged records" in nearkin(*asked, "--previous", "merged.csv").err

@@ -49,7 +49,7 @@ def test_a_fitted_model_gives_intervals_and_novelty_in_python_and_in_the_command
     assert nearkin("fit", "sales.csv", "--target", "sold", "-o", "model").code == 0
     rows = b"day,price\n2023-07-25,7.5\n2023-07-25,750\n"
     result = nearkin("predict", "model", "-", "--novelty", "--interval", 0.9, stdin=rows)
-    assert "1 of 2 rows are very unlike the training rows" in result.err
+    assert "training rows, so that their predictions are unsure: 1 of 2." in result.err
     model, row = load("model"), {"day": "2023-07-25", "price": 7.5}
     expected = np.r_[model.predict(row), model.predict_interval(row)[0], model.novelty(row)]
     np.testing.assert_allclose(result.table.iloc[0].astype(float), expected, atol=1e-4)

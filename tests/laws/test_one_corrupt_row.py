@@ -79,7 +79,10 @@ def test_the_encoding_and_what_counts_as_drift(seed, number, day):
     clean = pd.DataFrame({"amount": amounts, "day": days.astype(str), "vector": list(vectors)})
     last = pd.DataFrame({"amount": [number], "day": [day], "vector": [np.full(5, number)]})
     encoders = [TableEncoder().fit(table) for table in (clean, pd.concat([clean[:-1], last]))]
-    np.testing.assert_allclose(*(each.transform(clean[:-1]) for each in encoders), atol=0.03)
+    before, after = (each.set_output(transform="pandas").transform(clean[:-1]) for each in encoders)
+    np.testing.assert_allclose(before, after[before.columns], atol=0.03)
+    # The far-off date counts as missing, and its indicator is 0 in all other rows.
+    assert not after.drop(columns=before.columns).to_numpy().any()
     shifted = clean[:50].assign(amount=-500, day="2026-01-01")
     assert set(find_drift(encoders[1], shifted)["column"]) == {"amount", "day"}
 

@@ -18,7 +18,7 @@ from nearkin.numerics.trees import Forest, Tree
 from nearkin.search.records.compare.comparisons import Rarities, Records
 from nearkin.search.records.compare.fields import Asked, choose_fields, read_fields
 from nearkin.search.records.compare.tokens import GRAMS, Tokens
-from nearkin.search.records.odds import Odds
+from nearkin.search.records.judging.odds import Odds
 
 
 def records_of(*columns):
@@ -191,7 +191,7 @@ def test_a_number_or_a_date_reads_the_same_from_text_as_with_its_type():
     [
         ([(0, 1), (2, 99)], None, "id 99 is in the pairs, and not in the table's index"),
         ([(0, 1), (2, 3)], [1], "2 pairs, and the marks have shape"),
-        ([(0, 1), (2, 3)], [1, "no"], "A mark is True or False"),
+        ([(0, 1), (2, 3)], [1, "maybe"], "A mark is yes or no"),
         ([(0, 1), (2, 3)], [1, np.nan], "got nan"),
         ([(0, 1), (1, 0), (2, 2), (3, 4), (5, 6)], [1, 1, 1, 1, -1], "must be matches; got 2"),
         ([(0, 1, 2)], None, r"shape \(m, 2\)"),

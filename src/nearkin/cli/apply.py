@@ -71,8 +71,8 @@ def predict(
     if counts[0]:
         advice = "" if novelty else " --novelty shows which."
         note(
-            f"{counts[0]:,} of {counts[1]:,} rows are very unlike the training rows, so their "
-            f"predictions are unsure.{advice}"
+            "Rows that are very unlike the training rows, so that their predictions are unsure: "
+            f"{counts[0]:,} of {counts[1]:,}.{advice}"
         )
 
 

@@ -10,11 +10,11 @@ from nearkin.cli.notes import note
 from nearkin.cli.options import Source
 from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
-from nearkin.search.records.entities import entity_table
+from nearkin.search.records.entities import entity_columns, entity_table
 from nearkin.search.records.files import Matching, match_files
 from nearkin.search.records.matcher import RecordMatcher
 from nearkin.search.records.merging import merge_records
-from nearkin.tables.parse.labels import as_labels
+from nearkin.search.records.sheets import require_marks_kept
 from nearkin.tables.read.source import TableFile, given_table, in_file
 from nearkin.tables.write import write_csv
 
@@ -48,19 +48,20 @@ def run(
         raise ValueError("Entities are found within one table. Put both tables in one file.")
     if previous and not wants_entities:
         raise ValueError("--previous needs --entities or --merged.")
-    if pairs is None and outputs.pairs and _holds_marks(outputs.pairs):
-        raise ValueError(
-            f"{outputs.pairs} holds marked pairs. Write to another file, or delete it."
-        )
     before = None
     if previous:
         with in_file(previous):
             before = given_table(previous, TableFile.whole)
+            entity_columns(before)  # so that a wrong file is refused before the run
 
     matcher = _matcher(choices, model)
     with show_progress():
         asked = pairs, matcher, suggest, min_probability, one_to_one
         matching = match_files(source.file, other, *asked, source.options)
+    for path in filter(None, outputs):
+        require_marks_kept(
+            path, matching.answer if path == outputs.pairs else pd.DataFrame(), pairs
+        )
     if matching.found is not None:  # first, in case a pipe is closed
         _write_files(matching, matcher, before, outputs, source.name)
     if outputs.pairs or suggest or not wants_entities:
@@ -69,16 +70,6 @@ def run(
     if matching.found is None and any(outputs[1:]):
         what = "No model was saved" if outputs.model else "No other file was written"
         raise ValueError(f"{what}, as too few pairs are marked as matches.")
-
-
-def _holds_marks(path: Path) -> bool:
-    try:
-        sheet = given_table(path, TableFile.whole) if path.is_file() else None
-    except ValueError:  # no table, so no marks
-        return False
-    if sheet is None or not {"first", "second", "same"} <= set(sheet.columns):
-        return False
-    return any(as_labels(sheet["same"])[1])
 
 
 def _matcher(choices: dict[str, Any], model: Path | None) -> RecordMatcher:
@@ -110,6 +101,8 @@ def _write_files(
             table = matching.tables.frames[0].set_axis(names)
             write_csv([merge_records(table, entities)], outputs.merged)
         if outputs.entities:
+            if isinstance(names, pd.RangeIndex):  # empty rows are no records, and have no number
+                entities["row"] = matching.tables.frames[0].index
             write_csv([entities], outputs.entities)
     if outputs.report:
         from nearkin.report.match_report import match_sections

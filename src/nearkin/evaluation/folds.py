@@ -67,7 +67,7 @@ def copies_in(X: Array) -> Array | None:
     copies = copy_groups(X)
     if copies is None or copies.max() + 1 < FEWEST_SUBJECTS:
         return None
-    logger.info(f"{len(X) - copies.max() - 1:,} of the rows repeat another, and stay in its fold.")
+    logger.info(f"Rows that repeat another, and stay in its fold: {len(X) - copies.max() - 1:,}.")
     return copies
 
 

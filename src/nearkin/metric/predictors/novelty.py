@@ -1,8 +1,9 @@
 """How unlike the training rows a new row is.
 
-That is its mean distance to the nearest few of them, where each column counts by its effect in the
-kernel fit. The kernel itself would not do: it clips large values, and so cannot see how far a row
-lies outside the training range. Dates do not count, since new rows are expected to have new ones.
+That is the geometric mean of its distances to the nearest few of them, so that a row beside a lone
+training row is familiar too. Each column counts by its effect in the kernel fit. The kernel itself
+would not do: it clips large values, and so cannot see how far a row lies outside the training
+range. Dates do not count, since new rows are expected to have new ones.
 """
 
 from dataclasses import dataclass
@@ -50,8 +51,8 @@ class Novelty:
         rows = rows if scaler is None else scaler(rows)
         kept, rest = rows[:n_kept], rows[n_kept:]
         kept = kept[distinct_rows(kept)[0]]
-        distances = nearest(kept, None, min(_NEIGHBORS, kept.shape[0] - 1))[0]
-        distances = distances.sum(axis=1) / max(distances.shape[1], 1)
+        k = min(_NEIGHBORS, kept.shape[0] - 1)
+        distances = _geometric_means(nearest(kept, None, k)[0]) if k else np.zeros(1)
         if rest.shape[0]:
             distances = np.r_[distances, _mean_distances(rest, kept)]
         return cls(scaler, kept, np.sort(distances))
@@ -100,7 +101,11 @@ def fit_novelty(data: TrainingSet, regression: RegressionResult | None, places: 
 
 def _mean_distances(X: Rows, kept: Rows) -> Array:
     k = int(np.clip(kept.shape[0] - 1, 1, _NEIGHBORS))
-    return np.asarray(nearest(X, kept, k)[0].mean(axis=1))
+    return _geometric_means(nearest(X, kept, k)[0])
+
+
+def _geometric_means(distances: Array) -> Array:
+    return np.asarray((distances.astype(float) ** (1 / distances.shape[1])).prod(axis=1))
 
 
 def _room(X: Rows) -> int:

@@ -42,6 +42,8 @@ def entity_table(names: Any, groups: Array, confidence: Array, previous: Any = N
 def entity_columns(entities: Any) -> tuple[Any, Any]:
     """The `id` and the `entity` column of a table that `resolve` gave."""
     frame = as_frame(entities)
+    if list(frame.columns[:2]) == ["entity", "records"]:
+        raise ValueError("These are merged records. Give the entities, with a row for each record.")
     ids, entity = (frame[name] for name in find_columns(["id", "entity"], frame.columns))
     refuse_ids(pd.Index(ids[ids.duplicated()]), "in the entities twice")
     codes, texts = as_labels(entity)
@@ -55,7 +57,7 @@ def _entities_before(names: Any, previous: Any) -> Array:
     rows = row_names(pd.Series(names)).find(ids)
     if len(rows) and rows.max() < 0:
         raise ValueError(
-            f"No id of the previous entities, such as {ids.iloc[0]!r}, names a record."
+            f"No id of the previous entities, such as {ids.tolist()[0]!r}, names a record."
         )
     before = np.full(len(names), None)
     before[rows[rows >= 0]] = entity.to_numpy(object)[rows >= 0]

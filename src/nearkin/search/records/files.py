@@ -15,12 +15,8 @@ from nearkin.search.records.marks import NO_MARKS, Marks, Tables
 from nearkin.search.records.matcher import RecordMatcher, listed_matches
 from nearkin.search.records.reading import RecordReader
 from nearkin.search.records.resolving import Resolution
-from nearkin.search.records.suggestions import (
-    first_suggestions,
-    next_suggestions,
-    require_same_records,
-    sheet_to_mark,
-)
+from nearkin.search.records.sheets import require_same_records, sheet_to_mark
+from nearkin.search.records.suggestions import first_suggestions, next_suggestions
 from nearkin.search.table_model import telling_column
 from nearkin.tables.names import loose
 from nearkin.tables.read.pairs import Vocabulary, read_links, row_names, row_names_in
@@ -110,14 +106,15 @@ def match_files(
     with matcher._running() if is_fitted else matcher._fitting():
         records = matcher.reader_(tables) if is_fitted else matcher._fit(tables, marks)
         found = matcher._resolve(tables, records, marks, least)
-    links = None if other is None else found.listed(least, tables.sizes if one_to_one else None)
-    advice = _advice(*found.expected_scores(links), None if is_fitted else len(marks.same))
+    kept = found.listed(least, tables.sizes if one_to_one else None)
+    expected = found.expected_scores(None if other is None else kept)
+    advice = _advice(*expected, None if is_fitted else len(marks.same))
     logger.info(advice)
     if suggest:
         chosen = next_suggestions(found, suggest)
         answer = sheet_to_mark(tables, chosen, marks, list(matcher.reader_.roles))
     else:
-        answer = listed_matches(tables, found, least, one_to_one).round({"probability": 6})
+        answer = listed_matches(tables, found, kept, one_to_one).round({"probability": 6})
     return Matching(tables, answer, found, advice)
 
 

@@ -12,9 +12,9 @@ from nearkin.search.records.candidates import (
     random_pairs,
 )
 from nearkin.search.records.compare.comparisons import Records
-from nearkin.search.records.judge import PairJudge, fit_with_out_of_fold, logistic
+from nearkin.search.records.judging.judge import PairJudge, fit_with_out_of_fold, logistic
+from nearkin.search.records.judging.odds import Odds
 from nearkin.search.records.marks import Marks
-from nearkin.search.records.odds import Odds
 from nearkin.search.records.resolving import EVEN_CHANCE
 
 _MOST_MARKS, _SURVEYED_RECORDS = 50_000, 20_000

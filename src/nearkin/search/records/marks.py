@@ -13,6 +13,7 @@ from nearkin.search.ids import flat_ids, refuse_ids
 from nearkin.search.records.candidates import pair_keys
 from nearkin.search.records.compare.tokens import Tokens
 from nearkin.tables.frames import as_frame
+from nearkin.tables.read.pairs import read_marks
 
 _FEWEST_MATCHES = 3
 
@@ -79,10 +80,9 @@ class Marks(NamedTuple):
             raise ValueError(
                 f"There are {len(pairs):,} pairs, and the marks have shape {same.shape}."
             )
-        for odd in same[~pd.Series(same, dtype=object).isin([0, 1, -1]).to_numpy()][:1].tolist():
-            raise ValueError(f"A mark is True or False, or 1, 0 or -1; got {odd!r}.")
+        same = read_marks(same)
         differs = pairs[:, 0] != pairs[:, 1]
-        pairs, same = np.sort(pairs[differs], axis=1), (same == 1)[differs].astype(bool)
+        pairs, same = np.sort(pairs[differs], axis=1), same[differs]
         is_first = ~pd.DataFrame({"key": pair_keys(pairs), "same": same}).duplicated().to_numpy()
         return cls(pairs[is_first], same[is_first])
 

@@ -89,7 +89,7 @@ class RecordMatcher(Estimator):
         pairs : array of shape (m, 2)
             Labels of the table's index. A table without one counts from 0.
         same : array of shape (m,), optional
-            True or 1 for a match, and False, 0 or -1 for none. By default all match.
+            True, 1 or "yes" for a match, and False, 0, -1 or "no" for none. By default all match.
         other : DataFrame, optional
             A second table, to which the second of each pair belongs.
         """
@@ -207,12 +207,12 @@ class RecordMatcher(Estimator):
         check_number("min_probability", least, high=1)
         with self._running():
             found = self._resolve(tables, self.reader_(tables), least=least)
-            return listed_matches(tables, found, least, one_to_one)
+            kept = found.listed(least, tables.sizes if one_to_one else None)
+            return listed_matches(tables, found, kept, one_to_one)
 
 
-def listed_matches(tables: Tables, found: Resolution, least: float, one_to_one: bool) -> Any:
-    """What `duplicates` and `link` return."""
-    kept = found.listed(least, tables.sizes if one_to_one else None)
+def listed_matches(tables: Tables, found: Resolution, kept: Array, one_to_one: bool) -> Any:
+    """What `duplicates` and `link` return, for the pairs with the numbers `kept`."""
     table = tables.named(found.pairs[kept]).assign(probability=found.chances[kept])
     if one_to_one:
         for side in table["first"], table["second"]:

@@ -15,9 +15,7 @@ from nearkin.search.records.compare.tokens import Tokens
 from nearkin.search.records.marks import Tables
 from nearkin.tables.encode.sentences import SentenceEncoder
 from nearkin.tables.names import loose
-from nearkin.tables.parse.labels import Labels, distinct_text
-
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+from nearkin.tables.parse.labels import UNSPACED_LETTER, Labels, distinct_text
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class RecordReader:
 def _joined(text: Any) -> Any:
     if pc.all(pc.string_is_ascii(text)).as_py():
         return text
-    for pattern in rf"({_UNSPACED})[\s\pZ]+", rf"[\s\pZ]+({_UNSPACED})":
+    for pattern in rf"({UNSPACED_LETTER})[\s\pZ]+", rf"[\s\pZ]+({UNSPACED_LETTER})":
         text = pc.replace_substring_regex(text, pattern, r"\1")
     return text
 

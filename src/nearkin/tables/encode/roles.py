@@ -33,6 +33,7 @@ from nearkin.tables.parse.dates import DATE_TYPES, looks_like_dates
 from nearkin.tables.parse.durations import DURATION, count_units, looks_like_durations
 from nearkin.tables.parse.labels import (
     GAPS,
+    UNSPACED_LETTER,
     all_as_text,
     is_gap,
     label_of,
@@ -265,5 +266,5 @@ def _prose_words(texts: Any) -> Array:
 
     if least_byte(texts, np.int8) > ord(" "):  # ASCII without spaces
         return np.ones(len(texts))
-    unspaced = count(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+    unspaced = count(UNSPACED_LETTER)
     return np.asarray(count(r"\S*\pL\pL\S*") - count(r"\S*\p{Lu}\p{Ll}\S*") / 2 + unspaced / 3)

@@ -18,6 +18,9 @@ GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "--", 
 
 _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(\.0*)?", re.ASCII)
 
+UNSPACED_LETTER = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+"""A pattern, for Arrow, of the scripts that put no spaces between words."""
+
 
 class Labels(NamedTuple):
     """Each cell's number among a column's distinct texts, and those texts, sorted."""

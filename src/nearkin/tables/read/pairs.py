@@ -1,6 +1,7 @@
 """A file of pairs: two rows and, unless all are alike, whether these are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,17 @@ class Vocabulary:
         codes, texts = as_labels(cells)
         indices = self.texts.get_indexer([t.lower() for t in texts] if self.any_case else texts)
         for position in np.flatnonzero(indices < 0):
-            if texts[position].startswith("'"):  # as we write text that looks like a formula
-                indices[position] = self.texts.get_indexer([texts[position][1:]])[0]
+            if (text := texts[position]).startswith("'"):  # as we write what looks like a formula
+                indices[position] = self.texts.get_indexer([text[1:]])[0]
+            elif text.isdigit():
+                indices[position] = self._without_zeros.get(text, -1)
         return np.asarray(indices[codes])
+
+    @cached_property
+    def _without_zeros(self) -> dict[str, int]:
+        """The index of "007" under "7", as a spreadsheet saves it, unless "07" is a text too."""
+        padded = pd.Series(self.texts, dtype=object).str.extract(r"^0+(\d+)$")[0].dropna()
+        return {text: index for index, text in padded.drop_duplicates(keep=False).items()}
 
     def fill_most_of(self, column: Any) -> bool:
         return bool(np.mean(self.find(column) >= 0) > 0.5)
@@ -49,6 +58,14 @@ class Vocabulary:
 
 
 _MARKS = Vocabulary(pd.Index(_ALIKE + _UNLIKE), _MARK_MEANING, True)
+
+
+def read_marks(marks: Array) -> Array:
+    """Whether each mark says that its pair is alike."""
+    found = _MARKS.find(pd.Series(marks))
+    for odd in marks[found < 0][:1].tolist():
+        raise ValueError(f"A mark is yes or no, True or False, or 1, 0 or -1; got {odd!r}.")
+    return np.asarray(found < len(_ALIKE))
 
 
 def read_pairs(path: FilePath, ids: Any, **options: Any) -> tuple[Array, Array | None]:

@@ -116,15 +116,25 @@ def _compare(starts: Array, entries: Array, weights: Array, pairs: Array, out: A
     whole = out.shape[1] - 1
     total, found = np.empty((2, whole + 1, N_KINDS)), np.empty((2, whole + 1, N_KINDS))
     shared, seen = np.empty((whole + 1, N_KINDS)), np.full(whole + 1, -1)
+    own_weights = np.empty((2, 0), np.float32)
     for p in range(len(pairs)):
+        # The weights are fetched first, since the merge would wait for each from main memory.
+        for side in range(2):
+            own = entries[starts[pairs[p, side]] : starts[pairs[p, side] + 1]]
+            if len(own) > own_weights.shape[1]:
+                own_weights = np.hstack((own_weights, np.empty((2, len(own)), np.float32)))
+            for k in range(len(own)):
+                own_weights[side, k] = weights[own[k] >> COLUMN_BITS]
         total[:], found[:], shared[:], seen[:] = 0, 0, 0, -1
         i, i_stop = starts[pairs[p, 0]], starts[pairs[p, 0] + 1]
         j, j_stop = starts[pairs[p, 1]], starts[pairs[p, 1] + 1]
+        i_start, j_start = i, j
         while i < i_stop or j < j_stop:
             a = entries[i] >> COLUMN_BITS if i < i_stop else N_TOKENS
             b = entries[j] >> COLUMN_BITS if j < j_stop else N_TOKENS
             token = min(a, b)
-            kind, weight = token >> HASH_BITS, weights[token]
+            kind = token >> HASH_BITS
+            weight = own_weights[0, i - i_start] if a == token else own_weights[1, j - j_start]
             both = weight * (a == b)
             total[0, whole, kind] += weight * (a == token)
             total[1, whole, kind] += weight * (b == token)
