@@ -50,6 +50,7 @@ RECORDS = pd.DataFrame(
         "price": X[:15, 0].round(1).tolist() * 2,
     }
 ).replace({"day": {"2/1/2024": "13/1/2024"}})
+PAGES = TABLE.assign(t=RECORDS["name"] + " " + KINDS["t"], new=y > 0)
 TWINS = np.arange(30).reshape(2, 15).T
 MANY = np.sin(np.outer(np.arange(5000), [1.3, 2.9, 7.1, 11.7])).astype(np.float32)
 DATED = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=150), "a": MANY[:150, 0]})
@@ -87,10 +88,15 @@ DEFAULTS = {
     "SimilarityPropagation": lambda: nk.SimilarityPropagation().fit(X, FEW),
     "SimilarityRecommender": lambda: nk.SimilarityRecommender().fit(USED),
     "KinIndex": lambda: nk.KinIndex().fit(TABLE[:25], y[:25], "id").add(TABLE[25:], "id").remove(4),
+    "SearchIndex": lambda: nk.SearchIndex().fit(PAGES[:25], "id").add(PAGES[25:]).remove(4),
     "RecordMatcher": lambda: nk.RecordMatcher().fit(RECORDS, TWINS[:8]),
     "Pipeline": lambda: make_pipeline(nk.TableEncoder(), nk.MetricClassifier()).fit(TABLE, y),
 }
 OTHER_SETTINGS = {
+    "SearchIndex-clicks": lambda: (
+        nk.SearchIndex(texts="t").fit(PAGES, "id").learn(KINDS["t"], FINE)
+    ),
+    "KinIndex-text": lambda: nk.KinIndex().fit(KINDS.assign(t=PAGES["t"] + " of one size")[:9]),
     "KGMML-unfitted": lambda: nk.KGMML("poly", degree=2, random_state=np.random.default_rng(1)),
     "KGMML-weighted": lambda: nk.KGMML().fit(X, X[:, 3] > 0),
     "KGMML-pairs": lambda: nk.KGMML().fit_pairs(X, PAIRS, SIMILAR),
@@ -217,6 +223,9 @@ def answers(model):
         kin = model.query(question := question_for(model), 2)
         shares = model.explain(question, kin["id"]).iloc[:, 2:5]
         found = {"query": kin.to_numpy(object), "explain": shares}
+    elif isinstance(model, nk.SearchIndex):
+        hits = model.query(["green things", "zoe 1eef"], 3, {"new": True}, why=True)
+        found = {"query": hits.to_numpy(object), "documents": model.documents(hits["id"], "t")}
     elif isinstance(model, nk.RecordMatcher):
         found = {
             "predict_proba": model.predict_proba(RECORDS, PAIRS[1:]),

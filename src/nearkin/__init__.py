@@ -20,6 +20,7 @@ _MODULES = {
     "PairClassifier": "nearkin.metric.predictors.pair_classifier",
     "RecordMatcher": "nearkin.search.records.matcher",
     "SKLM": "nearkin.similarity.sklm",
+    "SearchIndex": "nearkin.search.text.index",
     "SimilarityClustering": "nearkin.similarity.clustering",
     "SimilarityPropagation": "nearkin.metric.propagation",
     "SimilarityRecommender": "nearkin.recommend.recommender",
@@ -61,6 +62,7 @@ if TYPE_CHECKING:
     from nearkin.search.records.files import match as match
     from nearkin.search.records.matcher import RecordMatcher as RecordMatcher
     from nearkin.search.records.merging import merge_records as merge_records
+    from nearkin.search.text.index import SearchIndex as SearchIndex
     from nearkin.similarity.clustering import SimilarityClustering as SimilarityClustering
     from nearkin.similarity.clusters.description import describe_clusters as describe_clusters
     from nearkin.similarity.mklm import MKLM as MKLM

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from nearkin import GMML, KGMML, KinIndex, MetricClassifier, TableEncoder, load, save
 from nearkin.numerics.neighbors.inverted_file import InvertedFile
-from nearkin.search import collection
+from nearkin.search.store import collection
 
 
 def brute(queries, rows, ids, k):

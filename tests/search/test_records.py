@@ -17,8 +17,8 @@ from nearkin.numerics.neighbors.postings import largest_products
 from nearkin.numerics.trees import Forest, Tree
 from nearkin.search.records.compare.comparisons import Rarities, Records
 from nearkin.search.records.compare.fields import Asked, choose_fields, read_fields
-from nearkin.search.records.compare.tokens import GRAMS, Tokens
 from nearkin.search.records.judging.odds import Odds
+from nearkin.tables.parse.tokens import GRAMS, Tokens
 
 
 def records_of(*columns):
@@ -77,7 +77,7 @@ def test_the_inverted_index_finds_the_largest_products(rng):
     products = (X @ Y.T).toarray()
     best = np.argsort(-products)[:, :5]
     expected = np.where(np.take_along_axis(products, best, 1) > 0, best, -1)
-    np.testing.assert_array_equal(largest_products(X, Y, 5), expected)
+    np.testing.assert_array_equal(largest_products(X, Y.T.tocsr(), 5, 4000), expected)
 
 
 def test_a_forest_is_the_sum_of_scikit_learns_trees(rng):

@@ -4,7 +4,7 @@ import signal
 import sys
 
 from nearkin.cli.app import app
-from nearkin.cli.notes import fail, showing_notes
+from nearkin.cli.shared.notes import fail, showing_notes
 
 
 def main() -> None:

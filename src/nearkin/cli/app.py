@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 from typer.core import TyperGroup
 
 from nearkin import __version__
-from nearkin.cli.options import (
+from nearkin.cli.shared.options import (
     Ids,
     Listing,
     Model,
@@ -17,6 +17,7 @@ from nearkin.cli.options import (
     Roles,
     Save,
     Saved,
+    Searching,
     Source,
     TextModel,
     Usage,
@@ -85,8 +86,9 @@ def demo(
 def evaluate(
     source: Source,
     roles: Roles,
-    target: Annotated[str, _TARGET],
+    target: Annotated[str | None, _TARGET] = None,
     task: _Task = None,
+    pairs: _Pairs = None,
     time: Annotated[
         str | None,
         Option(metavar="COLUMN", help="Score forward along it. Default: the latest date."),
@@ -98,9 +100,16 @@ def evaluate(
 ) -> None:
     """Cross-validate the learned distance beside plainer answers."""
     check_outputs([source.file], [report])
-    from nearkin.cli.evaluate import run
+    if (target is None) == (pairs is None):
+        raise ValueError("Give either --target COLUMN or --pairs FILE.")
+    if pairs is not None and (task or time or compare or report or folds != 5):
+        raise ValueError("--task, --time, --folds, --compare and --report need --target.")
+    from nearkin.cli.evaluate import run, run_on_pairs
 
-    run(source, roles, target, task, time, folds, compare, json, report)
+    if target is not None:
+        run(source, roles, target, task, time, folds, compare, json, report)
+    elif pairs is not None:
+        run_on_pairs(source, roles, pairs, json)
 
 
 @app.command()
@@ -206,6 +215,34 @@ def neighbors(
     from nearkin.cli.neighbors import run
 
     run(model, source, ids, output, k, among, skip_self, 3 * why, text_model)
+
+
+@app.command()
+@with_groups
+def search(
+    source: Source,
+    options: Searching,
+    queries: Annotated[
+        str | None,
+        Argument(
+            metavar="QUERIES", help="A text, a table of them, or a .txt file with one a line."
+        ),
+    ] = None,
+    clicks: Annotated[
+        Path | None, Option(metavar="FILE", help="Learn from a table of: query, document's id.")
+    ] = None,
+    evaluate: Annotated[
+        bool, Option("--evaluate", help="Score on held-out clicks, beside plainer searches.")
+    ] = False,
+    output: Output = None,
+    save: Annotated[Path | None, Option(metavar="INDEX", help="Save the index.")] = None,
+) -> None:
+    """Search documents by text. FILE is a table, a folder of text files, or a saved index."""
+    if queries is None and not (evaluate or save):
+        raise ValueError("Give a query or a file of queries, or --evaluate, or --save.")
+    from nearkin.cli.search import run
+
+    run(source, queries, clicks, options, evaluate, output, save)
 
 
 @app.command()

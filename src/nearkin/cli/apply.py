@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.cli.models import SavedModel
-from nearkin.cli.notes import note
-from nearkin.cli.options import Source
+from nearkin.cli.shared.models import SavedModel
+from nearkin.cli.shared.notes import note
+from nearkin.cli.shared.options import Source
 from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.predictors.base import KinPredictor
 from nearkin.metric.predictors.regressor import MetricRegressor

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nearkin.cli.models import encoder_for
-from nearkin.cli.options import Roles, Source
+from nearkin.cli.shared.models import encoder_for
+from nearkin.cli.shared.options import Roles, Source
 from nearkin.evaluation.audit import audit
 from nearkin.runtime.progress import show_progress
 from nearkin.tables.write import write_csv

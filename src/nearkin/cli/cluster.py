@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from nearkin.cli.apply import each_block
-from nearkin.cli.models import SavedModel, encoder_for
-from nearkin.cli.notes import note
-from nearkin.cli.options import Roles, Source
+from nearkin.cli.shared.models import SavedModel, encoder_for
+from nearkin.cli.shared.notes import note
+from nearkin.cli.shared.options import Roles, Source
 from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
 from nearkin.search.table_model import telling_column

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits, load_wine
 
-from nearkin.cli.console import print_table
+from nearkin.cli.shared.console import print_table
 from nearkin.evaluation.comparison import compare_distances
 from nearkin.evaluation.labelled import labelled_table
 from nearkin.evaluation.plain import PlainDistance

@@ -6,15 +6,17 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from nearkin.cli.console import print_table
-from nearkin.cli.models import encoder_for
-from nearkin.cli.options import Roles, Source
+from nearkin.cli.shared.console import print_measures, print_table
+from nearkin.cli.shared.models import encoder_for
+from nearkin.cli.shared.options import Roles, Source
 from nearkin.evaluation.comparison import Comparison, compare_distances
 from nearkin.evaluation.cross_validation import mean_scores
 from nearkin.evaluation.labelled import labelled_table
+from nearkin.evaluation.pairs import compare_on_pairs
 from nearkin.evaluation.retrieval_splits import RetrievalResult
 from nearkin.evaluation.text import SCORES, score_tables, summary_of
 from nearkin.runtime.progress import show_progress
+from nearkin.search.from_file import paired_rows
 
 
 def run(
@@ -37,6 +39,19 @@ def run(
         print(json.dumps(_as_json(comparison), indent=2))
     else:
         _print_scores(comparison)
+
+
+def run_on_pairs(source: Source, roles: Roles, pairs: Path, as_json: bool) -> None:
+    with (
+        show_progress(),
+        paired_rows(source.file, pairs, encoder_for(roles), **source.options) as data,
+    ):
+        table = compare_on_pairs(data)
+    if as_json:
+        methods = {name: _with_json_keys(row) for name, row in table.iterrows()}
+        print(json.dumps(table.attrs | {"methods": methods}, indent=2))
+    else:
+        print_measures(table)
 
 
 def _print_scores(comparison: Comparison) -> None:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from nearkin.cli.models import SavedModel
-from nearkin.cli.notes import note
-from nearkin.cli.options import Source
+from nearkin.cli.shared.models import SavedModel
+from nearkin.cli.shared.notes import note
+from nearkin.cli.shared.options import Source
 from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
 from nearkin.search.records.entities import entity_columns, entity_table

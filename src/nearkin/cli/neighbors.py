@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from nearkin.cli.apply import metric_of, named_columns, write_answers
-from nearkin.cli.models import SavedModel
-from nearkin.cli.notes import note
-from nearkin.cli.options import Source
+from nearkin.cli.shared.models import SavedModel
+from nearkin.cli.shared.notes import note
+from nearkin.cli.shared.options import Source
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.predictors.regressor import MetricRegressor
 from nearkin.numerics.neighbors.approximate import repays_an_index
@@ -53,7 +53,7 @@ def run(
             known = beside(known, frame.index.to_frame(name="row"))
         if skip_self and len(found):
             own = _name_one_row(known.iloc[found["row"]], kin.names(found["id"]))
-            found = without_own_rows(found, own)
+            found = without_own_rows(found, own, k)
         about = beside(kin.names(found["id"]).add_prefix("neighbor_"), kin.labels(found["id"]))
         rest = found.loc[:, "distance":].round(_DECIMALS)
         results = pd.concat([found["rank"], about, rest], axis=1)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.cli.console import print_table
-from nearkin.cli.models import SavedModel
-from nearkin.cli.notes import note
-from nearkin.cli.options import Listing, Source, Usage
+from nearkin.cli.shared.console import print_table
+from nearkin.cli.shared.models import SavedModel
+from nearkin.cli.shared.notes import note
+from nearkin.cli.shared.options import Listing, Source, Usage
 from nearkin.persistence.model_file import save
 from nearkin.recommend.comparison import Split, compare
 from nearkin.recommend.recommender import SimilarityRecommender

@@ -151,7 +151,7 @@ def _of_labels(table: Any, target: str, task: str | None, encoder: Any, least: f
 
 
 def _of_pairs(frame: Any, path: FilePath, encoding: str | None, encoder: Any, least: float) -> Any:
-    X = encoder.fit_parse(frame).features()
+    X = encoder.set_params(rare_tokens=True).fit_parse(frame).features()
     ids = row_names_in(id_columns(frame, encoder))
     pairs, similar = read_pairs(path, ids, encoding=encoding)
     doubts = for_stored_rows(*X.shape).fit_pairs(X, pairs, similar).doubt_

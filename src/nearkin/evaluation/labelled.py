@@ -66,7 +66,7 @@ class LabelledTable:
     def encoded_from(self, train: Array) -> ParsedTable:
         """All rows, with encoders fitted on these alone. The roles stay as they are."""
         fitted = self.parsed.take(train).fitted(
-            self.encoder.text_source, self.encoder.max_categories
+            self.encoder.text_source, self.encoder.max_categories, self.encoder.rare_tokens
         )
         return replace(self.parsed, columns=fitted.columns)
 

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from nearkin.numerics.arrays import Array
 from nearkin.persistence.objects import UNSET, Parts, rebuilt, taken_apart
 from nearkin.persistence.scalars import SCALAR_BUILDERS, scalar_parts
+from nearkin.tables.parse.labels import bytes_and_ends
 
 _SPARSE = {"csr": sparse.csr_array, "csc": sparse.csc_array}
 _PLAIN_KINDS = "biufUSMm"
@@ -78,6 +80,8 @@ class JsonEncoder:
             return {
                 value.format: self([value.data, value.indices, value.indptr, list(value.shape)])
             }
+        if isinstance(value, pa.LargeStringArray):
+            return {"texts": self(list(bytes_and_ends(value)))}
         if isinstance(value, pd.CategoricalIndex):
             return {"categorical": self([value.codes, value.categories, value.ordered])}
         if isinstance(value, pd.Index):
@@ -140,6 +144,14 @@ def _sparse_matrix(form: str) -> Callable[[list[Any]], Any]:
     return build
 
 
+def _texts(parts: list[Array]) -> Any:
+    content, ends = parts
+    buffers = [None, pa.py_buffer(ends.astype(np.int64, casting="no")), pa.py_buffer(content)]
+    texts = pa.Array.from_buffers(pa.large_string(), len(ends) - 1, buffers)
+    texts.validate(full=True)  # compiled loops trust these offsets
+    return texts
+
+
 def _random_state(state: dict[str, Any]) -> np.random.RandomState:
     if not 0 <= state["state"]["pos"] <= len(state["state"]["key"]):
         raise ValueError("A random state is broken.")
@@ -168,6 +180,7 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "index": lambda parts: pd.Index(parts[0], dtype=parts[1], tupleize_cols=False),
     "categorical": lambda parts: pd.CategoricalIndex(pd.Categorical.from_codes(*parts)),
     "frame": pd.DataFrame,
+    "texts": _texts,
     **SCALAR_BUILDERS,
     **{form: _sparse_matrix(form) for form in _SPARSE},
 }

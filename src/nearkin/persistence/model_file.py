@@ -82,6 +82,14 @@ def load(path: FilePath, *, text_model: FilePath | None = None) -> Any:
     return estimator
 
 
+def is_model_file(path: Path) -> bool:
+    """Whether it starts as one, so that a command can tell it from a table."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return open_archive(file, path) is not None
+
+
 def _with_text_model(model: Any, text_model: str, path: FilePath) -> Any:
     """The stored model, in which each mention of a text model has the new location."""
     from nearkin.tables.encode.sentences import text_model_location

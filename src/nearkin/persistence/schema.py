@@ -117,6 +117,10 @@ SCHEMAS = {
     "RecordMatcher": Schema(
         "nearkin.search.records.matcher", ("reader_", "importance_", "judge_", "odds_", "marks_")
     ),
+    "SearchIndex": Schema(
+        "nearkin.search.text.index",
+        ("collection_", "id_column_", "texts_", "encoder_", "clicks_", "ranker_"),
+    ),
     "TableModel": Schema("nearkin.search.table_model", ("rows_",), listed_parameters=_PIPELINE),
     # scikit-learn's
     "Pipeline": Schema("sklearn.pipeline", listed_parameters=_PIPELINE),
@@ -137,8 +141,9 @@ SCHEMAS = {
     "category_encoder": Schema("nearkin.tables.encode.categories", class_name="CategoryEncoder"),
     "checkpoint": Schema("nearkin.metric.learners.closed_form", class_name="Checkpoint"),
     "class_sums": Schema("nearkin.numerics.linalg.scatter", class_name="ClassSums"),
+    "click_log": Schema("nearkin.search.text.clicks", class_name="ClickLog"),
     "clock": Schema("nearkin.recommend.usage.times", class_name="Clock"),
-    "collection": Schema("nearkin.search.collection", class_name="Collection"),
+    "collection": Schema("nearkin.search.store.collection", class_name="Collection"),
     "column": Schema("nearkin.tables.encode.column", class_name="Column"),
     "date_block": Schema("nearkin.metric.core.dates", class_name="DateBlock"),
     "date_encoder": Schema("nearkin.tables.encode.amounts", class_name="DateEncoder"),
@@ -150,11 +155,12 @@ SCHEMAS = {
     "geometry": Schema("nearkin.metric.learners.kgmml.class_part", class_name="Geometry"),
     "guide": Schema("nearkin.metric.propagation", class_name="Guide"),
     "habits": Schema("nearkin.recommend.usage.histories", class_name="Habits"),
+    "hashed_text_encoder": Schema("nearkin.tables.encode.ngrams", class_name="HashedTextEncoder"),
     "intervals": Schema("nearkin.metric.predictors.intervals", class_name="Intervals"),
     "inverted_file": Schema("nearkin.numerics.neighbors.inverted_file", class_name="InvertedFile"),
     "joined_map": Schema("nearkin.metric.learners.kgmml.joined", class_name="JoinedMap"),
     "joining": Schema("nearkin.metric.learners.kgmml.joined", class_name="Joining"),
-    "kept_values": Schema("nearkin.search.kept", class_name="KeptValues"),
+    "kept_values": Schema("nearkin.search.store.kept", class_name="KeptValues"),
     "kernel": Schema("nearkin.numerics.kernels.functions", class_name="Kernel"),
     "kernel_mix": Schema("nearkin.similarity.kernel_mix", class_name="KernelMix"),
     "kin_space": Schema("nearkin.search.space", class_name="KinSpace"),
@@ -171,6 +177,7 @@ SCHEMAS = {
     "odds": Schema("nearkin.search.records.judging.odds", class_name="Odds"),
     "pair_judge": Schema("nearkin.search.records.judging.judge", class_name="PairJudge"),
     "places": Schema("nearkin.metric.predictors.places", class_name="Places"),
+    "ranker": Schema("nearkin.search.text.ranker", class_name="Ranker"),
     "rarities": Schema("nearkin.search.records.compare.comparisons", class_name="Rarities"),
     "recipe": Schema("nearkin.metric.learners.kgmml.recipe", class_name="Recipe"),
     "record_reader": Schema("nearkin.search.records.reading", class_name="RecordReader"),
@@ -179,9 +186,10 @@ SCHEMAS = {
     "scaler": Schema("nearkin.numerics.scaling", class_name="Scaler"),
     "scores": Schema("nearkin.metric.core.scores", class_name="Scores"),
     "searcher": Schema("nearkin.numerics.neighbors.approximate", class_name="Searcher"),
-    "segment": Schema("nearkin.search.collection", class_name="Segment"),
+    "segment": Schema("nearkin.search.store.collection", class_name="Segment"),
     "sentence_encoder": Schema("nearkin.tables.encode.sentences", class_name="SentenceEncoder"),
     "stacked_kernels": Schema("nearkin.numerics.kernels.blend", class_name="StackedKernels"),
+    "stored_columns": Schema("nearkin.search.store.columns", class_name="StoredColumns"),
     "table_reader": Schema("nearkin.tables.encode.features", class_name="TableReader"),
     "training_rows": Schema("nearkin.search.table_model", class_name="TrainingRows"),
     "tree": Schema("nearkin.numerics.trees", class_name="Tree"),
@@ -191,6 +199,7 @@ SCHEMAS = {
     "view": Schema("nearkin.similarity.kernel_mix", class_name="View"),
     "vote": Schema("nearkin.metric.predictors.votes", class_name="Vote"),
     "weighted": Schema("nearkin.numerics.scaling", class_name="Weighted"),
+    "word_counts": Schema("nearkin.tables.parse.words", class_name="WordCounts"),
 }  # fmt: skip
 
 

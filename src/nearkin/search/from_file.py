@@ -1,18 +1,21 @@
 """Learning a distance from a file that may be larger than memory."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from nearkin.metric.predictors.base import for_stored_rows
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.predictors.regressor import MetricRegressor
+from nearkin.numerics.arrays import Array
 from nearkin.runtime.files import FilePath
 from nearkin.runtime.progress import show_progress
-from nearkin.search.kept import KeptValues
+from nearkin.search.store.kept import KeptValues
 from nearkin.search.table_model import TableModel, TrainingRows, telling_ids
-from nearkin.tables.encode.encoder import table_model, unfitted
+from nearkin.tables.encode.encoder import TableEncoder, table_model, unfitted
 from nearkin.tables.read.pairs import read_pairs, row_names_in
 from nearkin.tables.read.source import open_table
-from nearkin.tables.spool import encoded
+from nearkin.tables.spool import EncodedRows, encoded
 from nearkin.tables.target import check_target, require_target_or_pairs
 
 
@@ -55,21 +58,50 @@ def fit_file(
         last step's `predict_interval` and `novelty` too, and takes one row as a dict.
     """
     require_target_or_pairs(target, pairs)
-    with open_table(path, **options) as table, show_progress(verbose):
-        fitted, vectors = unfitted(encoder), None
-        last: Any
-        with encoded(table, fitted, target, task) as rows:
-            if pairs is None:
-                y = check_target(rows.labels)
-                if y.dtype.kind == "f":  # with their index, by which a wild one is named
-                    last = MetricRegressor().fit(rows.X, rows.labels, groups=rows.groups)
-                else:
-                    last = MetricClassifier().fit(rows.X, y, groups=rows.groups)
-            else:
-                marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)
-                last = for_stored_rows(*rows.X.shape).fit_pairs(rows.X, *marked)
-                vectors = last.transform(rows.X)
+    with show_progress(verbose):
+        if pairs is not None:
+            with paired_rows(path, pairs, encoder, **options) as data:
+                return fit_paired(data)
+        fitted = unfitted(encoder)
+        with open_table(path, **options) as table, encoded(table, fitted, target, task) as rows:
+            y = check_target(rows.labels)
+            if y.dtype.kind == "f":  # with their index, by which a wild one is named
+                return _model(
+                    fitted, MetricRegressor().fit(rows.X, rows.labels, groups=rows.groups), rows
+                )
+            return _model(fitted, MetricClassifier().fit(rows.X, y, groups=rows.groups), rows)
+
+
+class PairedRows(NamedTuple):
+    """A table's rows under a fitted `encoder`, and the pairs as `read_pairs` gives them."""
+
+    encoder: TableEncoder
+    rows: EncodedRows
+    pairs: Array
+    similar: Array | None
+
+
+@contextmanager
+def paired_rows(
+    path: FilePath, pairs: FilePath, encoder: Any, **options: Any
+) -> Iterator[PairedRows]:
+    """The arguments are as in `fit_file`."""
+    fitted = unfitted(encoder).set_params(rare_tokens=True)
+    with open_table(path, **options) as table, encoded(table, fitted, None, None) as rows:
+        marked = read_pairs(pairs, row_names_in(rows.ids), encoding=table.options.encoding)
+        yield PairedRows(fitted, rows, *marked)
+
+
+def fit_paired(data: PairedRows) -> TableModel:
+    X = data.rows.X
+    metric = for_stored_rows(*X.shape).fit_pairs(X, data.pairs, data.similar)
+    return _model(data.encoder, metric, data.rows, metric.transform(X))
+
+
+def _model(
+    encoder: TableEncoder, last: Any, rows: EncodedRows, vectors: Array | None = None
+) -> TableModel:
     values = None if rows.whole is None else KeptValues.of(rows.whole)
-    model = TableModel(table_model(fitted, last).steps)
+    model = TableModel(table_model(encoder, last).steps)
     model.rows_ = TrainingRows(telling_ids(rows.ids), vectors, values)
     return model

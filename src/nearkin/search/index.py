@@ -1,6 +1,5 @@
 """A live collection of rows, searched under a learned distance."""
 
-import threading
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -9,28 +8,33 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.base import Estimator
 from nearkin.inputs.arrow import as_pandas
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, check_rows, check_switch, count_rows
-from nearkin.numerics.arrays import Rows
-from nearkin.numerics.neighbors.exact import all_but_own
+from nearkin.inputs.validation import check_number, check_rows, check_switch
+from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.neighbors.approximate import Searcher
 from nearkin.runtime.memory import STREAM_BLOCK, require_memory
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks
-from nearkin.search.collection import Collection
-from nearkin.search.ids import flat_ids, id_column_in, ids_of_rows, refuse_ids, require_distinct
-from nearkin.search.kept import KeptValues
 from nearkin.search.learning import learn_space
 from nearkin.search.reasons import Reasons
 from nearkin.search.space import KinSpace
+from nearkin.search.store.collection import Collection, Segment
+from nearkin.search.store.columns import StoredColumns
+from nearkin.search.store.ids import (
+    flat_ids,
+    id_column_in,
+    ids_of_rows,
+    refuse_ids,
+)
+from nearkin.search.store.kept import KeptValues
+from nearkin.search.store.live import ID_LOCK, LiveIndex
 from nearkin.tables.encode.parsed import ParsedTable
-from nearkin.tables.frames import beside, is_table
+from nearkin.tables.frames import as_frame, beside, is_table
+from nearkin.tables.names import loose
 
-_BY_ID = threading.RLock()  # for changes, and for pandas, which builds a table of ids on first use
 
-
-class KinIndex(Estimator):
+class KinIndex(LiveIndex):
     """Keeps rows with ids, finds the nearest to new rows, and says why.
 
     Rows come and go with no refit. Any number of threads may query it, also while one changes it.
@@ -109,10 +113,19 @@ class KinIndex(Estimator):
             self.collection_ = self._with_rows(Collection(), X, named)
         return self
 
-    def query(self, X: Any = None, k: int = 5, *, why: int = 0) -> Any:
+    def query(self, X: Any = None, k: int = 5, *, where: Any = None, why: int = 0) -> Any:
         """Each row's k nearest kin, or all if there are fewer.
 
         Without X, those of the rows that it holds, of which none is in its own list.
+
+        Parameters
+        ----------
+        X : n rows, optional
+        k : int
+        where : dict, optional
+            List only rows that meet a condition on each named column: a value, a list of values,
+            `slice(low, high)` with both ends included, or a function that flags a Series.
+        why : int
 
         Returns
         -------
@@ -126,33 +139,20 @@ class KinIndex(Estimator):
         check_number("why", int(why) if isinstance(why, bool) else why, whole=True)
         held = self.collection_
         with self._running():
+            allowed = self._allowed(held, where)
             if X is None:
-                return self._among_themselves(held, k, why)
+                return self._among_themselves(held, k, allowed, why)
             features, values = self._read(X, keeps=bool(why))
-            table = _listed(held, self.space_.vectors(features), k)
+            table = _listed(held, self.space_.vectors(features), k, allowed)
             return self._with_reasons(table, held, values, why)
 
-    def add(self, X: Any, ids: Any = None) -> Self:
-        """Keep more rows, with new `ids` as in `fit`. By default those are in its `id_column_`."""
-        check_is_fitted(self)
-        X = gathered(X)[0]
-        ids = self.id_column_ if ids is None and is_table(X) else ids
-        if count_rows(X):
-            with _BY_ID, self._running():
-                self.collection_ = self._with_rows(self.collection_, X, ids_of_rows(X, ids))
-        return self
+    def add(self, X: Any, ids: Any = None, replace: bool = False) -> Self:
+        """Keep more rows, with `ids` as in `fit`. By default those are in its `id_column_`.
 
-    def remove(self, ids: Any) -> Self:
-        """Drop the rows with these ids. A learned distance keeps what it learned from them."""
+        An id that it holds is an error. With `replace`, the new row takes the old one's place.
+        """
         check_is_fitted(self)
-        ids = require_distinct(flat_ids(ids))
-        with _BY_ID:
-            refuse_ids(ids[~self.collection_.holds(ids)], "not in the index")
-            held, rest = self.collection_, self.collection_.without(ids)
-            if len(ids) and held.has_values:
-                self.space_ = self.space_.forgetting(held.values(ids), rest.holds_text)
-            self.collection_ = rest
-        return self
+        return self._add(gathered(X)[0], ids, replace)
 
     def explain(self, X: Any, ids: Any) -> Any:
         """What each column adds to the squared distance between rows and their kin.
@@ -181,11 +181,7 @@ class KinIndex(Estimator):
                 raise ValueError(f"Each row needs equally many ids; got {len(ids)} for {n} rows.")
             pairs = pd.DataFrame({"row": np.arange(n).repeat(k), "id": ids})
             require_memory(8 * len(ids) * len(self._names), "Explaining these rows", "Pass fewer.")
-            return beside(pairs, self._reasons(held, values, ids, k, Reasons.of_all_columns))
-
-    @property
-    def ids_(self) -> Any:
-        return self.collection_.ids()
+            return beside(pairs, self._reasons(held, values, pairs, Reasons.of_all_columns))
 
     def _adopt(self, space: KinSpace, X: Any) -> None:
         """Expect the columns that the model knows, or else those of X."""
@@ -226,51 +222,76 @@ class KinIndex(Estimator):
         return is_row and X.dtype.kind == "f" and bool(np.isfinite(X).all())
 
     def _with_rows(self, held: Collection, X: Any, ids: Any) -> Collection:
-        refuse_ids(ids[held.holds(ids)], "in the index already")
         features, values = self._read(X, keeps=True)
         if self.space_.encoder is None:  # the user may go on to change X
             features = (
                 features.copy() if sparse.issparse(features) else np.array(features, order="C")
             )
             values = None if self.space_.is_identity else KeptValues(features)
-        return held.with_rows(ids, self.space_.vectors(features), values, self.exact)
+        searcher, fields = Searcher(self.space_.vectors(features)), self._other_columns(X)
+        return held.with_rows(Segment(ids, searcher, values, fields), self.exact)
 
-    def _among_themselves(self, held: Collection, k: int, why: int) -> Any:
+    def _other_columns(self, X: Any) -> StoredColumns | None:
+        """The columns of a table that are no features, which filters may still name."""
+        if self.space_.encoder is None or isinstance(X, ParsedTable) or not is_table(X):
+            return None
+        frame, known = as_frame(X), {loose(name) for name in [*self._names, self.id_column_ or ""]}
+        return StoredColumns.of(frame[[name for name in frame.columns if loose(name) not in known]])
+
+    def _swap_in(self, changed: Collection, dropped: Any) -> None:
+        """A learned distance keeps what it learned from dropped rows, but not their categories."""
+        if len(dropped) and (held := self.collection_).has_values:
+            self.space_ = self.space_.forgetting(held.values(dropped), changed.holds_text)
+        self.collection_ = changed
+
+    def _filter_columns(self, held: Collection) -> list[str]:
+        return list(dict.fromkeys([*map(str, self._names), *super()._filter_columns(held)]))
+
+    def _cells(self, segment: Segment, name: str) -> Any:
+        names = list(map(str, self._names))
+        if name not in names:
+            return super()._cells(segment, name)
+        self._require_values(Collection([segment]))
+        values = segment.values or KeptValues(segment.searcher.rows)
+        return self.space_.typed_cells(values, names.index(name))
+
+    def _among_themselves(self, held: Collection, k: int, allowed: Any, why: int) -> Any:
         if not len(held):
-            return _listed(held, np.empty((0, 1)), k)
-        ids, table = held.ids(), _listed(held, held.vectors(), k + 1)
-        table["row"] = ids.take(table["row"])
-        table = without_own_rows(table, (table["row"] == table["id"]).to_numpy(bool))
-        return self._with_reasons(table, held, self._values(held, ids) if why else None, why)
+            return _listed(held, np.empty((0, 1)), k, allowed)
+        ids, table = held.ids(), _listed(held, held.vectors(), k + 1, allowed)
+        is_own = pd.Series(ids.take(table["row"])) == table["id"]
+        table = without_own_rows(table, is_own.to_numpy(bool), k)
+        table = self._with_reasons(table, held, self._values(held, ids) if why else None, why)
+        return table.assign(row=ids.take(table["row"]))
 
     def _with_reasons(self, table: Any, held: Collection, values: Any, why: int) -> Any:
         if not (why and len(table)):
             return table
-        ids, k = pd.Index(table["id"]), int(table["rank"].max())
-        return beside(table, self._reasons(held, values, ids, k, lambda each: each.largest(why)))
+        return beside(table, self._reasons(held, values, table, lambda each: each.largest(why)))
 
     def _reasons(
-        self, held: Collection, values: KeptValues, ids: Any, k: int, show: Callable[[Reasons], Any]
+        self, held: Collection, values: KeptValues, table: Any, show: Callable[[Reasons], Any]
     ) -> Any:
-        space, parts = self.space_, []
+        """For each `row` and `id` of the table. `values` are those of the rows."""
+        space, parts, rows, ids = self.space_, [], table["row"].to_numpy(), pd.Index(table["id"])
         width = sum(len(c.feature_names) for c in space.columns) or self.n_features_in_
         for pairs in track(blocks(len(ids), min(STREAM_BLOCK // (8 * width), 500)), "Explaining"):
-            both = (
-                values.take(np.arange(pairs.start, pairs.stop) // k),
-                self._values(held, ids[pairs]),
-            )
+            both = values.take(rows[pairs]), self._values(held, ids[pairs])
             parts.append(show(Reasons(self._names, space.shares(*both), *map(space.cells, both))))
         return pd.concat(parts, ignore_index=True)
 
     def _values(self, held: Collection, ids: Any) -> KeptValues:
+        self._require_values(held)
+        with ID_LOCK:
+            refuse_ids(ids[~held.holds(ids)], "not in the index")
+            return held.values(ids)
+
+    def _require_values(self, held: Collection) -> None:
         if not (held.has_values or self.space_.is_identity):
             raise ValueError(
                 "This model has not kept the values of its training rows, so it cannot explain "
-                "their distances. Search among the training table itself."
+                "their distances or filter them. Search among the training table itself."
             )
-        with _BY_ID:
-            refuse_ids(ids[~held.holds(ids)], "not in the index")
-            return held.values(ids)
 
     @property
     def _names(self) -> list[Any]:
@@ -283,15 +304,16 @@ class KinIndex(Estimator):
         return tags
 
 
-def without_own_rows(table: Any, is_own: Any) -> Any:
-    """The lists of a `query`, each shorter by its row's own entry, or else by its last."""
-    kept = table[all_but_own(is_own.reshape(-1, k := table["rank"].max())).ravel()]
-    return kept.assign(rank=np.arange(len(kept)) % max(k - 1, 1) + 1).reset_index(drop=True)
+def without_own_rows(table: Any, is_own: Array, k: int) -> Any:
+    """The equally long lists of a `query`, each without its row's own entry and cut to k."""
+    is_own = is_own.reshape(-1, max(table["rank"].to_numpy().max(initial=0), 1))
+    is_kept = ~(is_own & (is_own.cumsum(axis=1) == 1))
+    ranks = (is_kept.cumsum(axis=1) * is_kept).ravel()
+    return table.assign(rank=ranks)[(ranks > 0) & (ranks <= k)].reset_index(drop=True)
 
 
-def _listed(held: Collection, Z: Rows, k: int) -> Any:
-    n, k = Z.shape[0], min(k, len(held))
-    distances, ids = held.nearest(Z, k) if k else (np.empty(0), held.ids())
-    rows, ranks = np.divmod(np.arange(n * k), max(k, 1))
+def _listed(held: Collection, Z: Rows, k: int, allowed: Any) -> Any:
+    distances, ids = held.nearest(Z, k, allowed)
+    rows, ranks = np.divmod(np.arange(distances.size), max(distances.shape[1], 1))
     columns = {"row": rows, "rank": ranks + 1, "id": ids, "distance": distances.ravel()}
     return pd.DataFrame(columns, copy=False)

@@ -32,7 +32,7 @@ def learn_space(model: Any, X: Any, y: Any, id_column: str | None) -> KinSpace:
         space = KinSpace.of(model)  # whose parts the user may go on to fit again
         return replace(space, encoder=deepcopy(space.encoder), steps=deepcopy(space.steps))
 
-    steps, encoder = clone(steps), TableEncoder() if is_table(X) else None
+    steps, encoder = clone(steps), TableEncoder(rare_tokens=y is None) if is_table(X) else None
     if steps and isinstance(steps[0], TableEncoder):
         encoder = steps.pop(0)
     if y is not None and not steps:

@@ -16,11 +16,13 @@ from nearkin.metric.predictors.places import Places
 from nearkin.metric.predictors.spaces import embed
 from nearkin.numerics.arrays import Array, Rows, dense, same_format
 from nearkin.numerics.scaling import Scaler
-from nearkin.search.kept import KeptValues, readable
 from nearkin.search.shares import shares_along_paths, shares_of_squares
-from nearkin.tables.encode.categories import CategoryEncoder
-from nearkin.tables.encode.column import DATE, NUMBER, VECTOR, Column
+from nearkin.search.store.kept import KeptValues, readable
+from nearkin.tables.encode.categories import CategoryEncoder, truths_in
+from nearkin.tables.encode.column import BOOLEAN, DATE, NUMBER, VECTOR, Column
 from nearkin.tables.encode.encoder import TableEncoder, used_columns
+
+_MILLISECONDS_A_DAY = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,21 @@ class KinSpace:
         if self.encoder is None:
             return list(dense(values.numbers).T)
         return list(map(readable, self.columns, values.as_table(self.columns).values))
+
+    def typed_cells(self, values: KeptValues, column: int) -> Any:
+        """One column's values as a Series of numbers, times or text, for filters."""
+        if self.encoder is None:
+            return pd.Series(dense(values.numbers[:, [column]]).ravel())
+        cells, role = values.as_table(self.columns).values[column], self.columns[column].role
+        if role == VECTOR:
+            raise ValueError(f"Column {self.columns[column].name!r} holds vectors.")
+        if role == DATE:
+            return pd.Series((cells * _MILLISECONDS_A_DAY).round().astype("datetime64[ms]"))
+        if role == BOOLEAN:
+            return pd.Series(pd.array(truths_in(cells.texts), "boolean").take(cells.codes))
+        if role == NUMBER:
+            return pd.Series(cells)
+        return pd.Series(pd.array(cells.texts, "string[pyarrow]").take(cells.codes))
 
     def forgetting(self, removed: KeptValues, is_held: Callable[[int, str], bool]) -> "KinSpace":
         """The same space, whose encoder no longer names the categories of only the `removed` rows.

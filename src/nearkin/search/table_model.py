@@ -10,10 +10,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.numerics.arrays import Array
-from nearkin.search.collection import Collection
+from nearkin.numerics.neighbors.approximate import Searcher
 from nearkin.search.index import KinIndex
-from nearkin.search.kept import KeptValues
 from nearkin.search.space import KinSpace
+from nearkin.search.store.collection import Collection, Segment
+from nearkin.search.store.kept import KeptValues
 from nearkin.tables.frames import beside
 
 
@@ -90,5 +91,5 @@ def training_index(model: Any, exact: bool | str, ids: Any = None) -> KinIndex:
     index._adopt(KinSpace.of(model), None)
     ids = pd.RangeIndex(len(vectors)) if ids is None else ids.rename(None)
     values = getattr(model, "rows_", TrainingRows(None)).values
-    index.collection_ = Collection().with_rows(ids, vectors, values, exact)
+    index.collection_ = Collection().with_rows(Segment(ids, Searcher(vectors), values), exact)
     return index

@@ -22,7 +22,7 @@ from nearkin.metric.core.trend import Trend
 from nearkin.numerics.arrays import Array, Rows, capped, evenly_spaced, stack_rows
 from nearkin.numerics.kernels.features import FeatureMap
 from nearkin.numerics.kernels.functions import KernelFunction
-from nearkin.numerics.linalg.ridge import total_scatter
+from nearkin.numerics.linalg.ridge import local_ridge_weights, total_scatter
 from nearkin.numerics.neighbors.approximate import Searcher
 from nearkin.numerics.neighbors.exact import nearest
 from nearkin.numerics.sampling import deal_folds, sample_rows
@@ -64,10 +64,9 @@ class LocalCorrection:
                 (self.rows, near), (self.landmarks, anchors[part]), (X[part], own)
             )
             K = self.kernel.batched(rows, lists[:, :-1], rows, lists)
-            diagonal = np.einsum("nii->ni", K[..., :-1])
-            diagonal += _JITTER * (diagonal + self.noises[near[:, :1]])
-            diagonal[:, :k] += self.noises[near]
-            weights = np.linalg.solve(K[..., :-1], K[..., -1:])[:, :k, 0]
+            penalties = _JITTER * (np.einsum("nii->ni", K[..., :-1]) + self.noises[near[:, :1]])
+            penalties[:, :k] += self.noises[near]
+            weights = local_ridge_weights(K, penalties)[:, :k]
             return np.asarray(np.einsum("nk,nkc->nc", weights, self.residuals[near]))
 
         parts = thread_map(correct, blocks(X.shape[0], _ROWS_A_TASK))

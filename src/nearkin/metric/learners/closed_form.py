@@ -238,7 +238,7 @@ class ClosedFormLearner(MetricLearner):
     def _fit_listed(self, X: Any, listed: Callable[[int], Supervision]) -> Self:
         with self._fitting():
             self._check_parameters()
-            X = self._check_training_rows(X)
+            X = self._check_training_rows(X, in_pairs=True)
             self._fit(X, listed(X.shape[0]))
         return self
 
@@ -267,13 +267,13 @@ class ClosedFormLearner(MetricLearner):
         sample = take_rows(X, positions)
         return sample, supervision.subset(positions).with_copies(sample)
 
-    def _check_training_rows(self, X: Any) -> Rows:
+    def _check_training_rows(self, X: Any, in_pairs: bool = False) -> Rows:
         if is_lazy(X):
             return check_lazy_rows(self, X, reset=True)
-        return self._check_first_rows(X, min_rows=2)
+        return self._check_first_rows(X, 2, in_pairs)
 
-    def _check_first_rows(self, X: Any, min_rows: int = 1) -> Rows:
-        """The rows in memory that fix the columns."""
+    def _check_first_rows(self, X: Any, min_rows: int = 1, in_pairs: bool = False) -> Rows:
+        """The rows in memory that fix the columns. Text `in_pairs` keeps its rare tokens."""
         return check_rows(self, X, reset=True, min_rows=min_rows)
 
     @abstractmethod

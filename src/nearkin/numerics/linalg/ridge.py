@@ -54,6 +54,16 @@ def fit_ridge(K: Array, Y: Array, penalty: float, weights: Array | None = None) 
     return RidgeFit(coefficients, intercept, K, of_ones)
 
 
+def local_ridge_weights(K: Array, penalties: Array | float) -> Array:
+    """The (n, k) weights that kernel ridge regression gives each query's own k neighbours' targets.
+
+    K is (n, k, k + 1): the kernel among the neighbours, and in the last column with the query. The
+    weights are (K_kk + penalties)^-1 K_kq, with the `penalties` on the diagonal. Overwrites K.
+    """
+    np.einsum("nii->ni", K[..., :-1])[...] += penalties
+    return np.asarray(np.linalg.solve(K[..., :-1], K[..., -1:])[..., 0])
+
+
 def total_scatter(K: Array, weights: Array | None = None) -> float:
     """The sum of the rows' squared distances from their mean, in the kernel's feature space."""
     if weights is None:

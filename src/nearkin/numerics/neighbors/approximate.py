@@ -71,12 +71,13 @@ class Searcher:
     ) -> tuple[Array, Array]:
         """As `nearest`."""
         Y, file = self.rows, self.file
-        if file is None or k > len(file.depths):
+        share = 1 if among is None else np.count_nonzero(among) / len(among)
+        # A narrow filter may leave only rows that lie far from the query's cells.
+        if file is None or k > len(file.depths) or share < 0.5:
             return nearest(X, Y, k, task, among)
-        X, index, bits, reach = dense(X), self._index, None, k
-        if among is not None:  # the k nearest of half of the rows lie as far as 2k of all
-            bits = np.packbits(among, bitorder="little")
-            reach = min(round(k * len(Y) / np.count_nonzero(among)), len(file.depths))
+        # The k nearest of half of the rows lie as far as 2k of all.
+        X, index, reach = dense(X), self._index, min(round(k / share), len(file.depths))
+        bits = None if among is None else np.packbits(among, bitorder="little")
         moved, found = file.moved(X), np.empty((len(X), k), np.intp)
         (cells, depths), parts = file.plan(moved, reach), []
         # Queries from one cell read the same rows, which then stay in the core's cache.

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from nearkin.numerics.arrays import Array, Rows
+from nearkin.numerics.arrays import Array, Rows, Sparse, dense, reciprocal
 from nearkin.numerics.distances import squared_distances_to
+from nearkin.numerics.neighbors.top_k import largest_in_rows
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.memory import CACHE_BLOCK
 from nearkin.runtime.threads import blocks, thread_map
@@ -38,6 +39,18 @@ def retrieval_scores(Z: Rows, codes: Array) -> tuple[float, float]:
     scores = scores[~np.isnan(scores[:, 0])]
     recall, precision = scores.mean(axis=0) if len(scores) else (np.nan, np.nan)
     return float(recall), float(precision)
+
+
+def ndcg_and_first(listed: Array, gains: Sparse) -> Array:
+    """Each query's nDCG (Järvelin and Kekäläinen 2002), and whether its first hit has a gain.
+
+    `listed` is (n, k) and padded with -1, and `gains` is (n, documents). The result is (n, 2).
+    """
+    k, rows = listed.shape[1], np.arange(len(listed))[:, None]
+    found = dense(gains[rows, listed.clip(0)]) * (listed >= 0)
+    ideal = -np.sort(-largest_in_rows(gains.astype(float), k)[1].clip(0))
+    discounts = 1 / np.log2(np.arange(k) + 2)
+    return np.column_stack([found @ discounts * reciprocal(ideal @ discounts), found[:, 0] > 0])
 
 
 def log_ranks(distances: Array, targets: Array) -> Array:

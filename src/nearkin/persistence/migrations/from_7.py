@@ -51,6 +51,8 @@ def _migrated(old: Fields, read: Read) -> Fields:
         state = state and state | {"marks_": None}
     elif name == "RecordReader":
         parameters["joins_scripts"] = False
+    elif name == "Segment":
+        parameters |= {"fields": None, "words": None}
     elif name == "DateEncoder":
         parameters["strays"] = {"tuple": []}
     elif name == "Blend":
@@ -60,7 +62,7 @@ def _migrated(old: Fields, read: Read) -> Fields:
     elif name == "Guide":
         parameters["graph_floor"] = 1e-3
     elif name == "TableEncoder":
-        parameters["max_categories"] = 256
+        parameters |= {"max_categories": 256, "rare_tokens": False}
     elif name == "CategoryEncoder":
         parameters["code_width"] = int(parameters.pop("has_others"))  # a code of 1 is an indicator
     elif name == "SentenceEncoder":

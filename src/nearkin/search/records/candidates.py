@@ -6,9 +6,10 @@ from nearkin.numerics.arrays import Array, Sparse
 from nearkin.numerics.neighbors.postings import largest_products
 from nearkin.numerics.sampling import sample_rows
 from nearkin.search.records.compare.comparisons import Records
-from nearkin.search.records.compare.tokens import GRAMS, KINDS, WORDS
+from nearkin.tables.parse.tokens import GRAMS, KINDS, WORDS
 
 _NEAREST = 8
+_BUDGET = 4000  # entries of the inverted index that a record reads, so that the time stays linear
 _LARGEST_COMPLETED = 100
 _PARTNERS = 8  # for each record of a larger group, which it is compared with at random
 _RANKS = 2 ** np.arange(10)
@@ -76,7 +77,8 @@ def _ranked(vectors: Sparse, n_left: int | None, asked: Array | None, ranks: Arr
         own = np.arange(start, stop) if asked is None else asked[(start <= asked) & (asked < stop)]
         X = vectors if len(own) == n else vectors[own]
         Y = vectors if last - first == n else vectors[first:last]
-        found = largest_products(X, Y, places[-1] + 1, "Finding candidates")[:, places].ravel()
+        lists = largest_products(X, Y.T.tocsr(), places[-1] + 1, _BUDGET, task="Finding candidates")
+        found = lists[:, places].ravel()
         pairs.append(np.column_stack([own.repeat(len(places)), first + found])[found >= 0])
     return np.vstack(pairs)
 

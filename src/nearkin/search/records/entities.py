@@ -7,7 +7,7 @@ import pandas as pd
 
 from nearkin.numerics.arrays import Array
 from nearkin.runtime.messages import logger
-from nearkin.search.ids import refuse_ids
+from nearkin.search.store.ids import refuse_ids
 from nearkin.tables.frames import as_frame
 from nearkin.tables.names import find_columns
 from nearkin.tables.parse.labels import as_labels

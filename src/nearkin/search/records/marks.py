@@ -9,10 +9,10 @@ import pandas as pd
 from nearkin.numerics.arrays import Array, turns
 from nearkin.numerics.graph.linkage import components, shortest_chain
 from nearkin.runtime.messages import warn
-from nearkin.search.ids import flat_ids, refuse_ids
 from nearkin.search.records.candidates import pair_keys
-from nearkin.search.records.compare.tokens import Tokens
+from nearkin.search.store.ids import flat_ids, refuse_ids
 from nearkin.tables.frames import as_frame
+from nearkin.tables.parse.tokens import Tokens
 from nearkin.tables.read.pairs import read_marks
 
 _FEWEST_MATCHES = 3

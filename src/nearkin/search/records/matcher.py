@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.base import Estimator
 from nearkin.inputs.validation import check_number, seeded
 from nearkin.numerics.arrays import Array
-from nearkin.search.ids import refuse_ids
 from nearkin.search.records.compare.comparisons import Records
 from nearkin.search.records.compare.fields import Asked
 from nearkin.search.records.entities import entity_table
@@ -18,6 +17,7 @@ from nearkin.search.records.learning import learn_from_marks
 from nearkin.search.records.marks import NO_MARKS, KnownMarks, Marks, Tables
 from nearkin.search.records.reading import RecordReader
 from nearkin.search.records.resolving import EVEN_CHANCE, Resolution, resolve_records
+from nearkin.search.store.ids import refuse_ids
 from nearkin.tables.names import name_list
 
 

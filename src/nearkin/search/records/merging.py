@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from nearkin.numerics.arrays import Array
-from nearkin.search.ids import flat_ids, refuse_ids
 from nearkin.search.records.compare.fields import field_role, field_text, naming_columns
 from nearkin.search.records.entities import entity_columns
 from nearkin.search.records.marks import Tables
+from nearkin.search.store.ids import flat_ids, refuse_ids
 from nearkin.tables.encode.column import DATE, NUMBER, VECTOR
 from nearkin.tables.frames import beside
 from nearkin.tables.parse.dates import read_dates

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from nearkin.numerics.arrays import Array
 from nearkin.search.records.compare.comparisons import Rarities, Records
 from nearkin.search.records.compare.fields import Asked, Fields, choose_fields, read_fields
-from nearkin.search.records.compare.tokens import Tokens
 from nearkin.search.records.marks import Tables
 from nearkin.tables.encode.sentences import SentenceEncoder
 from nearkin.tables.names import loose
 from nearkin.tables.parse.labels import UNSPACED_LETTER, Labels, distinct_text
+from nearkin.tables.parse.tokens import Tokens
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class BooleanEncoder:
 
     @classmethod
     def fit(cls, labels: Labels) -> tuple["BooleanEncoder", str]:
-        values = _truths(labels.texts)[labels.codes]
+        values = truths_in(labels.texts)[labels.codes]
         gaps = int(np.isnan(values).sum())
         fill = float(np.nansum(values) / max(len(values) - gaps, 1))
         return cls(fill, bool(gaps)), f"{fill:.0%} true" + f"; {gaps:,} missing" * bool(gaps)
@@ -112,7 +112,7 @@ class BooleanEncoder:
         return ("", GAP_SUFFIX)[: 1 + self.flags_gaps]
 
     def encode(self, labels: Labels) -> Array:
-        values = _truths(labels.texts)
+        values = truths_in(labels.texts)
         features = np.column_stack([np.nan_to_num(values, nan=self.fill), np.isnan(values)])
         return np.asarray(features[labels.codes, : 1 + self.flags_gaps])
 
@@ -120,10 +120,10 @@ class BooleanEncoder:
         is_gap = np.array([text.lower() in GAPS for text in labels.texts])
         if gaps := labels.counts()[is_gap].sum():
             yield Oddity("missing", gaps, "are neither true nor false", not self.flags_gaps)
-        yield from unknown_values(labels, np.isnan(_truths(labels.texts)) & ~is_gap)
+        yield from unknown_values(labels, np.isnan(truths_in(labels.texts)) & ~is_gap)
 
     def comparable(self, labels: Labels) -> Array:
-        return np.asarray(_truths(labels.texts)[labels.codes])
+        return np.asarray(truths_in(labels.texts)[labels.codes])
 
 
 def unknown_values(labels: Labels, is_unknown: Array) -> Iterator[Oddity]:
@@ -149,5 +149,6 @@ def _hidden(text: str) -> str:
     return _HIDDEN + blake2b(plainest(text).encode(errors="replace"), digest_size=8).hexdigest()
 
 
-def _truths(texts: Sequence[str]) -> Array:
+def truths_in(texts: Sequence[str]) -> Array:
+    """1 for true or yes, 0 for false or no, and NaN for anything else."""
     return np.array([TRUTHS.get(plainest(text), np.nan) for text in texts], float)

@@ -61,6 +61,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     max_categories : int
         The commonest values of a category that get an indicator column each. Every other value
         gets its own short code in 16 more columns.
+    rare_tokens : bool
+        Encode free text so that rare tokens such as model numbers count, which suits finding the
+        same item. By default it is reduced to its main directions, which suits predicting a topic.
 
     Attributes
     ----------
@@ -95,6 +98,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         text_model: Any = None,
         date_order: str | None = None,
         max_categories: int = 256,
+        rare_tokens: bool = False,
     ) -> None:
         self.ids = ids
         self.drop = drop
@@ -105,6 +109,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.text_model = text_model
         self.date_order = date_order
         self.max_categories = max_categories
+        self.rare_tokens = rare_tokens
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Decide what each column is. The labels `y` serve only to find columns of subjects."""
@@ -215,7 +220,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             unused = Parameter("text_model"), " is not used, as no column is free text. "
             warn(*unused, "Name one with ", Parameter("texts"), ".")
         table = cells.parsed(used, [column.name for column in used]).fitted(
-            self.text_source, self.max_categories
+            self.text_source, self.max_categories, self.rare_tokens
         )
         require_within(table.spans[-1].stop, MOST_COLUMNS, "features once columns are encoded")
         return table

@@ -35,14 +35,14 @@ class TableReader:
     monitor: TableEncoder | None = None
 
     @classmethod
-    def fit(cls, table: Any) -> tuple["TableReader", Any]:
+    def fit(cls, table: Any, rare_tokens: bool = False) -> tuple["TableReader", Any]:
         """The reader of a pandas table, and the table's features."""
         if table.empty:
             return cls(None, None), table
         if _is_numeric(table) and not table.isna().any(axis=None):
             sample = table.iloc[evenly_spaced(np.arange(len(table)), _TYPICAL_ROWS)]
             return cls(None, np.median(sample.to_numpy(float), axis=0), _monitor(sample)), table
-        encoder = TableEncoder(max_categories=_MAX_CATEGORIES)
+        encoder = TableEncoder(max_categories=_MAX_CATEGORIES, rare_tokens=rare_tokens)
         return cls(encoder, None), encoder.fit_parse(table, is_supervised=True).features()
 
     def __call__(self, X: Any, names: Any) -> Any:

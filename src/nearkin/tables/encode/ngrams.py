@@ -4,16 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.utils.extmath import randomized_svd
 
 from nearkin.numerics.arrays import Array, Sparse, compact, evenly_spaced, unit_rows, with_values
+from nearkin.numerics.kernels.lexical import smooth_idf
 from nearkin.runtime.threads import blocks
 from nearkin.tables.encode.column import Oddity
 from nearkin.tables.parse.labels import Labels
+from nearkin.tables.parse.words import WordCounts
 
 _AXES = 256
+_HASHED_WIDTH = 1024
 _MOST_NGRAMS = 30_000
 _FITTED_TEXTS, _FITTED_CHARACTERS = 20_000, 4_000_000
 _LONGEST_TEXT = 10_000
@@ -45,18 +49,16 @@ class NgramEncoder:
 
     @classmethod
     def fit(cls, labels: Labels) -> tuple["NgramEncoder", str]:
-        texts = np.array([text[:_LONGEST_TEXT] for text in labels.texts], object)
-        room = _FITTED_CHARACTERS * len(texts) // max(sum(map(len, texts)), 1)
-        counts = _count_ngrams(evenly_spaced(texts, min(_FITTED_TEXTS, room)).tolist())
+        counts = _count_ngrams(_fitted_texts(labels))
         ngrams, spread = np.unique(counts.indices, return_counts=True)
         kept = np.sort(np.argsort(-spread, kind="stable")[: min((spread > 1).sum(), _MOST_NGRAMS)])
-        rarities = 1 + np.log((1 + counts.shape[0]) / (1 + spread[kept]))
+        rarities = smooth_idf(spread[kept], counts.shape[0])
         # An n-gram of two texts would be unknown if one of them were a new text.
         least_known = float(
             np.quantile(_known_shares(counts, ngrams[kept][spread[kept] > 2]), 0.01)
         )
         axes = np.zeros((len(kept), 0))
-        encoder = cls(ngrams[kept], rarities.astype(np.float32), axes, least_known)
+        encoder = cls(ngrams[kept], rarities, axes, least_known)
         if len(kept):
             A = encoder._tf_idf(counts)
             _, sizes, axes = randomized_svd(A, min(_AXES, *A.shape), n_iter=2, random_state=0)
@@ -94,6 +96,63 @@ class NgramEncoder:
         cut = self.ngrams.searchsorted(_BUCKETS)
         parts = unit_rows(A[:, :cut]), _WORD_WEIGHT * unit_rows(A[:, cut:])
         return compact(sparse.hstack(parts, format="csr"))
+
+
+@dataclass(frozen=True)
+class HashedTextEncoder:
+    """TF-IDF of all character 3- and 4-grams, folded into 1,024 columns and at length 1.
+
+    Signed feature hashing (Weinberger et al. 2009) keeps a cosine to within about 0.03, also
+    through n-grams that are rare or new. `ngrams` are those of two or more of the `n_texts`
+    training texts, and `frequencies` count their texts. The last feature flags an empty text.
+    """
+
+    ngrams: Array
+    frequencies: Array
+    n_texts: int
+
+    @classmethod
+    def fit(cls, labels: Labels) -> tuple["HashedTextEncoder", str]:
+        texts = _fitted_texts(labels)
+        ngrams, counts = np.unique(_ngram_frequencies(texts).indices, return_counts=True)
+        encoder = cls(ngrams[counts > 1], counts[counts > 1].astype(np.int32), len(texts))
+        return encoder, "hashed character n-grams"
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return *(f"[{i}]" for i in range(_HASHED_WIDTH)), " is empty"
+
+    def encode(self, labels: Labels) -> Array:
+        parts = blocks(len(labels.texts), _TEXTS_AT_A_TIME)
+        V = np.vstack([self._folded(_ngram_frequencies(labels.texts[part])) for part in parts])
+        return np.asarray(np.column_stack([V, ~V.any(axis=1)])[labels.codes])
+
+    def oddities(self, labels: Labels) -> Iterator[Oddity]:
+        """New texts are the rule."""
+        yield from ()
+
+    def comparable(self, labels: Labels) -> Array:
+        return np.full(len(labels.codes), np.nan)
+
+    def _folded(self, A: Sparse) -> Array:
+        at = self.ngrams.searchsorted(A.indices)
+        is_known = np.append(self.ngrams, -1)[at] == A.indices
+        idf = smooth_idf(np.where(is_known, np.append(self.frequencies, 1)[at], 1), self.n_texts)
+        turns, columns = np.divmod(A.indices, _HASHED_WIDTH)
+        parts = A.data * idf * (1 - 2.0 * (turns % 2)), columns, A.indptr
+        return np.asarray(unit_rows(sparse.csr_array(parts, (A.shape[0], _HASHED_WIDTH)).toarray()))
+
+
+def _fitted_texts(labels: Labels) -> list[str]:
+    """An even sample of the distinct texts, of bounded size."""
+    texts = np.array([text[:_LONGEST_TEXT] for text in labels.texts], object)
+    room = _FITTED_CHARACTERS * len(texts) // max(sum(map(len, texts)), 1)
+    return list(evenly_spaced(texts, min(_FITTED_TEXTS, room)))
+
+
+def _ngram_frequencies(texts: Sequence[str]) -> Sparse:
+    cut = pa.array([text[:_LONGEST_TEXT] for text in texts], pa.large_string())
+    return WordCounts.of(cut).ngram_frequencies()
 
 
 def _known_shares(counts: Sparse, ngrams: Array) -> Array:

@@ -23,7 +23,7 @@ from nearkin.tables.encode.column import (
     Column,
     ColumnEncoder,
 )
-from nearkin.tables.encode.ngrams import NgramEncoder
+from nearkin.tables.encode.ngrams import HashedTextEncoder, NgramEncoder
 from nearkin.tables.encode.sentences import SentenceEncoder
 from nearkin.tables.frames import each_column
 
@@ -49,14 +49,16 @@ class ParsedTable:
             [self.columns[i] for i in kept], [self.values[i] for i in kept], self.n_rows
         )
 
-    def fitted(self, text_model: str | None, max_categories: int) -> "ParsedTable":
+    def fitted(
+        self, text_model: str | None, max_categories: int, rare_tokens: bool
+    ) -> "ParsedTable":
         """With each column's encoder fitted on these rows, and its note extended."""
         fits: dict[str, Callable[[Any], tuple[ColumnEncoder, str]]] = {
             NUMBER: NumberEncoder.fit,
             BOOLEAN: BooleanEncoder.fit,
             CATEGORY: partial(CategoryEncoder.fit, most=max_categories),
             DATE: DateEncoder.fit,
-            TEXT: NgramEncoder.fit,
+            TEXT: HashedTextEncoder.fit if rare_tokens else NgramEncoder.fit,
             VECTOR: VectorEncoder.fit,
         }
         if text_model is not None:

@@ -125,10 +125,12 @@ def stripped(text: Any) -> Any:
 
 def least_byte(text: Any, dtype: type) -> int:
     """Of all cells in an Arrow array of large strings."""
-    least = 127
-    for chunk in getattr(text, "chunks", [text]):
-        _, offsets, data = chunk.buffers()
-        start, stop = np.frombuffer(offsets, np.int64)[[chunk.offset, chunk.offset + len(chunk)]]
-        if stop > start:
-            least = min(least, np.frombuffer(data, dtype)[start:stop].min())
-    return least
+    contents = (bytes_and_ends(chunk)[0] for chunk in getattr(text, "chunks", [text]))
+    return min((int(each.view(dtype).min(initial=127)) for each in contents), default=127)
+
+
+def bytes_and_ends(text: Any) -> tuple[Array, Array]:
+    """The UTF-8 of an Arrow array of large strings. Cell i is `bytes[ends[i] : ends[i + 1]]`."""
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    return np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]], ends - ends[0]

@@ -337,14 +337,14 @@ class KGMML(ClosedFormLearner):
     def _check_parameters(self) -> None:
         check_kgmml(self)
 
-    def _check_training_rows(self, X: Any) -> Rows:
+    def _check_training_rows(self, X: Any, in_pairs: bool = False) -> Rows:
         self.reader_: TableReader | None = None
-        return super()._check_training_rows(X)
+        return super()._check_training_rows(X, in_pairs)
 
-    def _check_first_rows(self, X: Any, min_rows: int = 1) -> Rows:
+    def _check_first_rows(self, X: Any, min_rows: int = 1, in_pairs: bool = False) -> Rows:
         X, self.reader_ = as_pandas(X), None
         if isinstance(X, pd.DataFrame) and self.kernel != "precomputed":
-            self.reader_, X = TableReader.fit(X)
+            self.reader_, X = TableReader.fit(X, rare_tokens=in_pairs)
         rows = check_rows(self, X, reset=True, min_rows=min_rows)
         if (encoder := self.table_encoder) is not None:
             self.n_features_in_ = encoder.n_features_in_

@@ -9,7 +9,7 @@ from scipy import sparse
 from nearkin.numerics.arrays import Array, Sparse
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.threads import blocks, thread_map
-from nearkin.search.records.compare.tokens import (
+from nearkin.tables.parse.tokens import (
     COLUMN_BITS,
     COLUMN_MASK,
     HASH_BITS,

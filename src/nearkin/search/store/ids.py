@@ -1,5 +1,6 @@
 """The ids by which users name rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,15 @@ def ids_of_rows(X: Any, ids: Any) -> Any:
     if len(ids := flat_ids(ids)) != n:
         raise ValueError(f"There are {n:,} rows and {len(ids):,} ids.")
     return require_distinct(ids)
+
+
+def joined_ids(parts: Sequence[Any]) -> Any:
+    """Ids of several types stay as they were given, where pandas would round some to floats."""
+    if len({part.dtype for part in parts}) != 1:
+        return pd.Index(
+            [each for part in parts for each in part], dtype=object, tupleize_cols=False
+        )
+    return parts[0].append(list(parts[1:]))
 
 
 def require_distinct(ids: Any) -> Any:

@@ -133,6 +133,32 @@ class Listing:
     ] = None
 
 
+@dataclass(frozen=True)
+class Searching:
+    """What to search in documents, and which hits to list."""
+
+    id: Annotated[
+        str | None, Option("--id", metavar="COLUMN", help="The column that names documents.")
+    ] = None
+    texts: Annotated[
+        list[str] | None,
+        Option("--text", metavar="COLUMN", help="Search only this column. May repeat."),
+    ] = None
+    text_model: TextModel = None
+    k: Annotated[int, _listing("Hits for each query.", "-k", min=1, metavar="K")] = 10
+    where: Annotated[
+        list[str] | None, _listing("List only these documents. May repeat.", metavar="COLUMN=VALUE")
+    ] = None
+    min_probability: Annotated[
+        float, _listing("List only hits that are this likely.", min=0, max=1, metavar="SHARE")
+    ] = 0
+    show: Annotated[
+        list[str] | None,
+        _listing("Add this column of the documents. May repeat.", metavar="COLUMN"),
+    ] = None
+    why: Annotated[bool, _listing("Add the parts of each score.", "--why")] = False
+
+
 Ids = Annotated[
     list[str] | None, Option("--id", metavar="COLUMN", help="Copy this column to the output.")
 ]

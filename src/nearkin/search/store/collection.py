@@ -5,19 +5,21 @@ merge, so n rows lie in at most log2(n) segments and each is copied that often. 
 only flagged, until they are half of their segment.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from nearkin.inputs.validation import is_auto
 from nearkin.numerics.arrays import Array, Rows, same_format, stack_rows
 from nearkin.numerics.neighbors.approximate import Searcher
 from nearkin.numerics.neighbors.inverted_file import InvertedFile
-from nearkin.search.kept import KeptValues
+from nearkin.search.store.columns import StoredColumns
+from nearkin.search.store.ids import joined_ids
+from nearkin.search.store.kept import KeptValues
+from nearkin.tables.parse.words import WordCounts
 
 _EXACT_ROWS, _SMALLEST_INDEXED = 100_000, 5000
 _MOST_APPROXIMATE = 100
@@ -25,15 +27,22 @@ _MOST_APPROXIMATE = 100
 
 @dataclass(frozen=True)
 class Segment:
-    """`values` is None if they are the vectors themselves, or were not kept."""
+    """Rows that were added together: their ids, their vectors, and what else the index keeps.
+
+    `values` are the parsed features, unless those are the vectors themselves or were not kept.
+    `fields` are a table's other columns, for filters. `words` are those of documents.
+    """
 
     ids: Any
     searcher: Searcher
-    values: KeptValues | None
+    values: KeptValues | None = None
+    fields: StoredColumns | None = None
+    words: WordCounts | None = None
     is_present: Array | None = None
 
     def __post_init__(self) -> None:
-        if len(self.ids) != self.searcher.rows.shape[0]:
+        sizes = {len(part) for part in (self.ids, self.fields, self.words) if part is not None}
+        if sizes != {self.searcher.rows.shape[0]}:
             raise ValueError("The ids do not match the rows.")
 
     @cached_property
@@ -58,9 +67,9 @@ class Segment:
         if self.is_present is None:
             return self
         rows = np.flatnonzero(self.is_present)
-        return Segment(
-            self.ids[rows], self.searcher.take(rows), self.values and self.values.take(rows)
-        )
+        parts: tuple[Any, ...] = self.values, self.fields, self.words
+        taken = (None if part is None else part.take(rows) for part in parts)
+        return Segment(self.ids[rows], self.searcher.take(rows), *taken)
 
 
 class Collection:
@@ -74,6 +83,11 @@ class Collection:
         """As they are saved."""
         return [segment.compact() for segment in self._segments]
 
+    @property
+    def live_segments(self) -> list[Segment]:
+        """As they are searched, with their removed rows only flagged."""
+        return self._segments
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Collection, (self.segments,)
 
@@ -82,7 +96,7 @@ class Collection:
 
     def ids(self) -> Any:
         parts = [s.ids if s.is_present is None else s.ids[s.is_present] for s in self._segments]
-        return _joined_ids(parts)
+        return joined_ids(parts)
 
     def vectors(self) -> Rows:
         return stack_rows([segment.searcher.rows for segment in self.segments])
@@ -90,12 +104,13 @@ class Collection:
     def holds(self, ids: Any) -> Array:
         return np.asarray(sum((s.find(ids) >= 0 for s in self._segments), np.zeros(len(ids))) > 0)
 
-    def with_rows(self, ids: Any, Z: Rows, values: KeptValues | None, exact: Any) -> "Collection":
+    def with_rows(self, added: Segment, exact: Any) -> "Collection":
         """`exact` is as in `KinIndex`."""
-        older, total = list(self._segments), len(self) + len(ids)
-        merged = [
-            Segment(ids, Searcher(same_format(Z, older[0].searcher.rows) if older else Z), values)
-        ]
+        older, total = list(self._segments), len(self) + added.size
+        if older:
+            Z = same_format(added.searcher.rows, older[0].searcher.rows)
+            added = replace(added, searcher=Searcher(Z))
+        merged = [added]
         while older and older[-1].size < 2 * sum(segment.size for segment in merged):
             merged.insert(0, older.pop().compact())
         new = merged[0] if len(merged) == 1 else _joined(merged)
@@ -110,13 +125,18 @@ class Collection:
             [s.without(rows[rows >= 0]) if rows.max(initial=-1) >= 0 else s for s, rows in found]
         )
 
-    def nearest(self, Z: Rows, k: int) -> tuple[Array, Any]:
-        """The (n, k) distances, and the n k ids. Of equally near rows, the older comes first."""
-        found = [
-            s.searcher(Z, min(k, s.size), "Finding neighbours", s.is_present)
-            for s in self._segments
-        ]
-        ids = [s.ids.take(rows.ravel()) for s, (_, rows) in zip(self._segments, found, strict=True)]
+    def nearest(self, Z: Rows, k: int, allowed: Sequence[Array | None]) -> tuple[Array, Any]:
+        """The (n, k) distances, and the n k ids, among the rows that each segment's flags allow.
+
+        Of equally near rows, the older comes first. The lists are shorter if there are too few.
+        """
+        found, ids = [], []
+        for segment, flags in zip(self._segments, allowed, strict=True):
+            if size := segment.size if flags is None else int(np.count_nonzero(flags)):
+                found.append(segment.searcher(Z, min(k, size), "Finding neighbours", flags))
+                ids.append(segment.ids.take(found[-1][1].ravel()))
+        if not found:
+            return np.empty((Z.shape[0], 0)), self.ids()[:0]
         if len(found) == 1:
             return found[0][0], ids[0]
         starts = np.cumsum([0, *map(len, ids)])
@@ -127,18 +147,29 @@ class Collection:
         distances = np.hstack([each for each, _ in found])
         best = distances.argsort(axis=1, kind="stable")[:, :k]
         chosen = np.take_along_axis(np.hstack(numbers), best, 1)
-        return np.take_along_axis(distances, best, 1), _joined_ids(ids).take(chosen.ravel())
+        return np.take_along_axis(distances, best, 1), joined_ids(ids).take(chosen.ravel())
 
     def values(self, ids: Any) -> KeptValues:
         """Of rows that are all there."""
+        kept: KeptValues = self._of_ids(ids, lambda s: s.values or KeptValues(s.searcher.rows))
+        return kept
+
+    def fields(self, ids: Any) -> StoredColumns:
+        """Of rows that are all there."""
+        if not self._segments:
+            return StoredColumns.empty(0)
+        kept: StoredColumns = self._of_ids(
+            ids, lambda s: s.fields or StoredColumns.empty(len(s.ids))
+        )
+        return kept
+
+    def _of_ids(self, ids: Any, part_of: Callable[[Segment], Any]) -> Any:
         parts, positions = [], []
         for segment in self._segments:
             rows = segment.find(ids)
             positions.append(np.flatnonzero(rows >= 0))
-            parts.append(
-                (segment.values or KeptValues(segment.searcher.rows)).take(rows[rows >= 0])
-            )
-        return KeptValues.stacked(parts).take(np.concatenate(positions).argsort())
+            parts.append(part_of(segment).take(rows[rows >= 0]))
+        return type(parts[0]).stacked(parts).take(np.concatenate(positions).argsort())
 
     def holds_text(self, column: int, text: str) -> bool:
         """Whether any row has this text in the `column`, counted among the columns of labels."""
@@ -152,18 +183,15 @@ class Collection:
 
 
 def _joined(segments: Sequence[Segment]) -> Segment:
-    values = [segment.values for segment in segments if segment.values]
+    def stacked(parts: list[Any]) -> Any:
+        return None if any(part is None for part in parts) else type(parts[0]).stacked(parts)
+
     return Segment(
-        _joined_ids([segment.ids for segment in segments]),
+        joined_ids([segment.ids for segment in segments]),
         Searcher(stack_rows([segment.searcher.rows for segment in segments])),
-        KeptValues.stacked(values) if len(values) == len(segments) else None,
+        stacked([segment.values for segment in segments]),
+        StoredColumns.stacked(
+            [segment.fields or StoredColumns.empty(len(segment.ids)) for segment in segments]
+        ),
+        stacked([segment.words for segment in segments]),
     )
-
-
-def _joined_ids(parts: Sequence[Any]) -> Any:
-    """Ids of several types stay as they were given, where pandas would round some to floats."""
-    if len({part.dtype for part in parts}) != 1:
-        return pd.Index(
-            [each for part in parts for each in part], dtype=object, tupleize_cols=False
-        )
-    return parts[0].append(list(parts[1:]))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nearkin.cli.options import Roles
+from nearkin.cli.shared.options import Roles
 from nearkin.persistence.model_file import load
 from nearkin.runtime.messages import InputError
 from nearkin.search.space import own_encoder

@@ -1,6 +1,7 @@
 """Tables on standard output, in which users' text stays text."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -17,3 +18,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console().print(table)
+
+
+def print_measures(table: Any) -> None:
+    """Each method's scores on held-out queries."""
+    print(f"On {table.attrs['n_queries']:,} held-out queries, in %:")
+    rows = ([name, *(f"{100 * each:.1f}" for each in row)] for name, row in table.iterrows())
+    print_table(["method", *table.columns], rows)

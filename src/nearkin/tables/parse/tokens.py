@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, Sparse, compact
 from nearkin.runtime.jit import compiled
 from nearkin.runtime.memory import require_memory
 from nearkin.runtime.threads import blocks, thread_map
+from nearkin.tables.parse.labels import bytes_and_ends
 
 GRAMS, WORDS, CODES, CODE_GRAMS = KINDS = range(4)
 """The 3- and 4-grams of words; words and pairs of them; words with a digit; and their n-grams."""
@@ -27,6 +29,8 @@ COLUMN_MASK = (1 << COLUMN_BITS) - 1
 _LONGEST_CELL = 2000
 _LETTERS_AT_A_TIME = 300_000
 _SPACE, _JOINER, _ZERO, _NINE = b" -09"
+_PATTERNS = {r"[\x{300}-\x{36f}]": "", r"[\s\pZ]+": " ", r"[^\pL\pN\pM ]+": "-"}
+_ASCII_PATTERNS = {r"\s+": " ", r"[^a-z0-9 ]+": "-"}
 _MIX = 0x2545F4914F6CDD1D
 
 
@@ -77,19 +81,27 @@ class Tokens:
         return np.asarray(first[numbers])
 
 
-def _cut(columns: list[Any]) -> tuple[Array, Array]:
-    """Case and accents go, and any run of signs inside a word becomes one joiner."""
-    text = pc.utf8_slice_codeunits(pa.concat_arrays(columns), 0, _LONGEST_CELL)
-    text = pc.utf8_lower(pc.utf8_normalize(text, "NFKD"))
-    for pattern, plain in (
-        (r"[\x{300}-\x{36f}]", ""),
-        (r"[\s\pZ]+", " "),
-        (r"[^\pL\pN\pM ]+", "-"),
-    ):
+def plain_spelling(text: Any) -> Any:
+    """Arrow text in lower case and without accents, in which any run of signs is one hyphen."""
+    if pc.all(pc.string_is_ascii(text)).as_py():  # compiling Unicode's classes outlasts a search
+        text, patterns = pc.ascii_lower(text), _ASCII_PATTERNS
+    else:
+        text, patterns = pc.utf8_lower(pc.utf8_normalize(text, "NFKD")), _PATTERNS
+    for pattern, plain in patterns.items():
         text = pc.replace_substring_regex(text, pattern, plain)
-    _, offsets, data = text.buffers()
-    ends = np.frombuffer(offsets, np.int64, len(text) + 1)
-    keys = np.sort(_keys(np.frombuffer(data or b"", np.uint8), ends, len(columns)))
+    return text
+
+
+def ngrams_of_words(words: Any) -> Sparse:
+    """The (len(words), 2^20) counts of the hashed 3- and 4-grams of plainly spelled words."""
+    starts, entries = _ngram_entries(*bytes_and_ends(words))
+    ones, shape = np.ones(len(entries), np.float32), (len(words), 1 << HASH_BITS)
+    return compact(sparse.csr_array((ones, entries >> COLUMN_BITS, starts), shape))
+
+
+def _cut(columns: list[Any]) -> tuple[Array, Array]:
+    text = plain_spelling(pc.utf8_slice_codeunits(pa.concat_arrays(columns), 0, _LONGEST_CELL))
+    keys = np.sort(_keys(*bytes_and_ends(text), len(columns)))
     keys = keys[np.diff(keys, prepend=-1) > 0]
     return np.bincount(keys >> 32, minlength=len(columns[0])), keys.astype(np.int32)
 
@@ -143,6 +155,11 @@ def _put_word(letters: Array, word: int, column: int, out: Array, size: int) -> 
         is_code |= _ZERO <= letter <= _NINE
     if is_code:
         size = _put(CODES, word, column, out, size)
+    return _put_ngrams(letters, is_code, column, out, size)
+
+
+@compiled
+def _put_ngrams(letters: Array, is_code: bool, column: int, out: Array, size: int) -> int:
     for length in (3, 4):
         for start in range(len(letters) - length + 1):
             gram = _hashed(letters[start : start + length])
@@ -150,6 +167,17 @@ def _put_word(letters: Array, word: int, column: int, out: Array, size: int) -> 
             if is_code:
                 size = _put(CODE_GRAMS, gram, column, out, size)
     return size
+
+
+@compiled
+def _ngram_entries(data: Array, ends: Array) -> tuple[Array, Array]:
+    """Where each word's entries start, and the entries."""
+    starts, out = np.zeros(len(ends), np.int64), np.empty(2 * ends[-1] + 1, np.int64)
+    letters, unused = np.empty(ends[-1] + 2, np.int64), np.empty(ends[-1] + 1, np.int64)
+    for i in range(len(ends) - 1):
+        _, length, _ = _read_word(data, ends[i], ends[i + 1], letters, 0, unused, 0)
+        starts[i + 1] = _put_ngrams(letters[:length], False, 0, out, starts[i])
+    return starts, out[: starts[-1]]
 
 
 @compiled

@@ -1,0 +1,1 @@
+"""The rows of a live index: their ids, changes and filters."""

@@ -1,0 +1,1 @@
+"""Text search that learns from clicks."""
