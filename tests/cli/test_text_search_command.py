@@ -58,7 +58,8 @@ def test_a_table_with_filters_and_shown_columns(nearkin):
     either = nearkin("search", "shop.csv", "tea", "--where", "sku=8", "--where", "sku=9", "--why")
     assert either.table["id"].tolist() == ["8", "9"]
     assert "ngrams" in either.table
-    assert "No document" in nearkin("search", "shop.csv", "tea", "--where", "brand=x").err
+    assert nearkin("search", "shop.csv", "tea", "--where", "sku=..7.5").table["id"].item() == "007"
+    assert "No hit" in nearkin("search", "shop.csv", "tea", "--where", "brand=x").err
 
 
 @pytest.mark.usefixtures("files")
@@ -68,6 +69,8 @@ def test_a_table_with_filters_and_shown_columns(nearkin):
         "brew,007\nspread,9\n",
         "Product;Search term\n7;brew\n9;spread\n;no click\n",
         "user,query,rank,doc_id,clicked\nann,brew,8,007,yes\nbo,brew,9,9,no\nbo,spread,8,9,yes\n",
+        "query,sku,is_clicked\nbrew,007,True\nbrew,9,False\nbrew,9,False\nspread,9,True\n",
+        "query,click_count,sku\nbrew,9,007\nspread,8,9\n",
         "query_id,doc_id,score\n9,007,2\n9,9,0\n8,9,1\n",
     ],
 )

@@ -26,6 +26,8 @@ from nearkin.tables.names import listed
 from nearkin.tables.write import write_csv
 
 _DECIMALS = 4
+_END = r"(\d{4}-\d\d-\d\d|-?\d+(?:\.\d+)?)?"
+_RANGE = re.compile(rf"{_END}\.\.{_END}")
 _FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|gz|json|jsonl|parquet|xlsx?)", re.IGNORECASE)
 
 
@@ -49,7 +51,9 @@ def run(
     with show_progress():
         index = _loaded(source.file, options) if is_saved else _built(source, options)
         if clicks is not None:
-            index.learn(*read_clicks(clicks, index.ids_, asked, source.encoding))
+            index.learn(
+                *read_clicks(clicks, index.ids_.rename(index.id_column_), asked, source.encoding)
+            )
         if evaluate and index.clicks_ is None:
             raise ValueError("--evaluate needs --clicks, to know the right answers.")
         measures = index.evaluate() if evaluate else None
@@ -68,7 +72,7 @@ def run(
     if hits is not None:
         write_csv([hits], output)
         if not len(hits):
-            note("No document passes --where and --min-probability.")
+            note("No hit is left. Values in --where must be equal in case too.")
 
 
 def _as_file(queries: str) -> Path | None:
@@ -78,15 +82,25 @@ def _as_file(queries: str) -> Path | None:
     return path if is_there or queries == "-" or _FILE_NAME.fullmatch(queries) else None
 
 
-def _conditions(texts: list[str]) -> dict[str, list[str]]:
-    """Several values for one column are alternatives."""
-    conditions: dict[str, list[str]] = {}
+def _conditions(texts: list[str]) -> dict[str, Any]:
+    """Several values for one column are alternatives, and LOW..HIGH is a range."""
+    values: dict[str, list[str]] = {}
     for text in texts:
         name, sign, value = text.partition("=")
         if not (sign and name.strip()):
             raise ValueError(f"--where takes COLUMN=VALUE, such as brand=Sony; got {text!r}.")
-        conditions.setdefault(name.strip(), []).append(value.strip())
-    return conditions
+        values.setdefault(name.strip(), []).append(value.strip())
+    return {name: _condition(own) for name, own in values.items()}
+
+
+def _condition(values: list[str]) -> Any:
+    ranges = [match for match in map(_RANGE.fullmatch, values) if match and any(match.groups())]
+    if not ranges:
+        return values
+    if len(values) > 1:
+        raise ValueError(f"The range {ranges[0][0]} must be the only --where of its column.")
+    ends = (end if end is None or "-" in end[1:] else float(end) for end in ranges[0].groups())
+    return slice(*ends)
 
 
 def _loaded(path: Path, options: Searching) -> SearchIndex:

@@ -147,7 +147,8 @@ class Searching:
     text_model: TextModel = None
     k: Annotated[int, _listing("Hits for each query.", "-k", min=1, metavar="K")] = 10
     where: Annotated[
-        list[str] | None, _listing("List only these documents. May repeat.", metavar="COLUMN=VALUE")
+        list[str] | None,
+        _listing("Only these documents, as brand=Sony or price=10..20.", metavar="COLUMN=VALUE"),
     ] = None
     min_probability: Annotated[
         float, _listing("List only hits that are this likely.", min=0, max=1, metavar="SHARE")

@@ -72,10 +72,10 @@ def _plain(cells: Any) -> Any:
         return cells.to_numpy(copy=True)
     if cells.dtype.kind == "M":  # as everywhere, times are read on the clock that they show
         return pd.DatetimeIndex(cells).tz_localize(None).to_numpy()
-    if pd.api.types.infer_dtype(cells) in ("integer", "floating", "mixed-integer-float"):
+    if (kind := pd.api.types.infer_dtype(cells)) in ("integer", "floating", "mixed-integer-float"):
         numbers = cells.to_numpy(float, na_value=np.nan)
         if not (abs(numbers) > 2**53).any():  # floats would round longer whole numbers
-            return numbers
+            return numbers.astype(np.int64) if kind == "integer" and not cells.hasnans else numbers
     return as_text(cells)
 
 

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from nearkin.numerics.arrays import Array, Sparse, compact, dense, distinct_rows, scale_rows
+from nearkin.numerics.arrays import (
+    Array,
+    Sparse,
+    compact,
+    dense,
+    distinct_rows,
+    reciprocal,
+    scale_rows,
+)
 from nearkin.numerics.kernels.lexical import smooth_idf, unit_tf_idf
 from nearkin.numerics.linalg.ridge import local_ridge_weights
 from nearkin.numerics.neighbors.exact import nearest
@@ -75,7 +83,7 @@ class ClickLog:
 class ClickScores(NamedTuple):
     """For n queries and the m clicked documents.
 
-    `regressions` is (n, m, 2), `repeats` holds the clicks of past queries with the same words, and
+    `regressions` is (n, m, 2), `repeats` is the chance that a past query with the same words gives, and
     `is_clicked` says whether a query other than a left-out one clicked the document.
     """
 
@@ -95,7 +103,9 @@ class PastQueries:
         self.log, found = log, corpus.find(log.ids)
         self.documents, columns = np.unique(found, return_inverse=True)
         clicks = sparse.csr_array((log.counts * (found >= 0), (log.queries, columns)))
-        self.targets = scale_rows(clicks, 1 / dense(clicks.max(axis=1)).ravel().clip(1e-300))
+        most = dense(clicks.max(axis=1)).ravel()
+        self.targets = scale_rows(clicks, reciprocal(most))
+        self._trust = most / (most + 1)  # one click is right about half of the time
         self._n_queries = np.bincount(columns)
 
         frequencies = log.words.ngram_frequencies()
@@ -117,7 +127,7 @@ class PastQueries:
         to_query = listed_products(ngrams, np.arange(n)[:, None], self._ngrams, near)[:, 0]
         among = listed_products(self._ngrams, near, self._ngrams, near)
         regressions[..., 0] = self._regressed(near, np.dstack([among, to_query]))
-        repeats = self._mixed(near, to_query >= _SAME)
+        repeats = self._mixed(near, (to_query >= _SAME) * self._trust[near]).clip(0, 1)
 
         if queries.vectors.shape[1]:
             near = _without(nearest(queries.vectors, self.log.vectors, k)[1], own)

@@ -1,6 +1,7 @@
 """How well an index would answer new queries, beside plainer searches."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from nearkin.numerics.neighbors.retrieval import ndcg_and_first
 from nearkin.numerics.sampling import deal_folds
 from nearkin.runtime.progress import track
 from nearkin.search.text.clicks import ClickLog, PastQueries
-from nearkin.search.text.corpus import Corpus
-from nearkin.search.text.evidence import FEATURES, Engine, Evidence
+from nearkin.search.text.corpus import CONTENT, Corpus
+from nearkin.search.text.evidence import Engine, Evidence
 from nearkin.search.text.ranker import Ranker, fit_ranker
 from nearkin.search.text.texts import Texts
 
@@ -54,8 +55,8 @@ def held_out_folds(groups: Array, rng: np.random.Generator) -> Iterator[tuple[Ar
 
 def plain_rankers(untaught: Ranker) -> dict[str, Ranker]:
     """One for each kind of content that this ranker uses, alone."""
-    alone = {name: untaught.weights * np.equal(FEATURES, own) for name, own in _PLAIN.items()}
-    return {name: Ranker(w, untaught.calibration) for name, w in alone.items() if w.any()}
+    alone = {name: untaught.content * np.equal(CONTENT, own) for name, own in _PLAIN.items()}
+    return {name: replace(untaught, content=w) for name, w in alone.items() if w.any()}
 
 
 def listed_by(

@@ -13,7 +13,7 @@ from nearkin.search.text.texts import TEXT_COLUMN, text_columns
 from nearkin.tables.encode.categories import TRUTHS
 from nearkin.tables.encode.ids import named_id
 from nearkin.tables.names import listed, loose
-from nearkin.tables.parse.labels import label_of
+from nearkin.tables.parse.labels import all_as_text, label_of, matches
 from nearkin.tables.parse.numbers import NumberReader
 from nearkin.tables.read.pairs import Vocabulary, row_names
 from nearkin.tables.read.source import in_file, open_table
@@ -33,7 +33,17 @@ _QUERY_WORDS = {
     "term",
     "text",
 }
-_COUNT_WORDS = {"clicks", "clicked", "count", "score", "relevance", "relevant", "grade", "label"}
+_COUNT_WORDS = {
+    "click",
+    "clicks",
+    "clicked",
+    "count",
+    "score",
+    "relevance",
+    "relevant",
+    "grade",
+    "label",
+}
 
 
 class NamedQueries(NamedTuple):
@@ -99,16 +109,16 @@ def read_queries(path: Path, encoding: str | None) -> NamedQueries:
 
 def read_clicks(path: Path, ids: Any, queries: NamedQueries | None, encoding: str | None) -> Clicks:
     """A table of a query, a document's id and perhaps a count. `queries` explains query ids."""
-    documents = row_names(pd.Series(ids))
+    documents, id_column = row_names(pd.Series(ids).rename(None)), ids.name
     with in_file(path), open_table(path, encoding=encoding) as file:
         frame = file.whole(
             is_data=lambda cells: len(cells) > 1 and documents.find(cells).max() >= 0
         )
         frame = frame[[name for name in frame.columns if not name.startswith("Unnamed: ")]]
-        count_column = next((name for name in frame if loose(name) in _COUNT_WORDS), None)
-        rest = frame.drop(columns=count_column or [])
-        document_column = _document_column(rest, documents)
-        rest = rest.drop(columns=document_column)
+        document_column = _document_column(frame, documents, id_column)
+        rest = frame.drop(columns=document_column)
+        count_column = next((name for name, own in rest.items() if _holds_counts(name, own)), None)
+        rest = rest.drop(columns=count_column or [])
         if queries is not None and (key := _column_of_names(rest, queries)) is not None:
             column, texts = key, queries.texts.iloc[row_names(queries.names).require(rest[key])]
         else:
@@ -122,7 +132,9 @@ def read_clicks(path: Path, ids: Any, queries: NamedQueries | None, encoding: st
     kept = np.flatnonzero((found >= 0) & (counts > 0))
     counted = f", counted by {count_column!r}" if count_column else ""
     logger.info(f"{len(kept):,} clicks from {column!r} on {document_column!r}{counted}.")
-    return Clicks(texts.iloc[kept], ids.take(found[kept]), counts[kept])
+    if unused := [name for name in rest if name != column]:
+        logger.info(f"The log's other columns are not used: {listed(unused)}.")
+    return Clicks(texts.iloc[kept], ids.take(found[kept]).rename(None), counts[kept])
 
 
 def _is_shown(name: Path) -> bool:
@@ -153,7 +165,7 @@ def _query_column(frame: Any) -> str:
     return found[0]
 
 
-def _document_column(frame: Any, documents: Vocabulary) -> str:
+def _document_column(frame: Any, documents: Vocabulary, id_column: str | None) -> str:
     """Small whole numbers, such as ranks, can pass for ids, so names settle a tie."""
 
     def share(name: str) -> float:
@@ -163,7 +175,9 @@ def _document_column(frame: Any, documents: Vocabulary) -> str:
     others = _QUERY_WORDS | {"qid", "user", "session", "rank", "position"}
     shares = {name: share(name) for name in frame if not _has_word(name, others)}
     found = [name for name, own in shares.items() if 2 * own > max(shares.values())]
-    found = [name for name in found if _has_word(name, {"id", "doc", "document"})] or found
+    for words in (set(loose(id_column or "").split()) - {"id"}, {"id", "doc", "document"}):
+        found = [name for name in found if _has_word(name, words)] or found
+    found = [name for name in found if not _has_word(name, _COUNT_WORDS)] or found
     if not found:
         example = listed(documents.texts[:1].tolist())
         raise ValueError(f"No column holds ids of the documents, such as {example}.")
@@ -175,6 +189,12 @@ def _document_column(frame: Any, documents: Vocabulary) -> str:
 def _column_of_names(frame: Any, queries: NamedQueries) -> str | None:
     same = [name for name in frame if loose(name) == loose(queries.names.name)]
     return same[0] if same and queries.names.name != "row" else None
+
+
+def _holds_counts(name: str, cells: Any) -> bool:
+    is_named = _has_word(name, _COUNT_WORDS) and not _has_word(name, {"id", "rank", "position"})
+    is_count = matches(all_as_text(cells), rf"(?i)^(-?[\d.,]*|{'|'.join(TRUTHS)})$")
+    return is_named and bool(is_count.mean() > 0.5)
 
 
 def _counts(frame: Any, name: str) -> Array:

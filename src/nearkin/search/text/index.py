@@ -1,7 +1,7 @@
 """A live collection of documents, searched by text."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -18,9 +18,9 @@ from nearkin.search.store.columns import StoredColumns
 from nearkin.search.store.ids import flat_ids, id_column_in, ids_of_rows, refuse_ids
 from nearkin.search.store.live import CHANGE_LOCK, ID_LOCK, LiveIndex
 from nearkin.search.text.clicks import ClickLog, PastQueries
-from nearkin.search.text.corpus import Corpus
+from nearkin.search.text.corpus import CONTENT, Corpus
 from nearkin.search.text.evaluation import cross_validate_search
-from nearkin.search.text.evidence import FEATURES, Engine
+from nearkin.search.text.evidence import Engine
 from nearkin.search.text.ranker import PARTS, Hits, Ranker, fit_ranker
 from nearkin.search.text.texts import Texts, document_table, joined_text, query_texts, text_columns
 from nearkin.tables.encode.sentences import SentenceEncoder
@@ -56,7 +56,7 @@ class SearchIndex(LiveIndex):
     texts_ : list of str
         The columns that are searched.
     feature_weights_ : Series
-        The weight of each kind of evidence. Those of a document's content add up to 1.
+        The weight of each part of the score that a document's own content gives. They add up to 1.
 
     Examples
     --------
@@ -91,7 +91,7 @@ class SearchIndex(LiveIndex):
 
         Parameters
         ----------
-        documents : sequence of texts, or a table
+        documents : sequence of texts, dict from ids to texts, or table
             All columns of a table are kept, for filters.
         ids : sequence or column name, optional
             A different one for each document. By default a pandas index, or else 0, 1, 2...
@@ -164,7 +164,8 @@ class SearchIndex(LiveIndex):
             allowed = None if engine is None else engine.corpus.flags(flags)
             k = min(k, len(held) if allowed is None else int(np.count_nonzero(allowed)))
             require_memory(16 * k * len(texts), f"Listing {k:,} hits a query", "Ask for fewer.")
-            hits, ids = Hits(np.empty(0, int), np.empty((0, len(PARTS))), np.empty((0, 3))), None
+            nothing, ids = np.empty(0), None
+            hits = Hits(nothing, nothing, nothing, nothing, nothing)
             if engine is not None and k and len(texts):
                 asked = Texts.of(texts, self.encoder_)
                 found = engine.map(lambda _, evidence: ranker.hits(evidence, k), asked, k, allowed)
@@ -176,8 +177,8 @@ class SearchIndex(LiveIndex):
             "row": rows,
             "rank": ranks + 1,
             "id": held.ids()[:0] if ids is None else ids,
-            "score": hits.signals[..., 1].ravel(),
-            "probability": ranker.probabilities(hits).ravel(),
+            "score": hits.scores.ravel(),
+            "probability": hits.probabilities.ravel(),
         }
         return pd.DataFrame(columns | dict(zip(PARTS, parts.T, strict=True) if why else ()))
 
@@ -188,7 +189,11 @@ class SearchIndex(LiveIndex):
         and keeps its clicks. `remove` drops a document's clicks too.
         """
         check_is_fitted(self)
-        if not is_table(documents := from_dicts(documents)) and len(self.texts_) > 1:
+        if isinstance(documents, Mapping) and not documents.keys().isdisjoint(self.texts_):
+            documents = [documents]  # one row
+        if not isinstance(documents, Mapping):
+            documents = from_dicts(documents)
+        if not is_table(documents) and len(self.texts_) > 1:
             documents = document_table(documents, self.texts_[0])
             documents = documents.reindex(columns=self.texts_, fill_value="")
         return self._add(document_table(documents, self.texts_[0]), ids, replace)
@@ -200,6 +205,9 @@ class SearchIndex(LiveIndex):
         with ID_LOCK:
             refuse_ids(ids[~held.holds(ids)], "not in the index")
             fields = held.fields(ids)
+        if self.id_column_ is not None:
+            named = StoredColumns.of(pd.DataFrame({self.id_column_: ids})).columns
+            fields = StoredColumns(len(ids), named | fields.columns)
         names = (
             fields.columns if columns is None else find_columns(name_list(columns), fields.columns)
         )
@@ -225,7 +233,7 @@ class SearchIndex(LiveIndex):
 
     @property
     def feature_weights_(self) -> Any:
-        return pd.Series(self.ranker_.weights / self.ranker_.scale, FEATURES)
+        return pd.Series(self.ranker_.content / self.ranker_.content.sum(), CONTENT)
 
     def _with_rows(self, held: Collection, X: Any, ids: Any) -> Collection:
         words, vectors = Texts.of(joined_text(X, self.texts_), self.encoder_)

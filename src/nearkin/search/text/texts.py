@@ -13,7 +13,7 @@ from nearkin.numerics.arrays import Array, evenly_spaced
 from nearkin.runtime.messages import InputError, Parameter
 from nearkin.runtime.threads import blocks
 from nearkin.search.store.columns import as_text
-from nearkin.tables.encode.column import DATE, VECTOR
+from nearkin.tables.encode.column import BOOLEAN, DATE, VECTOR
 from nearkin.tables.encode.roles import role_of_type
 from nearkin.tables.encode.sentences import SentenceEncoder
 from nearkin.tables.frames import as_frame, from_dicts, is_table
@@ -64,7 +64,9 @@ def query_texts(queries: Any) -> Any:
 
 
 def document_table(documents: Any, column: str = TEXT_COLUMN) -> Any:
-    """A table as a DataFrame, or texts as one with this column. A Series keeps its index."""
+    """A table as a DataFrame, or texts as one with this column. Keys become the index."""
+    if isinstance(documents, Mapping):
+        documents = pd.Series(documents, dtype=object)
     if is_table(documents := from_dicts(documents)):
         return as_frame(documents) if len(documents) else pd.DataFrame()
     cells = pd.StringDtype("pyarrow").__from_arrow__(query_texts(documents))
@@ -76,11 +78,12 @@ def text_columns(frame: Any, id_column: str | None) -> list[str]:
     """The columns, other than the ids, in which most of the filled cells have a letter."""
 
     def holds_words(cells: Any) -> bool:
-        if cells.dtype.kind in "biufMm" or role_of_type(cells) in (DATE, VECTOR):
+        if cells.dtype.kind in "biufMm" or role_of_type(cells) in (BOOLEAN, DATE, VECTOR):
             return False
         text = as_text(cells)
         text = text.take(evenly_spaced(np.flatnonzero(~is_gap(text)), _JUDGED_CELLS))
-        return bool(2 * np.sum(matches(text, r"\pL") & ~looks_like_dates(text)) > len(text))
+        is_word = matches(text, r"\pL") & ~matches(text, "(?i)^(true|false|yes|no)$")
+        return bool(2 * np.sum(is_word & ~looks_like_dates(text)) > len(text))
 
     others = [name for name in frame.columns if name != id_column]
     found = others if len(others) == 1 else [name for name in others if holds_words(frame[name])]
