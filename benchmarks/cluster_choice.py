@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -13,7 +14,7 @@ import pandas as pd
 from sklearn import datasets
 from sklearn.cluster import HDBSCAN, KMeans, SpectralClustering
 from sklearn.decomposition import PCA
-from sklearn.metrics import adjusted_mutual_info_score, silhouette_score
+from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, silhouette_score
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import scale
 
@@ -21,11 +22,14 @@ from benchmarks import common
 from benchmarks.clustering import SETS, accuracy, load
 from benchmarks.shapes import shapes
 from benchmarks.tables import Publisher
-from nearkin import SimilarityClustering
+from nearkin import SimilarityClustering, TableEncoder
+from nearkin.numerics.graph.agreement import best_jaccard
 from nearkin.numerics.graph.communities import leiden
+from nearkin.similarity.clusters.ensemble import STEADY
 
 TABLES = "heart", "segment", "vehicle", "ionosphere"
 OTHERS = "usps", "mnist", "dna", "letter", "glass", "spambase", "pima", "lymphography"
+DESIGNED_TABLES = "attrition", "credit_data", "hpc_data", "wa_churn"
 EMBEDDINGS = "banking77", "intents"
 AS_GIVEN = *SETS, *EMBEDDINGS, "usps", "mnist", "dna", "digits"
 
@@ -35,8 +39,9 @@ WITHOUT: dict[str, tuple[str, Any]] = {
     "the rows in the average": ("clusters.consensus.ROWS_WEIGHT", 0.0),
     "the average, for the spectral cut": ("clusters.consensus._is_beyond_doubt", lambda *_: True),
     "merges and splits": ("clusters.consensus.merged_and_split", lambda _, labels, __: labels),
-    "the rows' moves": ("clusters.problem.settled", lambda _, labels: labels),
     "groups that lie apart": ("clusters.levels._groups_apart", lambda _: None),
+    "the preference for steady levels": ("clusters.levels.STABILITY_POWER", 0),
+    "the contrast with the null model": ("clusters.levels.CONTRAST_POWER", 0),
     "the choice of scaling": ("views.unsupervised_scaling", lambda _: "standard"),
     "the choice of kernel": ("sklm.choose_kernel", lambda *_: "rbf"),
     "setting strays aside": ("selection.outliers._large_enough", lambda *_: 0),
@@ -147,6 +152,33 @@ def ablation(folder: Path, publish: Publisher) -> None:
     publish("cluster-ablation", pd.DataFrame(rows, columns).T.rename_axis("less"), 1)
 
 
+def steadiness(folder: Path, publish: Publisher) -> None:
+    """Five 80% samples of each business table, compared on the rows that they share."""
+    rows = {}
+    for path in sorted((folder / "tables/classes").glob("*.csv.gz")):
+        frame, runs = pd.read_csv(path).drop(columns="target"), []
+        for seed in range(5):
+            sample = frame.sample(frac=0.8, random_state=seed)
+            model = SimilarityClustering().fit(TableEncoder().fit_transform(sample))
+            runs.append((pd.Series(model.labels_, sample.index), model.stability_))
+        indices, recurrences = [], []
+        for (first, stability), (second, _) in permutations(runs, 2):
+            a, b = (each.to_numpy() for each in first.align(second, "inner"))
+            indices.append(adjusted_rand_score(a, b))
+            recurrences += zip(stability >= STEADY, best_jaccard(a, b), strict=False)
+        means = pd.DataFrame(recurrences).groupby(0)[1].mean()
+        name, counts = path.name.split(".")[0], [len(stability) for _, stability in runs]
+        rows[name + " †" * (name not in DESIGNED_TABLES)] = {
+            "ARI": np.mean(indices),
+            "steady clusters": means.get(True, np.nan),
+            "unsteady clusters": means.get(False, np.nan),
+            "clusters": f"{min(counts)} to {max(counts)}",
+        }
+    scores = pd.DataFrame.from_dict(rows, "index")
+    scores.loc["**mean**"] = scores.mean(numeric_only=True)
+    publish("cluster-steadiness", scores)
+
+
 def speed(_: Path, publish: Publisher) -> None:
     X = datasets.load_digits().data
     models = {
@@ -160,7 +192,8 @@ def speed(_: Path, publish: Publisher) -> None:
 
 def main() -> None:
     warnings.filterwarnings("ignore", "The rows have no clear groups")
-    common.run_parts(__doc__, {"peers": beside_peers, "ablation": ablation, "speed": speed})
+    parts = {"peers": beside_peers, "steadiness": steadiness, "ablation": ablation, "speed": speed}
+    common.run_parts(__doc__, parts)
 
 
 if __name__ == "__main__":

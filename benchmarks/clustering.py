@@ -1,6 +1,7 @@
 """Clustering, kernel weighting, propagation and the solver, each beside its peers."""
 
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -104,32 +105,31 @@ def views(folder: Path, publish: Publisher) -> None:
         publish(name, wide.rename_axis(measure), 1)
 
 
-def digit_views(folder: Path, publish: Publisher) -> None:
-    """Six views of 2,000 digits, as in the UCI set of multiple features."""
-    rows = {}
+def sets_with_views(data: Path) -> Iterator[tuple[str, list[np.ndarray], np.ndarray]]:
+    """Six views of 2,000 digits, as in the UCI set of multiple features, and two real sets."""
     for name in ("usps", "mnist"):
-        X, y = common.labelled_set(folder.parent / "classification", name)
-        for half, some in enumerate(
-            np.random.default_rng(0).permutation(len(y))[:4000].reshape(2, -1), 1
-        ):
-            parts = [scale(view) for view in views_of_images(X[some])]
-            joined, ends = np.hstack(parts), np.cumsum([part.shape[1] for part in parts])
-            graphs = {
-                "MKLM on the views": MKLM(views=np.split(np.arange(ends[-1]), ends[:-1])),
-                "SKLM on all columns": None,
-            }
-            rows[f"{name} {half}"] = {
-                way: np.mean(
-                    [
-                        accuracy(
-                            y[some],
-                            SimilarityClustering(10, graph, random_state=s).fit_predict(joined),
-                        )
-                        for s in range(2)
-                    ]
-                )
-                for way, graph in graphs.items()
-            }
+        X, y = common.labelled_set(data / "classification", name)
+        halves = np.random.default_rng(0).permutation(len(y))[:4000].reshape(2, -1)
+        for half, some in enumerate(halves, 1):
+            yield f"{name} {half}", [scale(view) for view in views_of_images(X[some])], y[some]
+    for name, prepare in (("bbcsport", np.asarray), ("100leaves", scale)):
+        arrays = dict(np.load(data / "views" / f"{name}.npz"))
+        y = arrays.pop("y").ravel()
+        yield name, [prepare(view.astype(float)) for view in arrays.values()], y
+
+
+def digit_views(folder: Path, publish: Publisher) -> None:
+    rows: dict[str, dict[str, float]] = {}
+    for name, parts, y in sets_with_views(folder.parent):
+        joined, ends = np.hstack(parts), np.cumsum([part.shape[1] for part in parts])
+        graphs = {
+            "MKLM on the views": MKLM(views=np.split(np.arange(ends[-1]), ends[:-1])),
+            "SKLM on all columns": None,
+        }
+        rows[name] = {}
+        for way, graph in graphs.items():
+            models = (SimilarityClustering(len(set(y)), graph, random_state=s) for s in range(2))
+            rows[name][way] = np.mean([accuracy(y, each.fit_predict(joined)) for each in models])
     publish("digit-views", with_mean(pd.DataFrame(rows).T).T, 1)
 
 

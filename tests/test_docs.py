@@ -17,7 +17,7 @@ INNER_STATE |= {"places_", "space_", "mean_", "mixtures_", "intervals_", "duplic
 INNER_STATE |= {"novelty_", "decay_", "quantiles_"}
 INNER_STATE |= {"collection_", "reader_", "importance_", "judge_", "odds_", "marks_"}
 INNER_STATE |= {"encoder_", "clicks_", "ranker_"}
-DERIVED = {"components_", "ids_", "column_weights_", "half_life_", "feature_weights_"}
+DERIVED = {"components_", "ids_", "column_weights_", "half_life_", "feature_weights_", "stability_"}
 PAGES = {path.name: path.read_text("utf-8") for path in DOCS.glob("*.md")}
 
 

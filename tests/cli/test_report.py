@@ -76,9 +76,26 @@ def test_cluster_describes_its_clusters_and_names_a_gap(nearkin, cases):
     assert result.table["cluster"].tolist() == result.table["of_3"].tolist()
     assert result.table["strength"].astype(float).between(0.5, 1).all()
     page = Path("page.html").read_text("utf-8")
-    for text in (result.err, page):
-        assert "b missing (100% against 33%)" in text
+    assert "b missing (100% against 33%)" in result.err
+    assert "b missing" in page
     assert "(empty)" in page
+
+
+def test_an_outcome_is_shown_and_not_clustered_on(nearkin, cases):
+    cases.assign(left=cases["kind"] == "NA", paid=np.arange(60) % 2 * 1e6).to_csv(
+        "cases.csv", index=False
+    )
+    options = "cluster", "cases.csv", "--drop", "kind"
+    result = nearkin(*options, "--profile", "left", "--profile", "Paid", "--report", "page.html")
+    assert result.out == nearkin(*options, "--drop", "left", "--drop", "paid").out
+    assert (
+        "left = 100% (all: 33%). mean paid = 500,000 (all: 500,000). Stability 1.00." in result.err
+    )
+    page = Path("page.html").read_text("utf-8")
+    assert (
+        page.index("<th>mean paid") < page.index("Typical rows") < page.index("similarity matrix")
+    )
+    assert "Kernel weights" not in page
 
 
 def test_cluster_says_when_there_are_no_groups(nearkin, rng):

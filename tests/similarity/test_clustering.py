@@ -59,7 +59,7 @@ def test_a_small_remote_group_is_a_cluster(size):
     X, y = make_blobs([500, 500, size], centers=[[0, 0], [30, 0], [0, 100]], random_state=0)
     assert accuracy(y, SimilarityClustering(3).fit_predict(X)) == 100
     assert accuracy(y[y < 2], SimilarityClustering(2).fit_predict(X)[y < 2]) == 100
-    assert SimilarityClustering().fit(X).n_clusters_ == (3 if size > 20 else 2)
+    assert SimilarityClustering().fit(X).n_clusters_ == 3
 
 
 def test_crumbs_of_a_large_graph_take_no_cluster_but_a_remote_piece_does():

@@ -6,18 +6,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.stats import spearmanr
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
-from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
+from sklearn.metrics import (
+    adjusted_mutual_info_score,
+    adjusted_rand_score,
+    jaccard_score,
+    normalized_mutual_info_score,
+)
 from sklearn.metrics.pairwise import rbf_kernel
 
 from benchmarks.clustering import accuracy
 from nearkin import MKLM, SKLM, SimilarityClustering, TableEncoder, describe_clusters
+from nearkin.numerics.graph.agreement import best_jaccard, normalised_mutual_information
 from nearkin.numerics.graph.communities import Dendrogram, cut_and_chance, leiden
 from nearkin.numerics.graph.cuts import merged_and_split
+from nearkin.similarity.clusters.null_model import NullModel
 
 
-@pytest.mark.parametrize("draw", ["normal", "random"])
+@pytest.mark.parametrize("draw", ["normal", "random", "lognormal"])
 @pytest.mark.parametrize("shape", [(100, 3), (600, 2), (600, 10), (3000, 5)], ids=str)
 def test_a_cloud_without_groups_is_said_to_have_none(draw, shape, rng):
     with pytest.warns(UserWarning, match="no clear groups"):
@@ -101,6 +109,89 @@ def test_strength_is_low_on_a_border(rng):
     strengths, from_border = model.strengths(), abs(X[:, 0] - 2.25)
     assert strengths[from_border < 0.3].mean() < 0.85 < 0.98 < strengths[from_border > 1.5].mean()
     np.testing.assert_allclose(model.strengths(X), strengths)
+
+
+def test_a_remote_row_has_no_strength():
+    X, _ = make_blobs(300, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
+    remote = 80 + np.random.default_rng(0).normal(size=(8, 2))
+    model = SimilarityClustering(3).fit(np.r_[X, remote])
+    assert model.strengths()[300:].max() == 0 < 0.9 < np.median(model.strengths()[:300])
+    assert model.strengths([[0.5, 0], [-40, 0]]).round(1).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("k", ["auto", 5])
+def test_fillers_stand_apart_from_the_topics(k, rng):
+    topics = [
+        "wages bonus raise pension overtime salary",
+        "laptop printer network password software wifi",
+        "canteen lunch coffee menu snacks kitchen",
+        "manager feedback trust meetings leadership supervisor",
+    ]
+    y = np.r_[np.arange(240) % 4, [4] * 120]
+    answers = [" and ".join(rng.choice(topics[each].split(), 4, False)) for each in y[:240]]
+    table = pd.DataFrame({"answer": [*answers, *["No comment", "", "N/A", "nothing"] * 30]})
+    labels = SimilarityClustering(k).fit_predict(TableEncoder().fit_transform(table))
+    assert adjusted_rand_score(y, labels) == 1
+
+
+def test_groups_that_show_only_in_many_flags_at_once_are_groups(rng):
+    y = np.arange(900) % 3
+    X = rng.random((900, 120)) < np.where(np.arange(120) % 3 == y[:, None], 0.4, 0.2)
+    assert adjusted_mutual_info_score(y, SimilarityClustering().fit_predict(X)) > 0.4
+
+
+def test_the_null_model_fills_valleys_and_keeps_the_rest(rng):
+    z = rng.normal(size=1000)
+    X = np.c_[
+        np.exp(z), z + rng.normal(size=1000), rng.choice([0, 20], 1000) + rng.random(1000), z > 0
+    ]
+    cloud = NullModel(X).draw(5000, rng)
+    np.testing.assert_allclose(
+        np.quantile(cloud[:, 0], [0.1, 0.5, 0.9]), np.quantile(X[:, 0], [0.1, 0.5, 0.9]), rtol=0.15
+    )
+    assert np.mean((cloud[:, 2] > 2) & (cloud[:, 2] < 19)) > 0.3
+    correlations = spearmanr(cloud).statistic[0]
+    assert correlations[1] == pytest.approx(spearmanr(X).statistic[0, 1], abs=0.05)
+    assert abs(correlations[3]) < 0.1
+
+
+def test_stability_is_low_where_one_round_group_is_cut(rng):
+    X = np.r_[rng.normal(size=(600, 8)), rng.normal(size=(200, 8)) + 20]
+    model = SimilarityClustering(5).fit(X)
+    (apart,) = set(model.labels_[600:])
+    assert model.stability_[apart] > 0.95 > 0.7 > np.delete(model.stability_, apart).mean()
+    model = SimilarityClustering().fit(X)
+    assert (model.stability_ > 0.95).tolist() == [True, True]
+    assert [len(model.at_level(k).stability_) for k in model.levels_] == list(model.levels_)
+
+
+def test_agreement_is_as_defined(rng):
+    a, b = rng.integers(4, size=200), rng.integers(6, size=200)
+    assert normalised_mutual_information(a, b) == pytest.approx(normalized_mutual_info_score(a, b))
+    plain = [max(jaccard_score(a == i, b == j) for j in range(6)) for i in range(4)]
+    np.testing.assert_allclose(best_jaccard(a, b), plain)
+
+
+def test_classes_that_only_one_view_tells_apart_stay_apart(rng):
+    y = np.arange(600) % 6
+    coarse = [4 * np.eye(3)[y // 2] + rng.normal(size=(600, 3)) for _ in range(3)]
+    X = np.hstack([*coarse, 1.2 * rng.normal(size=(6, 20))[y] + rng.normal(size=(600, 20))])
+    views = np.split(np.arange(29), [3, 6, 9])
+    assert accuracy(y, SimilarityClustering(6, MKLM(views=views)).fit_predict(X)) > 97
+
+
+def test_outcomes_are_profiled_and_repeated_facts_told_once():
+    table = pd.DataFrame(
+        {
+            "net": ["none", "none", "dsl", "dsl"],
+            "tv": ["no net", "no net", "on", "on"],
+            "churn": ["Yes", "No", "", "No"],
+            "spend": ["$10", "$20", "$30", ""],
+        }
+    )
+    found = describe_clusters(table, [0, 0, 1, 1], profile=["churn", "spend"])
+    assert found["description"][0] == "net: none (100% against 50%)"
+    assert found[["churn", "spend"]].to_numpy().tolist() == [[0.5, 15], [0, 30]]
 
 
 def test_a_dendrogram_nests_and_knows_its_cuts(rng):

@@ -327,6 +327,10 @@ def cluster(
     levels: Annotated[
         bool, Option("--levels", help="Add the clusters at coarser and finer levels.")
     ] = False,
+    profile: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="An outcome to show, and not to cluster on. May repeat."),
+    ] = None,
     output: Output = None,
     save: Save = None,
     model: Saved = None,
@@ -336,11 +340,11 @@ def cluster(
     check_outputs([model, source.file], [output, save, report])
     _refuse_with_model(model, clusters=clusters, view=view, mix=mix, save=save, report=report)
     _refuse_with_model(model, drop=roles.drop, keep=roles.keep, category=roles.categories)
-    _refuse_with_model(model, text=roles.texts, levels=levels)
+    _refuse_with_model(model, text=roles.texts, levels=levels, profile=profile)
     from nearkin.cli.cluster import assign, run
 
     if model is None:
-        run(source, roles, clusters, view, mix, levels, output, save, report)
+        run(source, roles, clusters, view, mix, levels, profile or [], output, save, report)
     else:
         assign(model, source, roles, output)
 

@@ -1,5 +1,6 @@
 """`nearkin cluster`."""
 
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from nearkin.runtime.progress import show_progress
 from nearkin.search.table_model import telling_column
 from nearkin.similarity.clustering import SimilarityClustering
 from nearkin.similarity.clusters.description import descriptions
+from nearkin.similarity.clusters.ensemble import stability_text
+from nearkin.similarity.clusters.outcomes import outcome_texts, outcomes
 from nearkin.similarity.mklm import MKLM
 from nearkin.tables.encode.encoder import TableEncoder, id_columns, table_model
 from nearkin.tables.frames import beside
@@ -23,6 +26,7 @@ from nearkin.tables.read.table import read_table
 from nearkin.tables.write import write_csv
 
 _MOST_TOLD = 20
+_HARDLY = 0.05
 
 
 def assign(path: Path, source: Source, roles: Roles, output: Path | None) -> None:
@@ -40,12 +44,15 @@ def run(
     views: list[str] | None,
     mix: bool,
     levels: bool,
+    profile: list[str],
     output: Path | None,
     model_file: Path | None,
     report: Path | None,
 ) -> None:
     frame = read_table(source.file, **source.options)
-    encoder = encoder_for(roles)
+    profile = find_columns(profile, frame.columns)
+    values = outcomes(frame[profile])
+    encoder = encoder_for(replace(roles, drop=[*(roles.drop or ()), *profile]))
     parsed = encoder.fit_parse(frame)
     groups = _views(views, encoder) if views else {}
     graph = MKLM(views=list(groups.values()) or None) if views or mix else None
@@ -53,10 +60,11 @@ def run(
         model = SimilarityClustering(clusters or "auto", graph).fit(parsed.features())
     known = id_columns(frame, encoder)
     names = frame.index if (own := telling_column(known)) is None else pd.Index(own)
-    described = descriptions(parsed, model.labels_, names)
+    described = descriptions(parsed, model.labels_, pd.RangeIndex(len(frame)))
+    profiled = outcome_texts(values, model.labels_)
     summary = _summary(model, clusters is None)
     note(summary)
-    _tell(described)
+    _tell(described, names, model.stability_, profiled)
     if model_file is not None:
         save(table_model(encoder, model), model_file)
     if report is not None:
@@ -65,7 +73,7 @@ def run(
         from nearkin.report.sections import Described
 
         data = Described(frame, encoder, parsed, model.labels_, "cluster")
-        sections = cluster_sections(data, model, described, list(groups))
+        sections = cluster_sections(data, model, described, profiled, list(groups))
         write_page(report, f"Clusters in {source.name}", summary, sections)
     table = _table(model.labels_, model.strengths())
     others = {f"of_{k}": labels for k, labels in model.levels_.items() if levels}
@@ -73,6 +81,8 @@ def run(
 
 
 def _table(labels: Any, strengths: Any) -> Any:
+    if remote := int((strengths < _HARDLY).sum()):
+        note(f"Rows that hardly belong to any cluster, with a strength near 0: {remote:,}.")
     return pd.DataFrame({"cluster": labels, "strength": strengths.round(3)})
 
 
@@ -85,11 +95,15 @@ def _summary(model: SimilarityClustering, is_guess: bool) -> str:
     return f"{n:,} rows in {k} clusters.{more}" + " --clusters sets the number." * is_guess
 
 
-def _tell(described: Any) -> None:
+def _tell(described: Any, names: Any, stability: Any, profiled: Any) -> None:
     for row in described[: _MOST_TOLD * (len(described) > 1)].itertuples():
         words = f" Words: {', '.join(row.words)}." if getattr(row, "words", None) else ""
-        members = f"{row.rows:,} rows, such as {listed(row.typical)}"
-        note(f"{row.Index}: {members}: {row.description}.{words}")
+        members = f"{row.rows:,} rows, such as {listed(names[row.typical].tolist())}"
+        shown = (
+            f" {name} = {own[row.Index]} (all: {own['all']})." for name, own in profiled.items()
+        )
+        steady = f"Stability {stability_text(stability[row.Index])}."
+        note(f"{row.Index}: {members}: {row.description}.{words}{''.join(shown)} {steady}")
     if len(described) > _MOST_TOLD:
         note(f"--report describes all {len(described)} clusters.")
 

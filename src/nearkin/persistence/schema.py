@@ -94,7 +94,8 @@ SCHEMAS = {
         "view_weights_", "objective_history_",
     ),
     "SimilarityClustering": _on_rows(
-        "nearkin.similarity.clustering", *_ON_GRAPH, "n_clusters_", "labels_", "levels_"
+        "nearkin.similarity.clustering", *_ON_GRAPH, "n_clusters_", "labels_", "levels_",
+        "level_stabilities_",
     ),
     "SimilarityPropagation": _on_rows(
         "nearkin.metric.propagation", *_ON_GRAPH, "classes_", "label_distributions_",

@@ -19,7 +19,7 @@ from nearkin.runtime.threads import serial_openmp
 _MOST_POINTS = 900
 _MOST_CLASSES = 20
 _MOST_PIXELS = 300
-_BLUE = "#2b6cb0"
+BLUE = "#2b6cb0"
 
 
 def plot_rows(X: Any, labels: Any, ax: Axes | None = None, legend: bool = True) -> Axes:
@@ -49,7 +49,7 @@ def plot_rows(X: Any, labels: Any, ax: Axes | None = None, legend: bool = True) 
     if legend:
         key = ax.legend(dots, ["x"] * len(dots), loc="center left", bbox_to_anchor=(1, 0.5))
         key.set_frame_on(False)
-        for text, name in zip(key.get_texts(), _short(classes[shown]), strict=True):
+        for text, name in zip(key.get_texts(), short_labels(classes[shown]), strict=True):
             text.set(text=name, parse_math=False, usetex=False, fontsize="small")
     return ax
 
@@ -72,7 +72,7 @@ def plot_calibration(chances: Any, came_true: Any, ax: Axes | None = None) -> Ax
     said, found, sizes = np.transpose(
         [(chances[g].mean(), came_true[g].mean(), len(g)) for g in groups]
     )
-    ax.errorbar(said, found, 2 * np.sqrt(said * (1 - said) / sizes), fmt="o", color=_BLUE)
+    ax.errorbar(said, found, 2 * np.sqrt(said * (1 - said) / sizes), fmt="o", color=BLUE)
     ax.axline((said[0], said[0]), slope=1, color="0.7", linewidth=1, zorder=0)
     ax.set(xlabel="probability", ylabel="share that came true")
     ax.spines[["top", "right"]].set_visible(False)
@@ -89,8 +89,8 @@ def plot_predictions(
     if intervals is not None:
         reach = np.asarray(intervals)[rows] - y_predicted[rows, None]  # which differs between folds
         ends = y_predicted[rows] + uniform_filter1d(reach, len(rows) // 20 + 1, axis=0).T
-        ax.fill_between(y_predicted[rows], *ends, color=_BLUE, alpha=0.15, linewidth=0)
-    ax.scatter(y_predicted[rows], y_true[rows], s=6, color=_BLUE, alpha=0.6, linewidths=0)
+        ax.fill_between(y_predicted[rows], *ends, color=BLUE, alpha=0.15, linewidth=0)
+    ax.scatter(y_predicted[rows], y_true[rows], s=6, color=BLUE, alpha=0.6, linewidths=0)
     ax.axline((y_true.mean(), y_true.mean()), slope=1, color="0.5", linewidth=1)
     ax.set(xlabel="predicted", ylabel="true")
     ax.spines[["top", "right"]].set_visible(False)
@@ -102,7 +102,7 @@ def plot_errors_in_time(
 ) -> Axes:
     """For each name, the mean of some rows' errors by their times. Dates are in days since 1970."""
     for (name, (times, errors)), colour in zip(
-        lines.items(), (_BLUE, "#dd8452", "0.6"), strict=True
+        lines.items(), (BLUE, "#dd8452", "0.6"), strict=True
     ):
         bounds = np.quantile(times, np.linspace(0, 1, np.clip(len(times) // 20, 3, 18) + 1)[:-1])
         periods = np.unique(
@@ -133,7 +133,7 @@ def plot_confusion(y_true: Any, y_predicted: Any, ax: Axes | None = None) -> Axe
     for i, j in np.argwhere(counts):
         colour, size = "white" if shares[i, j] > 0.45 else "black", 10 if len(shown) < 12 else 7
         ax.text(j, i, f"{counts[i, j]:.0f}", ha="center", va="center", color=colour, size=size)
-    names = _short(classes[shown])
+    names = short_labels(classes[shown])
     tilt: Any = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 3 else {}
     ax.set_xticks(range(len(shown)), names, parse_math=False, usetex=False, **tilt)
     ax.set_yticks(range(len(shown)), names, parse_math=False, usetex=False)
@@ -145,8 +145,8 @@ def plot_bars(names: Sequence[Any], values: Any, ax: Axes | None = None, most: i
     """The largest values as bars: columns' importance, or kernel weights."""
     ax = _axes(ax)
     order = np.argsort(-np.asarray(values), kind="stable")[:most][::-1]
-    ax.barh(range(len(order)), np.asarray(values)[order], color=_BLUE)
-    labels = _short([names[i] for i in order])
+    ax.barh(range(len(order)), np.asarray(values)[order], color=BLUE)
+    labels = short_labels([names[i] for i in order])
     ax.set_yticks(range(len(order)), labels, parse_math=False, usetex=False)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -156,7 +156,7 @@ def plot_probabilities(probabilities: Any, ax: Axes | None = None) -> Axes:
     """How many pairs have each probability, on a logarithmic scale."""
     ax = _axes(ax)
     edges = np.linspace(0, 1, 21).tolist()
-    ax.hist(probabilities, edges, color=_BLUE, edgecolor="white", log=bool(len(probabilities)))
+    ax.hist(probabilities, edges, color=BLUE, edgecolor="white", log=bool(len(probabilities)))
     ax.set(xlabel="probability of a match", ylabel="pairs")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -191,9 +191,9 @@ def _largest(codes: Any) -> Any:
     return np.sort(np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CLASSES])
 
 
-def _short(names: Any) -> list[str]:
+def short_labels(names: Any, most: int = 28) -> list[str]:
     texts = [printable(name) for name in names]
-    return [text if len(text) <= 28 else text[:27] + "…" for text in texts]
+    return [text if len(text) <= most else text[: most - 1] + "…" for text in texts]
 
 
 def _flatten(X: Any, rows: Any) -> Any:

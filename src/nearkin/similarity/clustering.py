@@ -8,15 +8,19 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, is_auto, seeded
+from nearkin.inputs.validation import check_number, check_rows, is_auto, seeded
 from nearkin.numerics.arrays import Array, Sparse, indicators, reciprocal, scale_rows
 from nearkin.numerics.graph.communities import support
 from nearkin.runtime.messages import Parameter, warn
 from nearkin.runtime.threads import serial_blas
 from nearkin.similarity.base import CANDIDATES
+from nearkin.similarity.clusters.closeness import closeness
 from nearkin.similarity.clusters.consensus import agreed_clusters
+from nearkin.similarity.clusters.ensemble import CRUMB, Clustering
 from nearkin.similarity.clusters.levels import find_levels
+from nearkin.similarity.clusters.placeholders import find_placeholders, with_placeholders
 from nearkin.similarity.clusters.problem import Problem
+from nearkin.similarity.mklm import MKLM
 from nearkin.similarity.on_graph import OnGraph
 from nearkin.similarity.selection.links import LINKS
 from nearkin.similarity.sklm import SKLM
@@ -34,8 +38,8 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
     Parameters
     ----------
     n_clusters : "auto" or int
-        "auto" takes the level that differs most from rows without groups. If none differs clearly,
-        it warns and gives one cluster.
+        "auto" takes the partition on which many perturbed ones agree most. If the rows plainly
+        have no groups, it warns and gives one cluster.
     similarity : SKLM or MKLM, optional
         By default an `SKLM`, which picks its scaling and kernel.
     n_links : int
@@ -49,9 +53,14 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
     ----------
     labels_ : array of shape (n,)
     n_clusters_ : int
+    stability_ : array of shape (n_clusters_,)
+        From 0 to 1: how much of each cluster recurs when the data or the method is perturbed. Below
+        about 0.7, expect it to move in another sample.
     levels_ : dict
         The labels at a few numbers of clusters, from coarse to fine, for `at_level`. A given
         `n_clusters` is the only one.
+    level_stabilities_ : dict
+        The `stability_` at each of those levels.
     graph_ : SKLM or MKLM
         Fitted on the distinct rows.
     distinct_rows_, node_of_row_ : array
@@ -93,20 +102,20 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
             graph, counts = self.graph_, np.bincount(self.node_of_row_).astype(float)
             seed = int(seeded(self.random_state).integers(2**30))
             problem = Problem(graph.similarity_, graph.mix_, counts, self.n_links, seed)
-            found = find_levels(problem) if given is None else [agreed_clusters(problem, given)]
-            if not found:
-                warn(
-                    "The rows have no clear groups, so all are in one cluster. ",
-                    "To cut them anyway, pass ",
-                    Parameter("n_clusters"),
-                    ".",
-                )
-                found = [np.zeros(len(counts), np.intp)]
-            levels = [_largest_first(labels, counts)[self.node_of_row_] for labels in found]
+            if isinstance(graph, MKLM) and len(graph.view_weights_) > 1:
+                problem = problem.with_joined_views(given)
+            found = _clusterings(problem, given)
+            levels = {len(each.stability): _largest_first(each, counts) for each in found[::-1]}
+            self.levels_ = {k: levels[k].labels[self.node_of_row_] for k in sorted(levels)}
+            self.level_stabilities_ = {k: levels[k].stability for k in sorted(levels)}
+            self.n_clusters_ = len(found[0].stability)
+            self.labels_ = self.levels_[self.n_clusters_]
             self._nodes_in_row_order()
-            self.levels_ = {int(each.max()) + 1: each for each in sorted(levels, key=np.max)}
-            self.labels_, self.n_clusters_ = levels[0], int(levels[0].max()) + 1
         return self
+
+    @property
+    def stability_(self) -> Array:
+        return self.level_stabilities_[self.n_clusters_]
 
     def at_level(self, n_clusters: int) -> Self:
         """A copy whose clusters are another of the `levels_`, with no refit."""
@@ -128,7 +137,7 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
         """How firmly each training row, or each row of X, belongs to its cluster.
 
         It is the share of walks of two links from the row that end in its cluster: 1 deep inside,
-        about a half on a border, and 0 for a training row that no link reaches.
+        and about a half on a border. It falls to 0 for a row that lies far from its cluster.
         """
         return self._labels_and_strengths(X)[1]
 
@@ -143,7 +152,14 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
         )
         labels = self._vote(links)
         own = indicators(labels, self.n_clusters_)
-        return labels, np.asarray(((links @ ends) * own).sum(axis=1).clip(0, 1))
+        mix, nodes = self.graph_.mix_, self.labels_[self.distinct_rows_]
+        if X is None:
+            near = closeness(mix.coordinates(), nodes, mix.coordinates(), nodes)[self.node_of_row_]
+        else:
+            rows = check_rows(self, gathered(X)[0], reset=False)
+            new = mix.coordinates(mix.queries(self._for_graph(rows, rows)))
+            near = closeness(mix.coordinates(), nodes, new, labels)
+        return labels, np.asarray(((links @ ends) * own).sum(axis=1).clip(0, 1) * near)
 
     def _vote(self, links: Sparse) -> Array:
         votes = links @ indicators(self.labels_[self.distinct_rows_], self.n_clusters_)
@@ -161,6 +177,25 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
         super()._check_distinct(count)
 
 
-def _largest_first(labels: Array, counts: Array) -> Array:
-    first = np.unique(labels, return_index=True)[1]
-    return np.asarray(np.argsort(np.lexsort((first, -np.bincount(labels, counts))))[labels])
+def _clusterings(problem: Problem, k: int | None) -> list[Clustering]:
+    """The best, and then any other levels."""
+    counts = problem.counts
+    is_placeholder = find_placeholders(problem.mix.coordinates(), counts)
+    if k is not None:
+        if k > 1 and counts[is_placeholder].sum() >= CRUMB * counts.sum() / k:
+            found = with_placeholders(agreed_clusters(problem, k - 1), is_placeholder)
+            if len(found.stability) == k:
+                return [found]
+        return [agreed_clusters(problem, k)]
+    levels = find_levels(problem) or [Clustering(np.zeros(len(counts), np.intp), np.ones(1))]
+    levels = [with_placeholders(each, is_placeholder) for each in levels]
+    if len(levels[0].stability) == 1:
+        verdict = "The rows have no clear groups, so all are in one cluster. "
+        warn(verdict, "To cut them anyway, pass ", Parameter("n_clusters"), ".")
+    return levels
+
+
+def _largest_first(found: Clustering, counts: Array) -> Clustering:
+    first = np.unique(found.labels, return_index=True)[1]
+    order = np.lexsort((first, -np.bincount(found.labels, counts)))
+    return Clustering(order.argsort()[found.labels], found.stability[order])

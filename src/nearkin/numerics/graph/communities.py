@@ -78,11 +78,6 @@ class Dendrogram:
     def __len__(self) -> int:
         return len(self.cuts)
 
-    def stabilities(self) -> Array:
-        """For 1, 2, ... clusters: how much firmer the last merge was than the next would be."""
-        firmness = np.diff(self.cuts) / np.maximum(-np.diff(self.chances), 1e-12) + 1e-3
-        return np.asarray(np.r_[0, firmness[1:] / firmness[:-1], 0][: len(self)])
-
     def at(self, k: int) -> Array:
         """Each row's cluster among k."""
         owner = np.arange(len(self))

@@ -39,6 +39,9 @@ def _migrated(old: Fields, read: Read) -> Fields:
         state = state and _classifier(read, **state)
     elif name == "MetricRegressor":
         state = state and _regressor(**state)
+    elif name == "SimilarityClustering" and state:  # whose stability was never measured
+        unknown = [[k, {"floats": [{"float": "nan"}] * k}] for k, _ in state["levels_"]["dict"]]
+        state = state | {"level_stabilities_": {"dict": unknown}}
     elif name == "Scaler":
         parameters["bounds"] = None
     elif name == "InvertedFile":

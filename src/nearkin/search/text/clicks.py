@@ -83,7 +83,7 @@ class ClickLog:
 class ClickScores(NamedTuple):
     """For n queries and the m clicked documents.
 
-    `regressions` is (n, m, 2), `repeats` is the chance that a past query with the same words gives, and
+    `regressions` is (n, m, 2), `repeats` comes from a past query with the same words, and
     `is_clicked` says whether a query other than a left-out one clicked the document.
     """
 

@@ -13,6 +13,7 @@ from nearkin.numerics.arrays import Array, dense, indicators, unit_rows
 from nearkin.numerics.graph.communities import cut_and_chance, merged, settled
 from nearkin.numerics.graph.cuts import explained_squares, k_means, merged_and_split
 from nearkin.runtime.threads import thread_map
+from nearkin.similarity.clusters.ensemble import Clustering
 from nearkin.similarity.clusters.problem import Core, Problem
 
 ROWS_WEIGHT = 3.5
@@ -24,21 +25,26 @@ _SEARCHED_TWICE = 10_000  # rows; a second seed steadies the average
 _DENSE_CELLS = 1 << 24
 
 
-def agreed_clusters(problem: Problem, k: int) -> Array:
+def agreed_clusters(problem: Problem, k: int) -> Clustering:
     """Exactly k. Where no candidate shows groups, they are those of k-means."""
-    spectral, view = problem.spectral(k), problem.main_view
-    if k in (1, len(spectral)) or problem.has_lines or _is_beyond_doubt(problem, spectral, k):
-        return spectral
-    is_cosine = view.normalise and view.kernel.name == "linear"
-    rows = unit_rows(problem.rows) if is_cosine else problem.rows
+    if k == 1:
+        return Clustering(np.zeros(len(problem.counts), np.intp), np.ones(1))
+    spectral = problem.spectral(k)
+    if k == len(spectral) or _is_beyond_doubt(problem, spectral, k):
+        return Clustering(spectral, np.ones(k))
+    if problem.has_lines:
+        return Clustering.among(spectral, communities_for(problem, k) or [spectral])
+    rows = unit_rows(problem.rows) if problem.is_cosine else problem.rows
     round_ones = k_means(rows, k, problem.seed, n_starts=_STARTS)
     candidates = [settled(problem.W, round_ones), spectral, *communities_for(problem, k)]
     weights = np.array([problem.evidence(each) for each in candidates])
     if not problem.shows_groups(candidates[weights.argmax()]):
-        return k_means(problem.rows, k, problem.seed, problem.counts)
+        return Clustering.among(k_means(problem.rows, k, problem.seed, problem.counts), candidates)
     plain = cut_and_chance(problem.neighbours, settled(problem.neighbours, round_ones))
     weights[0] = max(weights[0], problem.baseline.evidence(*plain))
-    return _average(candidates, weights / weights.max(), rows, problem.seed)
+    return Clustering.among(
+        _average(candidates, weights / weights.max(), rows, problem.seed), candidates
+    )
 
 
 def _average(candidates: list[Array], weights: Array, rows: Array, seed: int) -> Array:

@@ -2,32 +2,51 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nearkin.inputs.validation import label_column
 from nearkin.numerics.arrays import Array, evenly_spaced, squared_norms
-from nearkin.tables.encode.column import DATE, TEXT, VECTOR, Column
+from nearkin.similarity.clusters.outcomes import outcomes
+from nearkin.tables.encode.column import DATE, NUMBER, TEXT, VECTOR, Column
 from nearkin.tables.encode.encoder import TableEncoder
 from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.frames import as_frame
+from nearkin.tables.names import find_columns, name_list
 from nearkin.tables.parse.dates import day_text
 from nearkin.tables.parse.labels import Labels
 from nearkin.tables.units import plain_scaler
 
-Trait = tuple[float, str]
-"""By how much a cluster differs from the table, from 0 to 1, and the words for it."""
 
-_TRAITS, _TYPICAL_ROWS, _WORDS = 3, 3, 5
+class Trait(NamedTuple):
+    """One way in which a cluster differs from the table, by a `size` from 0 to 1.
+
+    `own` and `usual` are shares of the rows or, for amounts, mean ranks from 0 to 1. Traits of
+    categories that hold for the very same rows have the same hash `rows`.
+    """
+
+    size: float
+    column: str
+    name: str
+    figures: str
+    own: float
+    usual: float
+    rows: int = 0
+
+
+TOLD_TRAITS = 3
+_TYPICAL_ROWS, _WORDS = 3, 5
 _NOTABLE = 0.1
 _READ_TEXTS = 2000
 _LONGEST_VALUE = 50
 
 
-def describe_clusters(table: Any, labels: Any, encoder: TableEncoder | None = None) -> Any:
+def describe_clusters(
+    table: Any, labels: Any, encoder: TableEncoder | None = None, profile: Sequence[str] = ()
+) -> Any:
     """Say what sets each cluster apart from the whole table, as `nearkin cluster` does.
 
     Parameters
@@ -36,12 +55,15 @@ def describe_clusters(table: Any, labels: Any, encoder: TableEncoder | None = No
     labels : array of shape (n,)
     encoder : TableEncoder, optional
         A fitted one, which says what the columns are.
+    profile : column names
+        Outcomes, such as churn or revenue, to show for each cluster. They are in no description.
 
     Returns
     -------
     DataFrame
         For each cluster its `rows` and their `share`, a `description` by up to three columns, and
-        the index labels of its most `typical` rows. With free text, also its typical `words`.
+        the index labels of its most `typical` rows. With free text, also its typical `words`. Then
+        come the `profile` columns: the mean of an amount, or the shares of a category's values.
 
     Examples
     --------
@@ -50,8 +72,27 @@ def describe_clusters(table: Any, labels: Any, encoder: TableEncoder | None = No
     'age high (61 against 24); plan: b (100% against 40%)'
     """
     frame = as_frame(table)
-    parsed = TableEncoder().fit_parse(frame) if encoder is None else encoder.parse(frame)
-    return descriptions(parsed, label_column(labels, len(frame)), frame.index)
+    labels, shown = (
+        label_column(labels, len(frame)),
+        find_columns(name_list(profile), frame.columns),
+    )
+    parsed = TableEncoder(drop=shown).fit_parse(frame) if encoder is None else encoder.parse(frame)
+    described = descriptions(parsed.without(shown), labels, frame.index)
+    return described.join(outcomes(frame[shown]).groupby(labels).mean(), rsuffix=" (profile)")
+
+
+def notable_traits(table: ParsedTable, labels: Array) -> dict[Any, list[Trait]]:
+    """For each cluster, each column's largest difference from the table, from the largest."""
+    pairs = zip(table.columns, table.values, strict=True)
+    judges = [_traits_of(*pair) for pair in pairs if pair[0].role not in (TEXT, VECTOR)]
+    found = {}
+    for label, members in pd.Series(labels).groupby(labels).indices.items():
+        traits = sorted((max(judge(members)) for judge in judges), key=lambda trait: -trait.size)
+        distinct: dict[object, Trait] = {}
+        for trait in traits:  # a fact that several columns repeat is told once
+            distinct.setdefault(trait.rows or trait.column, trait)
+        found[label] = [trait for trait in distinct.values() if trait.size >= _NOTABLE]
+    return found
 
 
 def descriptions(table: ParsedTable, labels: Array, names: Any) -> Any:
@@ -60,11 +101,9 @@ def descriptions(table: ParsedTable, labels: Array, names: Any) -> Any:
     X, columns = plain_scaler(X)(X), list(zip(table.columns, table.values, strict=True))
     texts = [values for column, values in columns if column.role == TEXT]
     usual_words = _word_shares(texts, np.arange(len(X)))
-    judges = [_traits_of(*pair) for pair in columns if pair[0].role not in (TEXT, VECTOR)]
-    rows = {}
+    traits, rows = notable_traits(table, labels), {}
     for label, members in pd.Series(labels).groupby(labels).indices.items():
-        traits = sorted((max(judge(members)) for judge in judges), key=lambda trait: -trait[0])
-        notable = [words for size, words in traits[:_TRAITS] if size >= _NOTABLE]
+        notable = [f"{trait.name} ({trait.figures})" for trait in traits[label][:TOLD_TRAITS]]
         central = squared_norms(X[members] - X[members].mean(axis=0)).argsort(kind="stable")
         rows[label] = {
             "rows": len(members),
@@ -80,15 +119,17 @@ def descriptions(table: ParsedTable, labels: Array, names: Any) -> Any:
 def _traits_of(column: Column, values: Any) -> Callable[[Array], Iterator[Trait]]:
     """Each trait's size is the difference of two shares, so that all columns compare fairly."""
     name = column.name
+    if column.role == NUMBER and np.isin(values, (0, 1)).all():
+        values = Labels(values.astype(np.intp), ["0", "1"])
     if isinstance(values, Labels):
         usual = values.counts() / len(values.codes)
 
         def of_labels(members: Array) -> Iterator[Trait]:
             own = np.bincount(values.codes[members], minlength=len(usual)) / len(members)
             text = values.texts[best := (own - usual).argmax()][:_LONGEST_VALUE]
-            yield _by_share(
-                f"{name}: {text}" if text else f"{name} missing", own[best], usual[best]
-            )
+            what = f"{name}: {text}" if text else f"{name} missing"
+            rows = hash(np.packbits(values.codes == best).tobytes())
+            yield _by_share(name, what, own[best], usual[best])._replace(rows=rows)
 
         return of_labels
     known = np.sort(values[~np.isnan(values)])
@@ -100,21 +141,24 @@ def _traits_of(column: Column, values: Any) -> Callable[[Array], Iterator[Trait]
     def of_amounts(members: Array) -> Iterator[Trait]:
         filled = members[~np.isnan(values[members])]
         yield _by_share(
-            f"{name} missing", 1 - len(filled) / len(members), 1 - len(known) / len(values)
+            name, f"{name} missing", 1 - len(filled) / len(members), 1 - len(known) / len(values)
         )
         if len(filled):
             lead = 2 * ranks[filled].mean() - 1  # the share of rows below it, less that above
             middle = np.median if np.median(values[filled]) != np.median(known) else np.mean
             own, whole = _spelled(middle(values[filled]), middle(known), column)
             figures = f"{'mean ' * (middle is np.mean)}{own} against {whole}"
-            words = f"{name} {high if lead > 0 else low} ({figures})"
-            yield abs(lead) * len(filled) / len(members), words
+            size, words = (
+                abs(lead) * len(filled) / len(members),
+                f"{name} {high if lead > 0 else low}",
+            )
+            yield Trait(size, name, words, figures, (1 + lead) / 2, 0.5)
 
     return of_amounts
 
 
-def _by_share(what: str, own: float, usual: float) -> Trait:
-    return own - usual, f"{what} ({own:.0%} against {usual:.0%})"
+def _by_share(column: str, what: str, own: float, usual: float) -> Trait:
+    return Trait(own - usual, column, what, f"{own:.0%} against {usual:.0%}", own, usual)
 
 
 def _spelled(own: float, whole: float, column: Column) -> list[str]:

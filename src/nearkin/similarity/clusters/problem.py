@@ -1,7 +1,8 @@
 """What every way of clustering starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -23,20 +24,24 @@ from nearkin.numerics.graph.communities import (
     cut_and_chance,
     leiden,
     renumbered,
-    settled,
 )
 from nearkin.numerics.graph.cuts import k_means
-from nearkin.numerics.graph.spectral import affinity
+from nearkin.numerics.graph.spectral import affinity, strongest_links
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.numerics.outliers import with_capped_lengths
+from nearkin.similarity.base import CANDIDATES
 from nearkin.similarity.clusters.evidence import JUDGED_LINKS, RESOLUTION, Baseline
+from nearkin.similarity.clusters.null_model import NullModel
 from nearkin.similarity.kernel_mix import KernelMix, View
 from nearkin.similarity.selection.links import LINKS
 from nearkin.similarity.selection.outliers import core_rows
 from nearkin.similarity.selection.partition import extended, partition
+from nearkin.similarity.sklm import SKLM
 
+_LEAST_VIEW_SHARE = 0.1  # of the mean weight; a view of noise gets about a hundredth
 _COMPONENTS, _FITTED_ROWS = 100, 5000
 _MOST_PIECES = 2000
+_TABLE_COLUMNS = 200
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,21 @@ class Problem:
     counts: Array
     n_links: int
     seed: int
+
+    def with_joined_views(self, n_clusters: int | None) -> "Problem":
+        """Add the links of a graph on the views' columns side by side, less the useless views.
+
+        Under a sum of kernels, rows are linked if they are alike in some views. Classes that only
+        one view tells apart then merge, and the joined columns keep them apart.
+        """
+        shares = np.bincount(self.mix.sources, self.mix.weights)
+        parts = list(compress(self.mix.rows, shares > _LEAST_VIEW_SHARE * shares.mean()))
+        X = sparse.hstack(parts, format="csr") if sparse.issparse(parts[0]) else np.hstack(parts)
+        joined = SKLM(n_candidates=CANDIDATES, n_clusters=n_clusters, tol=1e-3).fit(X)
+        first, second = (
+            strongest_links(A, JUDGED_LINKS) for A in (self.weights, joined.similarity_)
+        )
+        return replace(self, weights=first + second, mix=joined.mix_)
 
     @cached_property
     def W(self) -> Sparse:
@@ -78,15 +98,29 @@ class Problem:
         found = np.sort(search(self.rows, None, k)[1]).ravel()
         return affinity(sparse.csr_array((np.ones(n * k), found, k * np.arange(n + 1)), (n, n)), k)
 
+    @property
+    def is_cosine(self) -> bool:
+        return self.main_view.normalise and self.main_view.kernel.name == "linear"
+
+    @cached_property
+    def columns(self) -> Array:
+        """A table's own scaled columns. Of wide or sparse rows, the principal components."""
+        X = self.mix.coordinates()
+        is_table = isinstance(X, np.ndarray) and X.shape[1] <= _TABLE_COLUMNS
+        return X - X[0] if is_table else self.rows
+
     @cached_property
     def baseline(self) -> Baseline:
-        return Baseline.of(self.rows, self.mix.coordinates(), self.seed)
+        return Baseline.of(NullModel(self.columns), len(self.rows), self.seed)
 
     def evidence(self, labels: Array) -> float:
         return float(self.baseline.evidence(*cut_and_chance(self.W, labels)))
 
-    def shows_groups(self, labels: Array) -> bool:
-        return self.baseline.shows_groups(*cut_and_chance(self.W, labels), len(labels))
+    def shows_groups(self, labels: Array, most_rows: float = np.inf) -> bool:
+        """As if there were at most so many rows."""
+        return self.baseline.shows_groups(
+            *cut_and_chance(self.W, labels), min(len(labels), most_rows)
+        )
 
     def spectral(self, k: int) -> Array:
         coordinates = self.mix.coordinates()
@@ -122,7 +156,7 @@ class Core:
         return Dendrogram.of(self.W, pieces, gaps / (gaps.max() or 1))
 
     def for_all_rows(self, labels: Array) -> Array:
-        return settled(self.problem.W, extended(renumbered(labels), self.rows, self.problem.rows))
+        return extended(renumbered(labels), self.rows, self.problem.rows)
 
     def _centres(self, labels: Array) -> Array:
         sums = indicators(labels, labels.max() + 1).T @ self.problem.rows[self.rows]

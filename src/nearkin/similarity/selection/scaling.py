@@ -18,7 +18,7 @@ from nearkin.numerics.sampling import sample_rows
 from nearkin.numerics.scaling import Scaling, Weighted, fit_scaler
 from nearkin.similarity.selection.eigengap import best_eigengap
 from nearkin.similarity.selection.partition import partition
-from nearkin.tables.units import has_mixed_units
+from nearkin.tables.units import has_mixed_units, has_unit_rows
 
 _GRAPH_ROWS, _LINKS = 500, 10
 _CORRELATED_ROWS, _CORRELATED_COLUMNS = 2000, 300
@@ -29,6 +29,8 @@ _STEP_RANGE = (0.1, 2)  # in standard deviations of a usual continuous column
 
 def unsupervised_scaling(X: Rows) -> Scaling:
     """Standardise columns in mixed units, and shrink the codes that go with no other."""
+    if has_unit_rows(X):  # one measurement, such as a text's vector
+        return None
     is_mixed = has_mixed_units(X)
     if sparse.issparse(X):
         return "standard" if is_mixed else None
