@@ -15,8 +15,8 @@ from nearkin.similarity.clusters.problem import Problem
 from nearkin.similarity.selection.eigengap import best_eigengap
 from nearkin.similarity.selection.partition import count_remote
 
-# Both weigh half as much as the agreement. Larger powers begin to favour too few clusters.
-STABILITY_POWER = CONTRAST_POWER = 0.5
+# Larger powers begin to favour too few clusters, and smaller ones give less steady levels.
+STABILITY_POWER, CONTRAST_POWER = 1.0, 0.5
 # Thin groups such as moons have little evidence, so pieces of them must have clearly more.
 _APART = 0.03
 _MOST_LEVELS, _SPACING = 5, 1.5
@@ -81,7 +81,7 @@ def _groups_apart(problem: Problem) -> Array | None:
 
 
 def _has_round_groups(problem: Problem) -> bool:
-    """Whether k-means explains clearly more of the rows than of a plain null model's.
+    """Whether k-means explains clearly more of the rows than of the null model's.
 
     Links miss groups that overlap in many columns, and those among a few rows or along one line.
     """
@@ -95,7 +95,7 @@ def _has_round_groups(problem: Problem) -> bool:
         )
         return float(np.log(between / max((rows**2).sum() - between, 1e-9 * between)))
 
-    null = NullModel(X, plain=True)
+    null = NullModel(X)
     clouds = [null.draw(len(X), rng) for _ in range(_NULL_DRAWS)]
     for k in (k for k in _TESTED_COUNTS if 2 * k <= len(X)):
         usual = np.array([log_ratio(cloud, k) for cloud in clouds])
