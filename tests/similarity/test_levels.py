@@ -142,7 +142,9 @@ def test_groups_that_show_only_in_many_flags_at_once_are_groups(rng):
 
 def test_the_null_model_fills_valleys_and_keeps_the_rest(rng):
     z = rng.normal(size=1000)
-    X = np.c_[z + 5, z + rng.normal(size=1000), rng.choice([0, 20], 1000) + rng.random(1000), z > 0]
+    X = np.c_[
+        np.exp(z), z + rng.normal(size=1000), rng.choice([0, 20], 1000) + rng.random(1000), z > 0
+    ]
     cloud = NullModel(X).draw(5000, rng)
     np.testing.assert_allclose(
         np.quantile(cloud[:, 0], [0.1, 0.5, 0.9]), np.quantile(X[:, 0], [0.1, 0.5, 0.9]), rtol=0.15

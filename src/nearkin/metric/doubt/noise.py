@@ -1,11 +1,17 @@
 """A model of wrong labels, fitted to what is said of each row without that row's label.
 
-A row is of class k with the chance q_k = softmax(evidence @ weights), and gets the label j with
-the chance (1 - sum(floors)) q_j + floors_j. So noise shows as mistakes that do not die out however
-strong the evidence grows. An outcome that is merely uncertain has weak evidence instead.
+A row is of class k with the probability q_k = softmax(evidence @ weights), and gets the label j with
+the probability sum_k q_k T_kj (Patrini et al. 2017). The transition matrix T has two parts. Labels
+are drawn anew at one rate, which puts a floor under each. And some classes are taken for a
+particular other one, each at a rate of its own.
+
+So noise shows as mistakes that do not die out however strong the evidence grows. An outcome that is
+merely uncertain has weak evidence instead.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import optimize, special
@@ -15,7 +21,11 @@ from nearkin.runtime.threads import serial_blas
 
 SLIGHT = 0.03  # a share of wrong labels that is not worth a second fit
 _MOST_RATE = 0.9  # the rate is the share of labels that were drawn anew, rightly or not
+_MOST_CONFUSED = 0.45  # of a class's rows; with more, the two classes would trade names
 _CLEAR_GAIN = 2.0  # in the log likelihood, over a slight share
+_PAIR_GAIN = 1.0  # the same for one more pair of classes, plus the log of the number of pairs
+_MOST_PAIRS, _PATIENCE = 12, 2  # the pairs that are tried, and the failures that end the search
+_MOST_AUC = 0.6  # mistakes have 0.5, give or take 0.1 on a few dozen rows
 _RATE_PRIOR, _WEIGHT_PRIOR = 5.0, 1e-3
 _LEAST_SLOPE = 0.1
 _LEAST_TRUST = 1e-3
@@ -23,17 +33,32 @@ _LEAST_TRUST = 1e-3
 
 @dataclass(frozen=True)
 class Noise:
-    """`is_clear` says that the labels hold more than a slight noise, beyond chance."""
+    """`pairs` is (m, 2): a class, and the label that it gets by mistake at its one of the `rates`.
+
+    `is_clear` says that the labels hold more than a slight noise, beyond chance.
+    """
 
     weights: Array
     floors: Array
-    is_clear: bool
+    pairs: Array
+    rates: Array
+    is_clear: bool = False
 
     def doubts(self, evidence: Array, codes: Array) -> Array:
-        """The chance that each label is wrong."""
-        own = special.softmax(evidence @ self.weights, axis=1)[np.arange(len(codes)), codes]
-        floors = self.floors[codes]
-        return np.asarray(floors * (1 - own) / ((1 - self.floors.sum()) * own + floors + 1e-300))
+        """The probability that each label is wrong."""
+        q = special.softmax(evidence @ self.weights, axis=1)
+        joint = q * self.to_labels(codes)
+        return np.asarray(
+            1 - (joint[np.arange(len(q)), codes] + 1e-300) / (joint.sum(axis=1) + 1e-300)
+        )
+
+    def to_labels(self, codes: Array) -> Array:
+        """(n, c): the probability of each row's label, were the row of each class."""
+        c = len(self.floors)
+        confusions = np.zeros((c, c))
+        confusions[*self.pairs.T] = self.rates
+        kept = np.diag((1 - confusions.sum(axis=1)).clip(0))
+        return np.asarray((self.floors + (1 - self.floors.sum()) * (confusions + kept)).T[codes])
 
     def sparing(self, doubts: Array, codes: Array, weights: Array | None) -> Array:
         """A class that is rare or scattered is not wrong as a whole.
@@ -42,7 +67,8 @@ class Noise:
         """
         sizes = np.bincount(codes, weights, len(self.floors))
         lost = np.bincount(codes, doubts if weights is None else doubts * weights, len(sizes))
-        most = 2 * self.floors * sizes.sum() + sizes / 10
+        confused = np.bincount(self.pairs[:, 1], self.rates * sizes[self.pairs[:, 0]], len(sizes))
+        most = 2 * (self.floors * sizes.sum() + confused) + sizes / 10
         return np.asarray(
             doubts * (most / np.maximum(lost, most + 1e-300)).astype(doubts.dtype)[codes]
         )
@@ -65,42 +91,80 @@ def fit_noise(
     """The likeliest model for (n, c, f) evidence, where the labels have these `shares`.
 
     The last kind of evidence may count either way. Rows of one group tell no more than one row.
+    Pairs of classes are added one at a time, each only if it clearly raises the likelihood.
     """
-    (n, c, f), shape = evidence.shape, _floor_shape(shares)
+    n, c, _ = evidence.shape
     w = np.ones(n) if weights is None else weights * weights.sum() / (weights @ weights)
     w = w if groups is None else w * len(np.unique(groups)) / n
-    flat, own_cells, own_shape = evidence.reshape(-1, f), np.arange(n) * c + codes, shape[codes]
+    likeliest = partial(_likeliest, evidence, codes, w, _floor_shape(shares))
+    no_pairs = np.empty((0, 2), np.intp)
+    noise, value = likeliest(no_pairs, _MOST_RATE)
+    failures = 0
+    for pair in _suspects(evidence @ noise.weights, codes, w):
+        other, higher = likeliest(np.vstack([noise.pairs, pair]), _MOST_RATE)
+        if higher - value > _PAIR_GAIN + np.log(c * (c - 1)):
+            noise, value = other, higher
+        elif (failures := failures + 1) == _PATIENCE:
+            break
+    slight = floors_for(SLIGHT, shares).sum() / _floor_shape(shares).sum()
+    wrong = noise.floors @ (1 - shares) + noise.rates @ shares[noise.pairs[:, 0]]
+    is_clear = wrong > SLIGHT and value - likeliest(no_pairs, slight)[1] > _CLEAR_GAIN
+    return replace(noise, is_clear=bool(is_clear))
 
-    def log_likelihood(slopes: Array, rate: float) -> tuple[float, Array]:
-        q = special.softmax((flat @ slopes).reshape(n, c), axis=1)
-        own = q.ravel()[own_cells]
-        kept = (1 - rate * shape.sum()) * own
-        chances = kept + rate * own_shape + 1e-300
+
+def _suspects(logits: Array, codes: Array, w: Array) -> Iterator[tuple[int, int]]:
+    """Pairs of a predicted class and another label, from the most surprising in all.
+
+    Where two classes overlap, the other label gets rarer as the prediction gets surer. Mistakes do
+    not, so a pair is passed over if the margin tells its two labels apart.
+    """
+    c, rows = logits.shape[1], np.arange(len(codes))
+    best = logits.argmax(axis=1)
+    surprise = np.bincount(best * c + codes, w * (logits[rows, best] - logits[rows, codes]))
+    for key in np.argsort(-surprise, kind="stable")[: min(_MOST_PAIRS, np.count_nonzero(surprise))]:
+        source, label = divmod(int(key), c)
+        margins = logits[:, source] - logits[:, label]
+        right, wrong = (margins[(best == source) & (codes == each)] for each in (source, label))
+        if len(right) and np.sort(right).searchsorted(wrong).mean() / len(right) >= 1 - _MOST_AUC:
+            yield source, label
+
+
+def _likeliest(
+    evidence: Array, codes: Array, w: Array, shape: Array, pairs: Array, most_rate: float
+) -> tuple[Noise, float]:
+    """The model with these pairs of classes, and its log likelihood."""
+    (n, c, f), (sources, labels) = evidence.shape, pairs.T
+    flat, rows = evidence.reshape(-1, f), np.arange(n)
+    moves = 1.0 * (codes[:, None] == labels) - (codes[:, None] == sources)
+
+    def model(point: Array) -> Noise:
+        return Noise(point[:f], np.exp(point[f]) * shape, pairs, point[f + 1 :])
+
+    def log_likelihood(point: Array) -> tuple[float, Array]:
+        noise, q = model(point), special.softmax((flat @ point[:f]).reshape(n, c), axis=1)
+        kept, by_pair = 1 - noise.floors.sum(), q[:, sources] * moves
+        own = (q[rows, codes] + by_pair @ noise.rates).clip(0)
+        chances = kept * own + noise.floors[codes] + 1e-300
         pulls = w * kept / chances
-        by_slope = pulls @ flat[own_cells] - (q * pulls[:, None]).ravel() @ flat
-        by_log_rate = rate * (w @ ((own_shape - shape.sum() * own) / chances))
-        return float(w @ np.log(chances)), np.r_[by_slope, by_log_rate]
+        by_logits = -q * (pulls * own)[:, None]
+        by_logits[rows, codes] += pulls * q[rows, codes]
+        np.add.at(by_logits.T, sources, (by_pair * noise.rates).T * pulls)
+        by_log_rate = w @ ((noise.floors[codes] - noise.floors.sum() * own) / chances)
+        gradient = np.r_[by_logits.ravel() @ flat, by_log_rate, pulls @ by_pair]
+        return float(w @ np.log(chances)), gradient
 
     def loss(point: Array) -> tuple[float, Array]:
-        slopes, rate = point[:-1], np.exp(point[-1])
-        value, gradient = log_likelihood(slopes, rate)
-        value += point[-1] - _RATE_PRIOR * rate - _WEIGHT_PRIOR * slopes @ slopes
-        gradient += np.r_[-2 * _WEIGHT_PRIOR * slopes, 1 - _RATE_PRIOR * rate]
+        (value, gradient), slopes, rate = log_likelihood(point), point[:f], np.exp(point[f])
+        value += point[f] - _RATE_PRIOR * rate - _WEIGHT_PRIOR * slopes @ slopes
+        gradient[: f + 1] += np.r_[-2 * _WEIGHT_PRIOR * slopes, 1 - _RATE_PRIOR * rate]
         return -value / w.sum(), -gradient / w.sum()
 
-    def likeliest(most: float) -> tuple[Array, float]:
-        start = np.r_[np.full(f - 1, 5.0), 0, np.log(most / 8)]
-        bounds = [*[(_LEAST_SLOPE, None)] * (f - 1), (None, None), (-20, np.log(most))]
-        with serial_blas():
-            point = optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-8).x
-        return point[:-1], float(np.exp(point[-1]))
-
-    slopes, rate = likeliest(_MOST_RATE)
-    slight = floors_for(SLIGHT, shares).sum() / shape.sum()
-    is_clear = rate > slight and (
-        log_likelihood(slopes, rate)[0] - log_likelihood(*likeliest(slight))[0] > _CLEAR_GAIN
-    )
-    return Noise(slopes, rate * shape, is_clear)
+    start = np.r_[np.full(f - 1, 5.0), 0, np.log(most_rate / 8), np.full(len(pairs), 0.1)]
+    bounds = [*[(_LEAST_SLOPE, None)] * (f - 1), (None, None), (-20, np.log(most_rate))]
+    bounds += [(0, _MOST_CONFUSED)] * len(pairs)
+    with serial_blas():
+        point = optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-8).x
+    return model(point), log_likelihood(point)[0]
 
 
 def trusted(weights: Array | None, doubts: Array) -> Array:

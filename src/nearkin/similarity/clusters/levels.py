@@ -10,13 +10,14 @@ from nearkin.numerics.graph.communities import cut_and_chance
 from nearkin.numerics.graph.cuts import explained_squares, k_means
 from nearkin.numerics.graph.spectral import affinity
 from nearkin.similarity.clusters.ensemble import COMPARED_ROWS, Clustering, perturbed_partitions
+from nearkin.similarity.clusters.evidence import Baseline
 from nearkin.similarity.clusters.null_model import NullModel
 from nearkin.similarity.clusters.problem import Problem
 from nearkin.similarity.selection.eigengap import best_eigengap
 from nearkin.similarity.selection.partition import count_remote
 
-# Larger powers begin to favour too few clusters, and smaller ones give less steady levels.
-STABILITY_POWER, CONTRAST_POWER = 1.0, 0.5
+# Both weigh half as much as the agreement. Larger powers begin to favour too few clusters.
+STABILITY_POWER = CONTRAST_POWER = 0.5
 # Thin groups such as moons have little evidence, so pieces of them must have clearly more.
 _APART = 0.03
 _MOST_LEVELS, _SPACING = 5, 1.5
@@ -43,7 +44,7 @@ def find_levels(problem: Problem) -> list[Clustering]:
     has_groups = (
         apart is not None
         or any(problem.shows_groups(each.labels, _TESTED_ROWS) for each in found)
-        or _has_round_groups(problem)
+        or _beats_plain_null(problem, found)
     )
     return _spaced(found) if has_groups else []
 
@@ -80,12 +81,19 @@ def _groups_apart(problem: Problem) -> Array | None:
     return labels if problem.has_lines or problem.shows_groups(labels) else None
 
 
-def _has_round_groups(problem: Problem) -> bool:
-    """Whether k-means explains clearly more of the rows than of the null model's.
+def _beats_plain_null(problem: Problem, found: list[Clustering]) -> bool:
+    """Whether the rows are cut more cheaply than the plain null model's, or are rounder.
 
     Links miss groups that overlap in many columns, and those among a few rows or along one line.
+    So k-means is asked too.
     """
     X, rng = evenly_spaced(problem.columns, _TESTED_ROWS), np.random.default_rng(problem.seed)
+    null = NullModel(X, plain=True)
+    baseline = Baseline.of(null, len(problem.rows), problem.seed)
+    if any(
+        baseline.shows_groups(*cut_and_chance(problem.W, each.labels), len(X)) for each in found
+    ):
+        return True
 
     def log_ratio(rows: Array, k: int) -> float:
         """Of the variance between the clusters to that within them."""
@@ -95,7 +103,6 @@ def _has_round_groups(problem: Problem) -> bool:
         )
         return float(np.log(between / max((rows**2).sum() - between, 1e-9 * between)))
 
-    null = NullModel(X)
     clouds = [null.draw(len(X), rng) for _ in range(_NULL_DRAWS)]
     for k in (k for k in _TESTED_COUNTS if 2 * k <= len(X)):
         usual = np.array([log_ratio(cloud, k) for cloud in clouds])

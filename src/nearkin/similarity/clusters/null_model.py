@@ -1,8 +1,8 @@
 """Rows like the user's, but without groups, against which any clustering is judged.
 
-Each amount keeps its distribution, with any valleys between peaks filled in (Helgeson, Vock and
-Bair 2021). Bell-shaped amounts keep their rank correlations too. Among skewed or coarse ones, a
-correlation may well come from groups, so they are independent. So is each category.
+Each amount keeps its distribution, with any valleys between peaks filled in, and keeps its rank
+correlations with the other amounts (Helgeson, Vock and Bair 2021). Each category keeps its shares,
+and goes with no other column, since rows fall apart by any category.
 """
 
 import numpy as np
@@ -17,9 +17,13 @@ _MANY_VALUES = 10
 
 
 class NullModel:
-    """Fitted on dense (n, d) rows."""
+    """Fitted on dense (n, d) rows.
 
-    def __init__(self, X: Array) -> None:
+    A `plain` model keeps only the correlations of bell-shaped columns. Among skewed or coarse ones,
+    a correlation may well come from groups.
+    """
+
+    def __init__(self, X: Array, plain: bool = False) -> None:
         X = evenly_spaced(X, _FITTED_ROWS)
         is_raised = X.min(axis=0) < X
         is_flag = (is_raised == (X.max(axis=0) == X)).all(axis=0) | ~is_raised.any(axis=0)
@@ -30,10 +34,11 @@ class NullModel:
         self._quantiles = [_one_peaked(column) for column in np.sort(amounts, axis=0).T]
         scores = special.ndtri((stats.rankdata(amounts, axis=0) - 0.5) / len(X))
         scores = unit_rows((scores - scores.mean(axis=0)).T).T
-        bell = (scores * unit_rows((amounts - amounts.mean(axis=0)).T).T).sum(axis=0)
-        n_steps = (np.diff(np.sort(amounts, axis=0), axis=0) > 0).sum(axis=0)
-        is_bell = (bell >= _BELL) & (n_steps >= _MANY_VALUES)
-        self._mixing = np.vstack([np.linalg.qr(scores, mode="r") * is_bell, np.diag(~is_bell)])
+        self._mixing = np.linalg.qr(scores, mode="r")
+        if plain:
+            is_odd = (scores * unit_rows((amounts - amounts.mean(axis=0)).T).T).sum(axis=0) < _BELL
+            is_odd |= (np.diff(np.sort(amounts, axis=0), axis=0) > 0).sum(axis=0) < _MANY_VALUES
+            self._mixing = np.vstack([self._mixing * ~is_odd, np.diag(is_odd)])
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
         """n rows, with the amounts first."""
