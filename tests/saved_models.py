@@ -152,6 +152,7 @@ OTHER_SETTINGS = {
     "MetricRegressor-dated": lambda: nk.MetricRegressor().fit(
         DATED, np.arange(150) / 5 + DATED["a"] + MANY[:150, 1] / 3
     ),
+    "MetricClassifier-labels": lambda: nk.MetricClassifier().fit(X, (X[:, :3] > 0.5).astype(int)),
     "KGMML-table": lambda: nk.KGMML().fit(KINDS, y),
     "KGMML-numbers": lambda: nk.KGMML(n_landmarks=9).partial_fit(X, AMOUNTS[:, 0]),
     "PairClassifier-GMML": lambda: nk.PairClassifier(nk.GMML()).fit(X[PAIRS], 2 * SIMILAR - 1),

@@ -25,7 +25,7 @@ _MODULES = {
     "SimilarityPropagation": "nearkin.metric.propagation",
     "SimilarityRecommender": "nearkin.recommend.recommender",
     "TableEncoder": "nearkin.tables.encode.encoder",
-    "audit": "nearkin.evaluation.audit",
+    "audit": "nearkin.evaluation.audit.listing",
     "describe_clusters": "nearkin.similarity.clusters.description",
     "evaluate": "nearkin.evaluation.comparison",
     "find_drift": "nearkin.tables.drift",
@@ -41,7 +41,7 @@ _MODULES = {
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
-    from nearkin.evaluation.audit import audit as audit
+    from nearkin.evaluation.audit.listing import audit as audit
     from nearkin.evaluation.comparison import evaluate as evaluate
     from nearkin.evaluation.folds import subject_folds as subject_folds
     from nearkin.metric.learners.dmlmj import DMLMJ as DMLMJ

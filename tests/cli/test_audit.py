@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -77,7 +78,7 @@ def test_wrong_pairs(is_marked, nearkin, cases):
     ("args", "message"),
     [
         ((), "Give either --target or --pairs"),
-        (("--target", "b"), "Only classes can be audited"),
+        (("--target", "shift"), "one class only"),
         (("--target", "kind", "-o", "cases.csv"), "overwritten"),
     ],
 )
@@ -119,3 +120,78 @@ def test_a_payee_stays_a_feature_and_is_scored_when_known_and_when_new(nearkin, 
     assert predicted["payee"].tolist() == rows["payee"].tolist()
     assert np.mean(predicted["prediction"] == rows["kind"]) > 0.95
     assert len(nearkin("predict", "model", "-", stdin=b"amount\n20.5\n").table) == 1
+
+
+def test_typing_slips_are_listed_and_a_small_class_is_not(nearkin, rng):
+    y = np.r_[np.arange(240) % 3, [3] * 6]
+    labels = np.array(["billing", "typical", "returns", "atypical"], object)[y]
+    labels[[0, 2, 5, 9]] = "biling", "retruns", "retruns", "Billing"
+    table = pd.DataFrame(9 * np.eye(4)[y] + rng.normal(size=(246, 4))).add_prefix("x")
+    table.assign(label=labels).to_csv("t.csv", index=False)
+    found = nearkin("audit", "t.csv", "--target", "label", "--min-doubt", 0.5).table
+    assert dict(zip(found["row"], found["likely_label"], strict=True)) == {
+        "2": "billing", "4": "returns", "7": "returns", "11": "billing",
+    }  # fmt: skip
+
+
+def test_wrong_prices_are_listed_with_the_likely_ones(nearkin, rng):
+    area = rng.uniform(40, 150, 300)
+    prices = 2500 * area * rng.lognormal(0, 0.04, 300)
+    prices[7::60] *= 10
+    pd.DataFrame({"area": area, "price": prices.round(-2)}).to_csv("t.csv", index=False)
+    found = (
+        nearkin("audit", "t.csv", "--target", "price", "--min-doubt", 0.5)
+        .table.astype(float)
+        .sort_values("row")
+    )
+    assert found["row"].tolist() == list(range(9, 300, 60))
+    np.testing.assert_allclose(found["likely_label"], 2500 * area[7::60], rtol=0.05)
+
+
+def test_lists_of_labels_through_every_command(nearkin, rng):
+    Y, names = rng.random((200, 3)) < 0.5, np.array(["billing", "delivery", "returns"])
+    Y[~Y.any(axis=1), 0] = True
+    cells = [";".join(rng.permutation(names[row])) for row in Y]
+    wrong = np.flatnonzero(Y.all(axis=1))[0]
+    cells[wrong] = "returns; billing"
+    table = pd.DataFrame(8 * Y + rng.normal(size=Y.shape), columns=[*"xyz"])
+    table.assign(tags=cells).to_csv("t.csv", index=False)
+    truth, target = [";".join(names[row]) for row in Y], ("t.csv", "--target", "tags")
+
+    found = nearkin("audit", *target, "--min-doubt", 0.5).table
+    assert found[["row", "likely_label"]].to_numpy().tolist() == [[str(wrong + 2), truth[wrong]]]
+    scores = json.loads(nearkin("evaluate", *target, "--json", "--report", "page.html").out)
+    assert (scores["task"], scores["labels"]) == ("labels", 3)
+    assert (
+        scores["methods"]["KGMML"]["all_right"] > 0.97 > scores["methods"]["constant"]["all_right"]
+    )
+    assert "several labels a row" in nearkin("fit", *target, "-o", "model").err
+    predicted = nearkin("predict", "model", "t.csv", "--proba").table
+    assert np.mean(predicted["prediction"] == truth) > 0.99
+    assert list(predicted)[1:] == [f"p_{name}" for name in names]
+    assert (
+        np.mean(nearkin("neighbors", "model", "t.csv", "-k", 1).table["neighbor_label"] == truth)
+        > 0.99
+    )
+
+
+@pytest.mark.parametrize(("header", "sign"), [("a;b;score\n", 1), ("a;b;distance\n", -1), ("", 1)])
+def test_a_file_of_graded_pairs(nearkin, rng, header, sign):
+    X, pairs = rng.normal(size=(100, 4)), rng.integers(100, size=(600, 2))
+    scores = sign * (5 - abs(X[pairs[:, 0], 0] - X[pairs[:, 1], 0]))
+    pd.DataFrame(X).add_prefix("x").to_csv("t.csv", index=False)
+    lines = (
+        f"{a + 1};{b + 1};{score:.2f}\n".replace(".", ",")
+        for (a, b), score in zip(pairs, scores, strict=True)
+    )
+    Path("pairs.csv").write_text(header + "".join(lines))
+    assert (
+        "600 pairs, which are more alike"
+        in nearkin("fit", "t.csv", "--pairs", "pairs.csv", "-o", "m").err
+    )
+    Z = nearkin("transform", "m", "t.csv").table.to_numpy(float)
+    assert (
+        np.corrcoef(np.linalg.norm(Z[pairs[:, 0]] - Z[pairs[:, 1]], axis=1), sign * scores)[0, 1]
+        < -0.8
+    )
+    assert nearkin("audit", "t.csv", "--pairs", "pairs.csv").code == 0

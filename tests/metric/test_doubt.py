@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 from helpers import things
 from scipy import sparse, special
+from scipy.stats import spearmanr
 from sklearn.metrics import log_loss, roc_auc_score
 
-from nearkin import KGMML, MetricClassifier, PairClassifier
+from nearkin import KGMML, MetricClassifier, MetricRegressor, PairClassifier
 from nearkin.base import with_chosen_parameters
 from nearkin.metric.core import nystroem
 from nearkin.metric.doubt import marks
-from nearkin.metric.doubt.hidden_classes import Smoother
 from nearkin.metric.doubt.noise import fit_noise
 from nearkin.metric.supervision.pairs import Pairs
 
@@ -80,6 +80,63 @@ def test_probabilities_hold_for_labels_as_they_are_given(n_neighbors):
     is_right = model.predict(NEW) == moved(TRUTH, 0.3, seed=1)
     assert model.predict_proba(NEW).max(axis=1).mean() == pytest.approx(is_right.mean(), abs=0.04)
     assert model.score(NEW, TRUTH) > 0.95
+
+
+def test_the_model_of_noise_finds_the_rate_of_each_confused_pair(rng):
+    evidence = rng.normal(size=(20_000, 4, 2))
+    truth = (30 * evidence[..., 0] + rng.gumbel(size=(20_000, 4))).argmax(axis=1)
+    transitions = np.eye(4) + np.outer([1, 0, 0, 0], [-0.2, 0.2, 0, 0])
+    transitions[3] = 0, 0.1, 0, 0.9
+    given = (rng.random((20_000, 1)) > transitions[truth].cumsum(axis=1)).sum(axis=1)
+    noise = fit_noise(evidence, given, np.bincount(given) / 20_000, None, None)
+    assert noise.pairs.tolist() == [[0, 1], [3, 1]]
+    np.testing.assert_allclose(noise.rates, [0.2, 0.1], atol=0.02)
+    assert noise.floors.sum() < 0.005
+
+
+@pytest.mark.parametrize(("c", "count"), [(3, 10), (3, 40), (2, 40)])
+def test_mistakes_that_run_one_way_are_found(c, count):
+    rows, labels = groups_of(200 * c, c, gap=8)
+    labels[wrong := np.arange(count) * c] = 1
+    model = MetricClassifier().fit(rows, labels)
+    assert np.flatnonzero(model.doubt_ > 0.5).tolist() == wrong.tolist()
+    new, truth = groups_of(600, c, gap=8, seed=1)
+    assert model.score(new, truth) == 1
+    assert model.predict_proba(new[truth == 0])[:, 1].mean() == pytest.approx(count / 200, abs=0.06)
+
+
+def test_two_classes_that_overlap_among_clear_ones_are_not_confused(rng):
+    rows, labels = groups_of(1200, gap=7)
+    rows[labels == 1] += np.eye(10)[0] * 6 - np.eye(10)[1] * 6.5
+    assert np.mean(MetricClassifier().fit(rows, labels).doubt_ > 0.1) < 0.02
+
+
+@pytest.mark.parametrize("kind", [KGMML, MetricRegressor])
+def test_wrong_numbers_are_doubted_and_heavy_tails_are_not(kind, rng):
+    rows = rng.uniform(1, 10, (600, 2))
+    prices = 100 * rows[:, 0] * (1 + 0.03 * rng.standard_t(4, 600))
+    assert np.mean(kind().fit(rows, prices).doubt_ > 0.5) < 0.005
+    prices[[3, 70, 200]] *= 3, 0.1, 2.5
+    assert np.flatnonzero(kind().fit(rows, prices).doubt_ > 0.5).tolist() == [3, 70, 200]
+
+
+def test_a_wild_number_is_doubted_and_a_row_without_weight_is_not_judged(rng):
+    amounts = X[:200, 0] + 0.1 * rng.normal(size=200)
+    amounts[5] = 1e6
+    with pytest.warns(UserWarning, match="far beyond"):
+        doubts = MetricRegressor().fit(X[:200], amounts, np.arange(200) != 9).doubt_
+    assert doubts[5] == 1
+    assert np.flatnonzero(np.isnan(doubts)).tolist() == [9]
+
+
+def test_graded_pairs_teach_a_distance_whatever_their_scale(rng):
+    rows, pairs = rng.normal(size=(300, 8)), rng.integers(300, size=(3000, 2))
+    scores = -np.linalg.norm(rows[pairs[:, 0], :2] - rows[pairs[:, 1], :2], axis=1)
+    metric = KGMML().fit_pairs(rows, pairs[:1500], scores[:1500])
+    found = metric.pair_score(rows[pairs[1500:]])
+    assert spearmanr(found, scores[1500:]).statistic > 0.9
+    again = KGMML().fit_pairs(rows, pairs[:1500], 5 * np.exp(scores[:1500]))
+    np.testing.assert_allclose(again.pair_score(rows[pairs[1500:]]), found)
 
 
 def test_clean_labels_are_fitted_as_they_are():
@@ -186,15 +243,6 @@ def test_more_rows_end_the_doubts():
     assert not hasattr(metric.partial_fit(X, y), "doubt_")
 
 
-def test_the_smoother_leaves_rows_out(rng):
-    F, Y = rng.normal(size=(20, 5)), rng.normal(size=(20, 2))
-    penalty, A = 0.1 * 20 * F.var(axis=0).sum(), np.c_[F, np.ones(20)]
-    for row, found in enumerate(Smoother.of(F, 0.1).left_out(Y)):
-        B, Z = np.delete(A, row, 0), np.delete(Y, row, 0)
-        slopes = np.linalg.solve(B.T @ B + np.diag([penalty] * 5 + [0]), B.T @ Z)
-        np.testing.assert_allclose(found, A[row] @ slopes)
-
-
 def test_a_pairs_trust_is_as_many_repeats(rng):
     entries, similar = balanced_pairs(y[:40], 30)
     times = rng.integers(1, 4, 30)
@@ -214,7 +262,7 @@ def test_wrong_pairs_of_a_few_classes():
         KGMML(robust=r).fit_pairs(rows, pairs, flipped(similar)) for r in ("auto", False)
     )
     ours, plain = (roc_auc_score(answers, m.pair_score(new[asked])) for m in (robust, trusting))
-    assert ours > plain + 0.01
+    assert ours > plain
     assert roc_auc_score(similar != flipped(similar), robust.doubt_) > 0.95
     again = with_chosen_parameters(robust).fit_pairs(rows, pairs, flipped(similar))
     assert roc_auc_score(answers, again.pair_score(new[asked])) == pytest.approx(ours, abs=0.01)

@@ -39,13 +39,14 @@ app = Typer(
     cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
-_TARGET = Option(metavar="COLUMN", help="The column of classes or numbers.")
+_TARGET = Option(metavar="COLUMN", help="The column of classes, numbers or lists of labels.")
 _Task = Annotated[
-    str | None, Option(metavar="classes|numbers", help="What the target holds. Default: a guess.")
+    str | None,
+    Option(metavar="classes|numbers|labels", help="What the target holds. Default: a guess."),
 ]
 _Pairs = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Learn from a table of: id, id, and yes or no unless all alike."),
+    Option(metavar="FILE", help="Learn from a table of: id, id, and yes, no or a score."),
 ]
 _MovedTextModel = Annotated[
     str | None,
@@ -135,7 +136,7 @@ def fit(
 def audit(
     source: Source,
     roles: Roles,
-    target: Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")] = None,
+    target: Annotated[str | None, _TARGET] = None,
     task: _Task = None,
     pairs: _Pairs = None,
     min_doubt: Annotated[

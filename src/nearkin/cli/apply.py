@@ -19,6 +19,7 @@ from nearkin.runtime.progress import show_progress, track
 from nearkin.tables.encode.encoder import id_columns
 from nearkin.tables.encode.notes import DriftCounter
 from nearkin.tables.frames import beside
+from nearkin.tables.parse.label_sets import joined_labels
 from nearkin.tables.read.source import open_table
 from nearkin.tables.write import write_csv
 
@@ -60,12 +61,14 @@ def predict(
     def predictions(X: Any) -> Any:
         if isinstance(model.last, MetricRegressor):
             return _numbers(model.last, X, interval)
-        if not proba:
+        has_sets = np.ndim(getattr(model.last, "codes_", 0)) == 2
+        if not (proba or has_sets):
             return pd.DataFrame({"prediction": model.last.predict(X)})
         classes, shares = model.last.classes_, model.last.predict_proba(X)
         table = pd.DataFrame(shares, columns=[f"p_{name}" for name in classes]).round(6)
-        table.insert(0, "prediction", classes[shares.argmax(axis=1)])
-        return table
+        best = joined_labels(shares > 0.5, classes) if has_sets else classes[shares.argmax(axis=1)]
+        table.insert(0, "prediction", best)
+        return table if proba else table[["prediction"]]
 
     each_block(model, source, ids, output, results)
     if counts[0]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nearkin.cli.shared.models import encoder_for
 from nearkin.cli.shared.options import Roles, Source
-from nearkin.evaluation.audit import audit
+from nearkin.evaluation.audit.listing import audit
 from nearkin.runtime.progress import show_progress
 from nearkin.tables.write import write_csv
 

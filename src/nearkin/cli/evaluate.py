@@ -81,7 +81,7 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
             found |= comparison.retrieval.get(name, RetrievalResult(*[math.nan] * 4))._asdict()
         methods[name] = {
             **_with_json_keys(found),
-            "fold_errors" if first == "error" else "fold_r2": result.scores[first].tolist(),
+            f"fold_{_key(first)}{'s' * (first == 'error')}": result.scores[first].tolist(),
             "beside_kgmml": comparison.beside_learned(name),
         }
         if comparison.known:
@@ -94,4 +94,8 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
 
 
 def _with_json_keys(scores: Any) -> dict[str, Any]:
-    return {k.lower().replace(" ", "_"): None if math.isnan(v) else v for k, v in scores.items()}
+    return {_key(k): None if math.isnan(v) else v for k, v in scores.items()}
+
+
+def _key(name: str) -> str:
+    return name.lower().replace(" ", "_")

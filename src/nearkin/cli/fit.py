@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nearkin.cli.evaluate import write_report
 from nearkin.cli.shared.models import encoder_for
 from nearkin.cli.shared.notes import note
@@ -14,7 +16,7 @@ from nearkin.persistence.model_file import save
 from nearkin.runtime.progress import show_progress
 from nearkin.search.from_file import fit_file, fit_paired, paired_rows
 from nearkin.tables.read.source import open_table
-from nearkin.tables.target import CLASSES, NUMBERS, split_target, tame_rows
+from nearkin.tables.target import CLASSES, LABELS, NUMBERS, split_target, tame_rows
 
 _REPORT_ROWS = 10_000
 
@@ -43,8 +45,9 @@ def run(
         if target is not None and report is not None:
             # A model's scores on its own rows would flatter it, so the report cross-validates.
             task = CLASSES if hasattr(model[-1], "classes_") else NUMBERS
+            task = LABELS if np.ndim(getattr(model[-1], "codes_", 0)) == 2 else task
             frame, labels = tame_rows(*split_target(table.sample()[0], target, task))
-            data = LabelledTable(frame, labels, model[0], model[0].parse(frame)).sampled(
+            data = LabelledTable(frame, labels, model[0], model[0].parse(frame), task).sampled(
                 _REPORT_ROWS
             )
             write_report(report, source, compare_distances(data, min(5, max(len(data.y) // 2, 2))))

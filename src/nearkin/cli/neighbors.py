@@ -21,6 +21,7 @@ from nearkin.tables.encode.encoder import id_columns
 from nearkin.tables.encode.notes import DriftCounter
 from nearkin.tables.frames import beside
 from nearkin.tables.names import loose
+from nearkin.tables.parse.label_sets import joined_labels
 from nearkin.tables.parse.labels import label_of, whole_number
 from nearkin.tables.read.source import read_beside
 
@@ -90,7 +91,8 @@ class _Kin:
 
     def labels(self, found: Any) -> Any:
         if isinstance(last := self._predictor, MetricClassifier):
-            labels = pd.Categorical.from_codes(last.codes_[found], last.classes_)
+            spelled = joined_labels if last.codes_.ndim == 2 else pd.Categorical.from_codes
+            labels = spelled(last.codes_[found], last.classes_)
             return pd.DataFrame({"neighbor_label": labels})
         if isinstance(last, MetricRegressor):
             return named_columns(last.targets_[found], "neighbor_label")

@@ -23,7 +23,7 @@ from nearkin.evaluation.retrieval_splits import (
     validate_retrieval,
 )
 from nearkin.evaluation.significance import is_positive, verdict
-from nearkin.evaluation.tasks import Task, task_for
+from nearkin.evaluation.tasks import TASKS, Task
 from nearkin.metric.learners.dmlmj import DMLMJ
 from nearkin.metric.learners.gblmnn import GBLMNN
 from nearkin.metric.learners.gmml import GMML
@@ -32,10 +32,10 @@ from nearkin.metric.learners.lmnn import LMNN
 from nearkin.metric.learners.low_rank_gmml import LowRankGMML
 from nearkin.metric.supervision.classes import Classes
 from nearkin.numerics.arrays import Array
-from nearkin.runtime.messages import Parameter, logger, warn
+from nearkin.runtime.messages import InputError, Parameter, logger, warn
 from nearkin.runtime.progress import show_progress
 from nearkin.tables.leaks import about_leaks, find_leaks
-from nearkin.tables.target import CLASSES, strata_of
+from nearkin.tables.target import CLASSES, LABELS, strata_of
 
 LEARNED, TREES, CONSTANT = "KGMML", "boosted trees", "constant"
 BESIDE = f"beside {LEARNED}"
@@ -78,7 +78,7 @@ def evaluate(
         Of a file with over 10 million cells, a random sample is used.
     target : column name
         The classes or numbers.
-    task : "classes" or "numbers", optional
+    task : "classes", "numbers" or "labels", optional
         What the target holds, where its values do not tell.
     time : column name, optional
         Dates or numbers along which to score forward in time. By default the table's latest date.
@@ -101,8 +101,10 @@ def evaluate(
         For classes, `seen Recall@1`, `seen MAP@R`, `unseen Recall@1` and `unseen MAP@R` say how
         well held-out rows find their class, if the distance was learned from that class and if it
         was not. The last two need four classes. Then come `balanced accuracy`, `AUC` and `log
-        loss`. For numbers there are `MAE` and the `coverage` of the 90% intervals. A score that
-        does not apply is NaN.
+        loss`. For numbers there are `MAE` and the `coverage` of the 90% intervals. For several
+        labels a row there are the `average precision` of their ranking, the micro-averaged `F1`,
+        the share of rows that are `all right`, and the `log loss`. A score that does not apply is
+        NaN.
 
         If a feature may name subjects, as a payee or a store does, all those scores are for values
         that the model has not seen. `error on known values` or `R2 on known values` is then added.
@@ -215,7 +217,7 @@ def compare_distances(
     data: LabelledTable, n_folds: int, others: bool = False, time: str | None = None
 ) -> Comparison:
     """Each column's role is settled for the whole table. All else is learned within each fold."""
-    task, y, subjects = task_for(data.y), data.y, data.subjects
+    task, y, subjects = TASKS[data.task](data.y), data.y, data.subjects
     learners = _OTHERS if task.name == CLASSES else {"GMML": GMML}
     metrics = {LEARNED: None, "Euclidean": PlainDistance()}
     metrics |= {name: learner() for name, learner in learners.items() if others}
@@ -233,7 +235,11 @@ def compare_distances(
         return data.encoded_from(train).features()
 
     folds, retrieval = assign_folds(y, n_folds, subjects), {}
-    forward = score_forward(data, time, models, task, features)
+    if task.name == LABELS and time is not None:
+        raise InputError(
+            Parameter("time"), " is for classes and numbers, and not for lists of labels."
+        )
+    forward = None if task.name == LABELS else score_forward(data, time, models, task, features)
     results = cross_validate(models, task, features, y, fold_splits(folds), data.fitting_groups)
     known = {}
     if data.subject_features and (on_known := _splits_of_known_subjects(data, n_folds)):

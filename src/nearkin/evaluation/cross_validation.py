@@ -64,7 +64,9 @@ def cross_validate(
         for name, model in models.items():
             with serial_openmp():
                 start = time.perf_counter()
-                fitted = fit_with(clone(model), X[train], y[train], None, groups[train])
+                fitted = fit_with(
+                    clone(model), X[train], task.targets(y[train]), None, groups[train]
+                )
                 seconds[name] += (time.perf_counter() - start) / len(splits)
                 judged[name].append(task.judge(fitted, X[held], y[held]))
 

@@ -29,7 +29,7 @@ def subject_folds(
     table : DataFrame
     target : column name
     folds : int
-    task : "classes" or "numbers", optional
+    task : "classes", "numbers" or "labels", optional
     encoder : TableEncoder, optional
         Its options say what the columns are, such as ``TableEncoder(ids=["patient"])``.
 

@@ -18,6 +18,7 @@ from nearkin.tables.target import (
     find_task,
     labelled_rows,
     strata_of,
+    tame_rows,
 )
 
 _MOST_FEATURES = 50_000_000
@@ -31,6 +32,7 @@ class LabelledTable:
     labels: Any
     encoder: TableEncoder
     parsed: ParsedTable
+    task: str
 
     @property
     def y(self) -> Array:
@@ -73,7 +75,7 @@ class LabelledTable:
     def sampled(self, size: int) -> "LabelledTable":
         rows = sample_classes(strata_of(self.y), size, np.random.default_rng(0))
         frame, labels = self.frame.iloc[rows], self.labels.iloc[rows]
-        return LabelledTable(frame, labels, self.encoder, self.parsed.take(rows))
+        return LabelledTable(frame, labels, self.encoder, self.parsed.take(rows), self.task)
 
 
 def labelled_table(
@@ -81,9 +83,10 @@ def labelled_table(
 ) -> LabelledTable:
     """From the arguments of `evaluate`."""
     table = given_table(table, _sample_of, **options)
-    frame, labels = labelled_rows(table, str(target), find_task(table, str(target), task))
+    task = find_task(table, str(target), task)
+    frame, labels = tame_rows(*labelled_rows(table, str(target), task))
     encoder = unfitted(encoder)
-    data = LabelledTable(frame, labels, encoder, encoder.fit_parse(frame, labels))
+    data = LabelledTable(frame, labels, encoder, encoder.fit_parse(frame, labels), task)
     if len(frame) > (room := _MOST_FEATURES // data.parsed.spans[-1].stop):
         logger.info(f"The table has many features, so {room:,} random rows are used.")
         return data.sampled(room)

@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from nearkin.metric.predictors.base import for_stored_rows
+from nearkin.metric.supervision.pairs import check_pairs
 from nearkin.numerics.arrays import Array, indicators
 from nearkin.numerics.neighbors.approximate import Searcher
 from nearkin.numerics.neighbors.exact import all_but_own, nearest
@@ -49,14 +50,18 @@ def compare_on_pairs(data: PairedRows, most_folds: int = 5) -> Any:
     the other rows, and its answers are those that alike pairs join to it, directly or not.
     """
     rng, X = np.random.default_rng(0), data.rows.X
-    alike = data.pairs if data.similar is None else data.pairs[data.similar]
+    is_alike = (
+        None if data.similar is None else check_pairs(data.pairs, data.similar, len(X)).similar
+    )
+    alike = data.pairs if is_alike is None else data.pairs[is_alike]
     alike = alike[alike[:, 0] != alike[:, 1]]
     if len(queries := np.unique(alike[:, 0])) < _FEWEST_QUERIES:
         raise TooFewPairs(
             f"A score needs alike pairs of at least {_FEWEST_QUERIES} different rows."
         )
-    links = sparse.coo_array((np.ones(len(alike)), alike.T), (len(X), len(X)))
+    links = sparse.csr_array((np.ones(len(alike)), alike.T), (len(X), len(X)))
     groups = connected_components(links, directed=False)[1]
+    is_graded = data.similar is not None and data.similar.dtype.kind == "f"
     scores = []
     for is_held, tested in track(
         list(islice(held_out_folds(queries, rng), most_folds)), "Evaluating"
@@ -65,7 +70,7 @@ def compare_on_pairs(data: PairedRows, most_folds: int = 5) -> Any:
         asked, some = rows.searchsorted(queries[tested]), X[rows]
         is_used = ~np.isin(data.pairs, queries[is_held]).any(axis=1)
         similar = None if data.similar is None else data.similar[is_used]
-        if not (is_used.any() if similar is None else similar.any()):
+        if not (is_used.any() if is_alike is None else is_alike[is_used].any()):
             raise TooFewPairs("A score needs alike pairs that do not all share their rows.")
         metric = for_stored_rows(*X.shape).fit_pairs(X, data.pairs[is_used], similar)
         lists = {
@@ -76,6 +81,8 @@ def compare_on_pairs(data: PairedRows, most_folds: int = 5) -> Any:
             lists |= _by_words(data.rows.whole.take(rows), asked)
         members = indicators(groups[rows], groups.max() + 1)
         gains = members[asked] @ members.T - indicators(asked, len(rows))
+        if is_graded:  # being somewhat alike does not carry over from row to row
+            gains = (links + links.T)[queries[tested]][:, rows].sign()
         scores.append(
             {name: ndcg_and_first(_others(each, asked), gains) for name, each in lists.items()}
         )

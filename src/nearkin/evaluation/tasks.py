@@ -1,4 +1,4 @@
-"""What differs between classes and numbers in an evaluation: the models, and their scores."""
+"""What differs between the kinds of target in an evaluation: the models, and their scores."""
 
 from typing import Any, NamedTuple
 
@@ -6,10 +6,13 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.metrics import f1_score, label_ranking_average_precision_score
+from sklearn.multiclass import OneVsRestClassifier
 
 from nearkin.metric.predictors.classifier import MetricClassifier
 from nearkin.metric.predictors.regressor import MetricRegressor
 from nearkin.numerics.arrays import Array
+from nearkin.tables.parse.label_sets import joined_labels, label_indicators
 
 COVERAGE = 0.9
 
@@ -45,6 +48,10 @@ class Classification:
         self.event = classes[counts.argmin()] if len(classes) == 2 else None
         self.facts = {"classes": len(classes), "guessing_error": float(1 - counts.max() / len(y))}
 
+    def targets(self, y: Array) -> Array:
+        """As the models take them."""
+        return y
+
     def judge(self, model: Any, X: Array, truth: Array) -> Judged:
         chances, is_own = model.predict_proba(X), truth[:, None] == model.classes_
         predictions = model.classes_[chances.argmax(axis=1)]
@@ -75,6 +82,9 @@ class Regression:
         self._variance = float(y.var())
         self.facts = {"mean": float(y.mean()), "spread": float(y.std())}
 
+    def targets(self, y: Array) -> Array:
+        return y
+
     def judge(self, model: Any, X: Array, truth: Array) -> Judged:
         """In a fold of one value, R2 is relative to the variance of all rows."""
         if isinstance(model, MetricRegressor):
@@ -91,11 +101,40 @@ class Regression:
         return Judged(scores, predictions, losses, ends)
 
 
-Task = Classification | Regression
+class LabelSets:
+    """Several labels a row. `y` holds the texts of `as_label_sets`."""
+
+    name, predictor, constant, event = "labels", MetricClassifier, DummyRegressor, None
+
+    def __init__(self, y: Array) -> None:
+        Y = label_indicators(y)
+        self._names, self.n_outputs = Y.columns, Y.shape[1]
+        self.facts = {"labels": self.n_outputs, "labels_a_row": float(Y.sum(axis=1).mean())}
+
+    @staticmethod
+    def trees(**parameters: Any) -> Any:
+        return OneVsRestClassifier(HistGradientBoostingClassifier(**parameters))
+
+    def targets(self, y: Array) -> Array:
+        return np.asarray(label_indicators(y, self._names), np.int8)
+
+    def judge(self, model: Any, X: Array, truth: Array) -> Judged:
+        """The constant model predicts each label's share."""
+        Y, chances = self.targets(truth), getattr(model, "predict_proba", model.predict)(X)
+        losses = -np.log(np.where(Y, chances, 1 - chances).clip(_LEAST_CHANCE)).sum(axis=1)
+        scores = {
+            "average precision": label_ranking_average_precision_score(Y, chances),
+            "F1": f1_score(Y, chances > 0.5, average="micro", zero_division=0),
+            "all right": np.mean(((chances > 0.5) == Y).all(axis=1)),
+            "log loss": losses.mean(),
+        }
+        details = chances.max(axis=1), Y[np.arange(len(Y)), chances.argmax(axis=1)]
+        predictions = joined_labels(chances > 0.5, np.asarray(self._names))
+        return Judged(scores, predictions, losses, np.column_stack(details))
 
 
-def task_for(y: Array) -> Task:
-    return Regression(y) if y.dtype.kind == "f" else Classification(y)
+Task = Classification | Regression | LabelSets
+TASKS: dict[str, type[Task]] = {each.name: each for each in (Classification, Regression, LabelSets)}
 
 
 def _mean_auc(chances: Array, is_own: Array) -> float:

@@ -7,7 +7,7 @@ import pandas as pd
 from nearkin.evaluation.comparison import BESIDE, LEARNED, RETRIEVAL, Comparison
 from nearkin.evaluation.cross_validation import HeldOutResult, mean_scores
 from nearkin.tables.leaks import about_leaks
-from nearkin.tables.target import CLASSES, NUMBERS
+from nearkin.tables.target import CLASSES, LABELS, NUMBERS
 
 SCORES = "Scores"
 
@@ -19,6 +19,10 @@ _FIT = (
     "R2 is the share of the target's variance that is explained in held-out rows, and the spread "
     "its standard deviation over the folds. MAE is the mean size of a miss, and coverage the share "
     "of rows inside their 90% interval."
+)
+_LABEL_SETS = (
+    "Average precision is how well a held-out row's own labels are ranked first, and the spread "
+    "its standard deviation over the folds."
 )
 _METHODS = (
     " Euclidean neighbours are found on standardised columns, unless those share a unit. The last "
@@ -39,6 +43,8 @@ _FORWARD = (
 _SUMMARIES = {
     CLASSES: "{rows:,} rows, {classes:,} classes, {folds}-fold cross-validation. "
     "Always guessing the largest class has an error of {guessing_error:.2%}.",
+    LABELS: "{rows:,} rows, {labels:,} labels, {folds}-fold cross-validation. "
+    "A row has {labels_a_row:.1f} labels on average.",
     NUMBERS: "{rows:,} rows, {folds}-fold cross-validation. "
     "The target has a mean of {mean:,.6g} and a spread of {spread:,.6g}.",
 }
@@ -93,6 +99,19 @@ def score_tables(comparison: Comparison) -> list[ScoreTable]:
             _table(SCORES, _ERRORS + _METHODS, scores[["error", "spread", "fit", BESIDE]]),
             _table("Probabilities", _CHANCES, scores[["balanced accuracy", "AUC", "log loss"]]),
             _table("Search", _SEARCH, scores[RETRIEVAL].dropna(how="all").dropna(axis=1)),
+        ]
+    elif comparison.task.name == LABELS:
+        tables = [
+            _table(
+                SCORES,
+                _LABEL_SETS + _METHODS,
+                scores[["average precision", "spread", "fit", BESIDE]],
+            ),
+            _table(
+                "Whole rows",
+                "All right is the share of rows with exactly their labels.",
+                scores[["F1", "all right", "log loss"]],
+            ),
         ]
     else:
         tables = [

@@ -55,7 +55,9 @@ def _closed_form(
 
 _LARGE_MARGIN = "classes_", "scaling_", "n_components_", "loss_", "n_iter_", "map_"
 _GRAPH = "scaling_", "n_candidates_", "l1_", "l2_", "mix_", "similarity_", "n_iter_"
-_KIN = "metric_", "n_neighbors_", "places_", "scores_", "duplicates_", "novelty_", "decay_"
+_KIN = (
+    "metric_", "n_neighbors_", "places_", "scores_", "mean_", "duplicates_", "novelty_", "decay_"
+)  # fmt: skip
 _ON_GRAPH = "distinct_rows_", "node_of_row_", "graph_"
 _PIPELINE = "steps", "transform_input", "memory", "verbose"
 
@@ -80,9 +82,9 @@ SCHEMAS = {
     ),
     "MetricRegressor": Schema(
         "nearkin.metric.predictors.regressor",
-        (*_KIN, "targets_", "mean_", "mixtures_", "intervals_", "duplicate_intervals_",
+        (*_KIN, "targets_", "mixtures_", "intervals_", "duplicate_intervals_",
          "quantiles_"),
-        ("n_features_in_", "feature_names_in_"),
+        ("n_features_in_", "feature_names_in_", "doubt_"),
     ),
     "PairClassifier": Schema(
         "nearkin.metric.predictors.pair_classifier",
@@ -165,6 +167,9 @@ SCHEMAS = {
     "kernel": Schema("nearkin.numerics.kernels.functions", class_name="Kernel"),
     "kernel_mix": Schema("nearkin.similarity.kernel_mix", class_name="KernelMix"),
     "kin_space": Schema("nearkin.search.space", class_name="KinSpace"),
+    "label_set_calibration": Schema(
+        "nearkin.metric.predictors.calibration", class_name="LabelSetCalibration"
+    ),
     "learned_kernel": Schema("nearkin.numerics.learned.kernel", class_name="LearnedKernel"),
     "local_correction": Schema("nearkin.metric.core.scores", class_name="LocalCorrection"),
     "member": Schema("nearkin.numerics.kernels.blend", class_name="Member"),

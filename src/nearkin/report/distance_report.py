@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.evaluation.audit import WORTH_A_LOOK, doubtful_rows, most_doubtful
+from nearkin.evaluation.audit.judges import doubtful_rows
+from nearkin.evaluation.audit.listing import WORTH_A_LOOK, most_doubtful
 from nearkin.evaluation.comparison import LEARNED, Comparison
 from nearkin.evaluation.folds import held_out_share
 from nearkin.evaluation.forward import NAIVE
@@ -25,7 +26,7 @@ from nearkin.report.plots import (
 )
 from nearkin.report.sections import KIN, SAMPLE_ROWS, Described
 from nearkin.runtime.files import FilePath
-from nearkin.tables.target import CLASSES
+from nearkin.tables.target import CLASSES, NUMBERS
 
 
 def write_distance_report(path: FilePath, source: str, comparison: Comparison) -> None:
@@ -70,12 +71,12 @@ def _on_time(comparison: Comparison) -> list[Section]:
 def _on_predictions(comparison: Comparison) -> list[Section]:
     y, learned = comparison.data.y, comparison.results[LEARNED]
     unseen = "Each row was predicted by a model that had not seen it."
-    if comparison.task.name != CLASSES:
+    if comparison.task.name == NUMBERS:
         figure = single(plot_predictions, y, learned.predictions, learned.details)
         return [Section("Predictions", f"{unseen} The band holds the 90% intervals.", figure)]
     event = comparison.task.event
-    of = "its likeliest class" if event is None else repr(event)
-    return [
+    of = "its likeliest label" if event is None else repr(event)
+    sections = [
         Section(
             "Whether the probabilities are true",
             f"Rows are grouped by their probability of {of}. True ones lie on the diagonal, within "
@@ -88,6 +89,7 @@ def _on_predictions(comparison: Comparison) -> list[Section]:
             single(plot_confusion, y, learned.predictions),
         ),
     ]
+    return sections if comparison.task.name == CLASSES else sections[:1]
 
 
 def _on_the_distance(comparison: Comparison) -> list[Section]:
@@ -96,7 +98,13 @@ def _on_the_distance(comparison: Comparison) -> list[Section]:
     train, test, y = np.flatnonzero(~held), np.flatnonzero(held), table.y
     data = Described(table.frame, table.encoder, table.encoded_from(train), y, table.labels.name)
     X, groups = data.parsed.features(), table.fitting_groups
-    model = fit_with(comparison.task.predictor(), X[train], y[train], None, groups[train])
+    model = fit_with(
+        comparison.task.predictor(),
+        X[train],
+        comparison.task.targets(y[train]),
+        None,
+        groups[train],
+    )
     before = PlainDistance().fit(X[train]).transform(X[test])
     sections = [
         Section(

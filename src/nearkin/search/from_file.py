@@ -13,10 +13,11 @@ from nearkin.runtime.progress import show_progress
 from nearkin.search.store.kept import KeptValues
 from nearkin.search.table_model import TableModel, TrainingRows, telling_ids
 from nearkin.tables.encode.encoder import TableEncoder, table_model, unfitted
+from nearkin.tables.parse.label_sets import label_indicators
 from nearkin.tables.read.pairs import read_pairs, row_names_in
 from nearkin.tables.read.source import open_table
 from nearkin.tables.spool import EncodedRows, encoded
-from nearkin.tables.target import check_target, require_target_or_pairs
+from nearkin.tables.target import LABELS, NUMBERS, check_target, require_target_or_pairs
 
 
 def fit_file(
@@ -39,7 +40,7 @@ def fit_file(
     path : path
     target : column name, optional
         The classes or numbers. Rows without one are skipped with a warning.
-    task : "classes" or "numbers", optional
+    task : "classes", "numbers" or "labels", optional
         What the target holds, where its values do not tell.
     pairs : path, optional
         In place of `target`, a file for `read_pairs` that names rows by the table's id column.
@@ -64,12 +65,13 @@ def fit_file(
                 return fit_paired(data)
         fitted = unfitted(encoder)
         with open_table(path, **options) as table, encoded(table, fitted, target, task) as rows:
-            y = check_target(rows.labels)
-            if y.dtype.kind == "f":  # with their index, by which a wild one is named
-                return _model(
-                    fitted, MetricRegressor().fit(rows.X, rows.labels, groups=rows.groups), rows
-                )
-            return _model(fitted, MetricClassifier().fit(rows.X, y, groups=rows.groups), rows)
+            last: Any
+            y = check_target(rows.labels, str(rows.task))
+            if rows.task == NUMBERS:  # with their index, by which a wild one is named
+                last, y = MetricRegressor(), rows.labels
+            else:
+                last, y = MetricClassifier(), label_indicators(y) if rows.task == LABELS else y
+            return _model(fitted, last.fit(rows.X, y, groups=rows.groups), rows)
 
 
 class PairedRows(NamedTuple):

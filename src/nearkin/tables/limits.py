@@ -7,6 +7,7 @@ MOST_FIELDS = 200
 """Columns by which records are compared."""
 
 MOST_CLASSES = 10_000
+MOST_LABELS = 1000
 LONGEST_LINE = 16 << 20
 LARGEST_WORKBOOK = 2 << 30
 MOST_SHEET_CELLS = 200_000_000

@@ -20,7 +20,7 @@ from nearkin.tables.encode.parsed import ParsedTable
 from nearkin.tables.encode.subjects import subjects_of
 from nearkin.tables.leaks import about_leaks, find_leaks
 from nearkin.tables.read.source import TableFile
-from nearkin.tables.target import CLASSES, find_task, split_target, unlabelled_rows, warn_unlabelled
+from nearkin.tables.target import NUMBERS, find_task, split_target, unlabelled_rows, warn_unlabelled
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class EncodedRows:
     groups: Array | None
     labels: Any
     whole: ParsedTable | None
+    task: str | None
 
 
 @contextmanager
@@ -77,13 +78,13 @@ def encoded(
         X, y, known = np.memmap(file, float, "r").reshape(-1, width), None, pd.concat(ids)
         if labels:
             y = pd.Series(
-                union_categoricals(labels) if task == CLASSES else np.concatenate(labels),
+                np.concatenate(labels) if task == NUMBERS else union_categoricals(labels),
                 known.index,
                 name=labels[0].name,
             )
             warn_unlabelled(skipped, y.name)
         groups = subjects_of(pd.concat(subjects), encoder.columns_).for_fitting
-        yield EncodedRows(X, known, groups, y, whole if is_whole else None)
+        yield EncodedRows(X, known, groups, y, whole if is_whole else None, task)
 
 
 def _write(file: Any, table: ParsedTable) -> None:

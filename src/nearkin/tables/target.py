@@ -11,30 +11,44 @@ from nearkin.numerics.outliers import is_extreme
 from nearkin.numerics.sampling import tenths
 from nearkin.runtime.messages import InputError, Parameter, logger, warn
 from nearkin.tables.encode.roles import is_padded, is_whole, role_of_type
-from nearkin.tables.limits import MOST_CLASSES, require_within
+from nearkin.tables.limits import MOST_CLASSES, MOST_LABELS, require_within
 from nearkin.tables.names import find_columns, listed
+from nearkin.tables.parse.label_sets import as_label_sets, label_indicators, lists_labels
 from nearkin.tables.parse.labels import as_labels, look_alikes
 from nearkin.tables.parse.numbers import NumberReader, numbers_in
 from nearkin.tables.wild_targets import without_wild_targets
 
-CLASSES, NUMBERS = "classes", "numbers"
+CLASSES, NUMBERS, LABELS = "classes", "numbers", "labels"
 
 _FEW_VALUES = 20
 
 
 def find_task(frame: Any, target: str, asked: str | None = None) -> str:
-    """Whether a column holds classes or numbers, as asked or by its values. A guess is logged."""
-    check_option("task", asked, None, CLASSES, NUMBERS)
+    """Whether a column holds classes, numbers or several labels a row. A guess is logged."""
+    check_option("task", asked, None, CLASSES, NUMBERS, LABELS)
     (name,) = find_columns([target], frame.columns)
     if asked is not None:
         return asked
     if (known := _read(name, frame)) is None:
-        logger.info("%r is taken for classes.", name)
-        return CLASSES
+        return _task_of_text(name, frame[name])
     task = _task_of(name, known)
     other = Parameter("task", NUMBERS if task == CLASSES else CLASSES)
     logger.info("%r is taken for %s. If that is wrong, pass %s.", name, task, other)
     return task
+
+
+def _task_of_text(name: str, cells: Any) -> str:
+    classes, labels = Parameter("task", CLASSES), Parameter("task", LABELS)
+    if (are_lists := lists_labels(cells)) is None:
+        doubt = f"Some cells in column {name!r} may list several labels. Pass "
+        raise InputError(doubt, labels, " if they do, and else ", classes, ".")
+    if are_lists:
+        logger.info(
+            "%r is taken for several labels a row. If that is wrong, pass %s.", name, classes
+        )
+    else:
+        logger.info("%r is taken for classes.", name)
+    return LABELS if are_lists else CLASSES
 
 
 def _read(name: str, frame: Any) -> Array | None:
@@ -72,7 +86,7 @@ def split_target(frame: Any, target: str, task: str = CLASSES) -> tuple[Any, Any
     if task == NUMBERS:
         y = pd.Series(NumberReader(frame).strictly([name])[name], frame.index, name=name)
     else:
-        codes, texts = as_labels(frame[name])
+        codes, texts = (as_label_sets if task == LABELS else as_labels)(frame[name])
         is_blank = texts[0] == ""
         y = pd.Series(
             pd.Categorical.from_codes(codes - is_blank, texts[is_blank:]), frame.index, name=name
@@ -81,7 +95,7 @@ def split_target(frame: Any, target: str, task: str = CLASSES) -> tuple[Any, Any
     return (frame, y) if is_known.all() else (frame[is_known], y[is_known])
 
 
-def check_target(y: Any) -> Array:
+def check_target(y: Any, task: str) -> Array:
     """A target from `split_target` as text or floats, if a distance can be learned from it."""
     if y.dtype.kind == "f":
         if y.nunique() < 2:
@@ -89,6 +103,11 @@ def check_target(y: Any) -> Array:
             raise ValueError(f"Column {y.name!r} {state}, so there is nothing to learn.")
         return np.asarray(y)
     classes, name = y.cat.categories, y.name
+    if task == LABELS:
+        if len(classes) < 2 or (count := label_indicators(classes).shape[1]) < 2:
+            raise ValueError(f"Column {name!r} needs two labels, and rows that differ in them.")
+        require_within(count, MOST_LABELS, f"labels in column {name!r}")
+        return np.asarray(y, dtype=object)
     require_within(len(classes), MOST_CLASSES, f"classes in column {name!r}")
     if len(classes) < 2:
         raise ValueError(f"Column {name!r} has one class only, or none. Two are needed.")
@@ -122,8 +141,8 @@ def labelled_rows(table: Any, target: str, task: str) -> tuple[Any, Any]:
     """`split_target`, with a warning for the rows that it skips and a check of the rest."""
     frame, labels = split_target(table, target, task)
     warn_unlabelled(unlabelled_rows(table, labels), labels.name)
-    check_target(labels)
-    return tame_rows(frame, labels)
+    check_target(labels, task)
+    return frame, labels
 
 
 def tame_rows(frame: Any, labels: Any) -> tuple[Any, Any]:

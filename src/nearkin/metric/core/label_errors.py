@@ -5,9 +5,16 @@ import numpy as np
 from nearkin.inputs.lazy import take_rows
 from nearkin.metric.core.fit import KernelRidgeFit
 from nearkin.metric.doubt.ceiling import within_ceiling
-from nearkin.metric.doubt.labels import doubts_from_scores, label_doubts
+from nearkin.metric.doubt.labels import (
+    LabelErrors,
+    doubts_from_scores,
+    label_doubts,
+    label_set_doubts,
+)
 from nearkin.metric.doubt.noise import SLIGHT
+from nearkin.metric.doubt.numbers import number_doubts
 from nearkin.metric.supervision.classes import Classes
+from nearkin.metric.supervision.targets import holds_label_sets
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.linalg.ridge import indicator_losses
 from nearkin.numerics.sampling import sample_rows
@@ -16,19 +23,32 @@ _JUDGED_ROWS = 2000
 _WORTH_LEARNING = 0.96  # of the loss of guessing: choosing a kernel gains a little even on noise
 
 
-def label_errors(fit: KernelRidgeFit) -> tuple[Array, bool]:
-    """The probability that each label is wrong, and whether clearly more than a few are."""
+def label_errors(fit: KernelRidgeFit) -> LabelErrors:
+    """Of a fit on classes."""
     classes, scorer = fit.targets, fit.quick_scorer()
     assert isinstance(classes, Classes)
     if scorer is None:
         return doubts_from_scores(fit.leave_one_out, classes)
-    doubts, is_noisy = label_doubts(scorer, fit.X, classes)
+    errors = label_doubts(scorer, fit.X, classes)
     # The rows of one group share their wrong labels, so that their agreement shows nothing.
     named = fit.kernel.named
-    if is_noisy and classes.groups is None and named.name in ("rbf", "laplacian"):
-        doubts = within_ceiling(doubts, fit.X, classes, named.scaling)
-        is_noisy = bool(doubts.mean() > SLIGHT)
-    return doubts, is_noisy
+    if errors.is_noisy and classes.groups is None and named.name in ("rbf", "laplacian"):
+        doubts = within_ceiling(errors.doubts, fit.X, classes, named.scaling)
+        return errors._replace(doubts=doubts, is_noisy=bool(doubts.mean() > SLIGHT))
+    return errors
+
+
+def target_doubts(fit: KernelRidgeFit, Y: Array) -> Array:
+    """The probability that each target is wrong, where the fit's first ones are these (n, t).
+
+    The result is (n,) for one column, and else (n, t).
+    """
+    residuals = (fit.targets.targets() - fit.leave_one_out)[:, : Y.shape[1]]
+    if holds_label_sets(Y):
+        return label_set_doubts(Y - residuals * Y.std(axis=0), Y)
+    columns = zip(fit.targets.targets().T, residuals.T, strict=False)
+    doubts = np.column_stack([number_doubts(y - misses, y) for y, misses in columns])
+    return doubts[:, 0] if Y.shape[1] == 1 else doubts
 
 
 def beats_guessing(fit: KernelRidgeFit) -> bool:

@@ -22,6 +22,7 @@ from nearkin.metric.core.plan import FitPlan, plan_fit
 from nearkin.metric.core.settings import Settings
 from nearkin.metric.core.training_set import Targets
 from nearkin.metric.core.trend import Trend, steady_trend
+from nearkin.metric.doubt.labels import LabelErrors
 from nearkin.metric.doubt.noise import trusted
 from nearkin.metric.supervision.classes import Classes
 from nearkin.metric.supervision.numbers import Numbers
@@ -36,7 +37,7 @@ _LEAST_SPREAD = 1e-6  # of targets of unit variance, which a trend may explain t
 class RegressionResult:
     """A fit, with the plan and the sample behind it.
 
-    `doubts` are the probabilities that the labels are wrong, if they were sought. The fit
+    `label_errors` are there if they were sought among classes. The fit
     `is_robust` if it has weighed the rows by them. If there is a `trend`, the fit's targets are
     what it leaves of the given ones, divided by their `spreads`.
     """
@@ -44,7 +45,7 @@ class RegressionResult:
     fit: KernelRidgeFit
     plan: FitPlan
     sample: Sample
-    doubts: Array | None = None
+    label_errors: LabelErrors | None = None
     is_robust: bool = False
     dates: tuple[DateBlock, ...] = ()
     trend: Trend | None = None
@@ -76,14 +77,16 @@ def regress(X: Rows, targets: Targets, settings: Settings) -> RegressionResult:
     if not (settings.robust and isinstance(targets, Classes)):
         return result
 
-    doubts, is_noisy = label_errors(result.fit)
-    if not (is_noisy and settings.acts_on_label_errors):
-        return replace(result, doubts=doubts)
+    errors = label_errors(result.fit)
+    if not (errors.is_noisy and settings.acts_on_label_errors):
+        return replace(result, label_errors=errors)
     del result  # whose matrices are as large as the next fit's
-    targets = replace(targets, weights=trusted(targets.weights, doubts))
+    targets = replace(targets, weights=trusted(targets.weights, errors.doubts))
     # Keep the first fit's probabilities. The second fit's weights depend on each row's label, so
     # computing them again would leak it.
-    return replace(_learn_and_solve(X, targets, plan, settings), doubts=doubts, is_robust=True)
+    return replace(
+        _learn_and_solve(X, targets, plan, settings), label_errors=errors, is_robust=True
+    )
 
 
 def _learn_and_solve(

@@ -62,7 +62,7 @@ class TrainingSet:
         """From a value for each row of X to one for each given row. NaN where it has no weight."""
         if self.X is self.given:
             return values
-        return np.where(self.position < 0, np.nan, values[self.position]).astype(values.dtype)
+        return np.where(self.position < 0, np.nan, values[self.position].T).T.astype(values.dtype)
 
 
 def prepare(X: Any, y: Array, sample_weight: Any, groups: Any, *, merge: bool) -> TrainingSet:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,11 +21,19 @@ Scorer = Callable[[Rows, Array, Array], Array]
 """From some training rows, their class indicators and weights to their leave-one-out scores."""
 
 
-def label_doubts(scorer: Scorer, X: Rows, classes: Classes) -> tuple[Array, bool]:
-    """The chance that each label is wrong, and whether clearly more than a few are.
+class LabelErrors(NamedTuple):
+    """The probability that each label is wrong, and whether clearly more than a few are.
 
-    It takes one pass over X, which may be on disk or on Dask.
+    `even_share` is the part of the mistakes that follows no particular pair of classes.
     """
+
+    doubts: Array
+    is_noisy: bool
+    even_share: float
+
+
+def label_doubts(scorer: Scorer, X: Rows, classes: Classes) -> LabelErrors:
+    """It takes one pass over X, which may be on disk or on Dask."""
     codes, c, n = classes.codes, classes.n_classes, len(classes.codes)
     weights = np.broadcast_to(1.0, n) if classes.weights is None else classes.weights
     shares = classes.shares
@@ -38,12 +47,26 @@ def label_doubts(scorer: Scorer, X: Rows, classes: Classes) -> tuple[Array, bool
         parts = [noise.doubts(evidence, codes).astype(np.float32)]
     else:
         parts = sum_blocks(judge, X, codes, weights) if is_lazy(X) else judge(X, codes, weights)
-    return noise.sparing(np.concatenate(parts), codes, classes.weights), noise.is_clear
+    doubts = noise.sparing(np.concatenate(parts), codes, classes.weights)
+    even, confused = noise.wrong_shares(shares)
+    return LabelErrors(doubts, noise.is_clear, even / (even + confused))
 
 
-def doubts_from_scores(scores: Array, classes: Classes) -> tuple[Array, bool]:
+def doubts_from_scores(scores: Array, classes: Classes) -> LabelErrors:
     """`label_doubts`, where the left-out scores are at hand."""
     return label_doubts(lambda rows, *_: np.asarray(rows), scores, classes)
+
+
+def label_set_doubts(scores: Array, Y: Array) -> Array:
+    """For (n, c) labels of 0 and 1 and their leave-one-out scores, the chance that each is wrong.
+
+    Each label is a problem of two classes, so it may be missed at another rate than it is added.
+    """
+    doubts = np.zeros(Y.shape, np.float32)
+    for j in np.flatnonzero(np.ptp(Y, axis=0)):
+        both = np.column_stack([1 - scores[:, j], scores[:, j]])
+        doubts[:, j] = doubts_from_scores(both, Classes(Y[:, j].astype(np.intp))).doubts
+    return doubts
 
 
 def _evidence(scores: Array, shares: Array) -> Array:

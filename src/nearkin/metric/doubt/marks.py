@@ -1,15 +1,14 @@
 """Which pairs are wrongly marked, by the lengths that they get from the other pairs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
 import numpy as np
 
 from nearkin.inputs.lazy import take_rows
-from nearkin.metric.doubt.hidden_classes import Smoother, class_shares
-from nearkin.metric.doubt.noise import Noise, fit_noise
+from nearkin.metric.doubt.noise import fit_noise
 from nearkin.metric.supervision.alike_pairs import AlikePairs
 from nearkin.metric.supervision.pairs import Pairs
 from nearkin.metric.supervision.protocol import N_FOLDS
@@ -21,42 +20,36 @@ from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks, serial_blas, thread_map
 
-_CLASS_RIDGE, _LEAST_SIGNAL = 0.2, 0.3
+_LEAST_SIGNAL = 0.3
 _PART = 10_000  # pairs that are judged by one another
 
 
 @dataclass(frozen=True)
 class Judge:
-    """Features in which `solve` learns a map, at this `ridge`, and unlearned `columns` if any."""
+    """Features in which `solve` learns a map, and unlearned `columns` if any."""
 
     space: FeatureMap
     solve: Callable[[Scatter], Array]
-    ridge: float
     columns: FeatureMap | None
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Each pair's doubt, and the share of wrong marks if it is clearly more than slight.
-
-    `classes` holds the paired rows and their chances of each hidden class, if those explain
-    held-out pairs better than a distance does.
-    """
+    """Each pair's doubt, and the share of wrong pair labels if it is clearly more than slight."""
 
     doubts: Array
     wrong: float = 0.0
-    classes: tuple[Array, Array] | None = None
 
     @property
     def ridge_factor(self) -> float:
-        """Classes, and pairs that are weighed by their doubts, are less noisy than the marks."""
-        return _CLASS_RIDGE if self.classes else max(1 - 2 * self.wrong, _LEAST_SIGNAL) ** 2
+        """Pairs that are weighed by their doubts are less noisy than their labels."""
+        return max(1 - 2 * self.wrong, _LEAST_SIGNAL) ** 2
 
 
 def mark_doubts(
-    judge: Judge, X: Rows, pairs: Pairs | AlikePairs, seeks_classes: bool, rng: np.random.Generator
+    judge: Judge, X: Rows, pairs: Pairs | AlikePairs, rng: np.random.Generator
 ) -> Verdict:
-    """A long list is judged in parts. It has no need of hidden classes.
+    """A long list is judged in parts.
 
     Pairs that are all alike are judged beside as many at random. Those are not wrong at the same
     rate, so that only the doubts' order can be relied on, and no more is found.
@@ -65,22 +58,20 @@ def mark_doubts(
         m, n = len(pairs.entries), pairs.n_rows
         drawn = np.column_stack([pairs.entries[:, 0], rng.permutation(pairs.entries[:, 1])])
         both = Pairs(np.vstack([pairs.entries, drawn]), n, np.arange(2 * m) < m)
-        return Verdict(mark_doubts(judge, X, both, False, rng).doubts[:m])
+        return Verdict(mark_doubts(judge, X, both, rng).doubts[:m])
     count = -(-len(pairs.entries) // _PART)
     if count == 1:
-        return _judged(judge, X, pairs, seeks_classes, rng)
+        return _judged(judge, X, pairs, rng)
     doubts, wrong = np.empty(len(pairs.entries), np.float32), []
     part_of = deal_folds(pairs.similar, count, rng)
     for part in track(range(count), "Checking pairs"):
-        verdict = _judged(judge, X, pairs.only(part_of == part), False, rng)
+        verdict = _judged(judge, X, pairs.only(part_of == part), rng)
         doubts[part_of == part] = verdict.doubts
         wrong.append(verdict.wrong)
     return Verdict(doubts, float(np.median(wrong)))
 
 
-def _judged(
-    judge: Judge, X: Rows, pairs: Pairs, seeks_classes: bool, rng: np.random.Generator
-) -> Verdict:
+def _judged(judge: Judge, X: Rows, pairs: Pairs, rng: np.random.Generator) -> Verdict:
     rows = np.unique(pairs.entries)
     pairs, X = pairs.subset(rows), take_rows(X, rows)
     repeats = np.unique(np.sort(pairs.entries), axis=0, return_inverse=True)[1].ravel()
@@ -93,37 +84,15 @@ def _judged(
     def pooled(values: list[Array]) -> Array:
         return np.asarray(np.concatenate(values)[np.argsort(np.argsort(fold_of, kind="stable"))])
 
-    def lengths_in(embeddings: list[Array]) -> Array:
-        return np.sqrt(pooled(list(map(Pairs.squared_lengths, folds, embeddings))))
-
     F = judge.space(X)
     with serial_blas():
         parts = thread_map(lambda held: held.scatter(F, rng), folds)
         others = [reduce(add, parts[:fold] + parts[fold + 1 :]) for fold in range(N_FOLDS)]
         embeddings = thread_map(lambda scatter: F @ judge.solve(scatter), others, "Checking pairs")
-        signs = [lengths_in(embeddings)]
+        signs = [np.sqrt(pooled(list(map(Pairs.squared_lengths, folds, embeddings))))]
         if judge.columns is not None:
             signs.append(_plain_lengths(judge.columns, X, pairs.entries))
-        verdict, noise = _weighed(signs, pairs)
-        if not seeks_classes:
-            return verdict
-
-        smoother, wrong = Smoother.of(F, _CLASS_RIDGE * judge.ridge), noise.floors.mean()
-        shares = [
-            class_shares(smoother, embedding, train, wrong)
-            for embedding, train in zip(embeddings, trains, strict=True)
-        ]
-        by_classes = lengths_in([smoother.fitted(each) for each in shares])
-        if pairs.disagreement(by_classes) >= pairs.disagreement(signs[0]):
-            return verdict
-        apart = pooled(
-            [
-                1 - each[held.entries].prod(axis=1).sum(axis=1)
-                for each, held in zip(shares, folds, strict=True)
-            ]
-        )
-        found = class_shares(smoother, F @ judge.solve(others[0] + parts[0]), pairs, wrong)
-        return replace(_weighed([*signs, by_classes, apart], pairs)[0], classes=(rows, found))
+        return _weighed(signs, pairs)
 
 
 def _plain_lengths(columns: FeatureMap, X: Rows, entries: Array) -> Array:
@@ -133,7 +102,7 @@ def _plain_lengths(columns: FeatureMap, X: Rows, entries: Array) -> Array:
     return np.concatenate([np.linalg.norm(each, axis=1) for each in differences])
 
 
-def _weighed(signs: list[Array], pairs: Pairs) -> tuple[Verdict, Noise]:
+def _weighed(signs: list[Array], pairs: Pairs) -> Verdict:
     """Each of the `signs` is larger for a pair that is likelier to be unlike."""
     codes = pairs.similar.astype(np.intp)
     evidence = np.zeros((len(codes), 2, len(signs) + 1))
@@ -142,4 +111,4 @@ def _weighed(signs: list[Array], pairs: Pairs) -> tuple[Verdict, Noise]:
     evidence[:, 1, -1] = 1
     noise = fit_noise(evidence, codes, np.bincount(codes) / len(codes), None, None)
     doubts = noise.sparing(noise.doubts(evidence, codes).astype(np.float32), codes, None)
-    return Verdict(doubts, float(doubts.mean()) * noise.is_clear), noise
+    return Verdict(doubts, float(doubts.mean()) * noise.is_clear)

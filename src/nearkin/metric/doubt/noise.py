@@ -1,8 +1,8 @@
 """A model of wrong labels, fitted to what is said of each row without that row's label.
 
-A row is of class k with the probability q_k = softmax(evidence @ weights), and gets the label j with
-the probability sum_k q_k T_kj (Patrini et al. 2017). The transition matrix T has two parts. Labels
-are drawn anew at one rate, which puts a floor under each. And some classes are taken for a
+A row is of class k with the probability q_k = softmax(evidence @ weights), and gets the label j
+with the probability sum_k q_k T_kj (Patrini et al. 2017). The transition matrix T has two parts.
+Labels are drawn anew at one rate, which puts a floor under each. And some classes are taken for a
 particular other one, each at a rate of its own.
 
 So noise shows as mistakes that do not die out however strong the evidence grows. An outcome that is
@@ -25,6 +25,7 @@ _MOST_CONFUSED = 0.45  # of a class's rows; with more, the two classes would tra
 _CLEAR_GAIN = 2.0  # in the log likelihood, over a slight share
 _PAIR_GAIN = 1.0  # the same for one more pair of classes, plus the log of the number of pairs
 _MOST_PAIRS, _PATIENCE = 12, 2  # the pairs that are tried, and the failures that end the search
+_LEAST_FOUND = 0.25  # of a label's rows; the rest may be mistakes from a larger class
 _MOST_AUC = 0.6  # mistakes have 0.5, give or take 0.1 on a few dozen rows
 _RATE_PRIOR, _WEIGHT_PRIOR = 5.0, 1e-3
 _LEAST_SLOPE = 0.1
@@ -47,12 +48,16 @@ class Noise:
     def doubts(self, evidence: Array, codes: Array) -> Array:
         """The probability that each label is wrong."""
         q = special.softmax(evidence @ self.weights, axis=1)
-        joint = q * self.to_labels(codes)
+        joint = q * self._to_labels(codes)
         return np.asarray(
             1 - (joint[np.arange(len(q)), codes] + 1e-300) / (joint.sum(axis=1) + 1e-300)
         )
 
-    def to_labels(self, codes: Array) -> Array:
+    def wrong_shares(self, shares: Array) -> tuple[float, float]:
+        """Of all labels, if the classes have these shares: those drawn anew, and those confused."""
+        return float(self.floors @ (1 - shares)), float(self.rates @ shares[self.pairs[:, 0]])
+
+    def _to_labels(self, codes: Array) -> Array:
         """(n, c): the probability of each row's label, were the row of each class."""
         c = len(self.floors)
         confusions = np.zeros((c, c))
@@ -107,7 +112,7 @@ def fit_noise(
         elif (failures := failures + 1) == _PATIENCE:
             break
     slight = floors_for(SLIGHT, shares).sum() / _floor_shape(shares).sum()
-    wrong = noise.floors @ (1 - shares) + noise.rates @ shares[noise.pairs[:, 0]]
+    wrong = sum(noise.wrong_shares(shares))
     is_clear = wrong > SLIGHT and value - likeliest(no_pairs, slight)[1] > _CLEAR_GAIN
     return replace(noise, is_clear=bool(is_clear))
 
@@ -116,7 +121,8 @@ def _suspects(logits: Array, codes: Array, w: Array) -> Iterator[tuple[int, int]
     """Pairs of a predicted class and another label, from the most surprising in all.
 
     Where two classes overlap, the other label gets rarer as the prediction gets surer. Mistakes do
-    not, so a pair is passed over if the margin tells its two labels apart.
+    not, so a pair is passed over if the margin tells its two labels apart. So is a label that is
+    hardly ever predicted, as a rare outcome may be, or all its rows would be called mistakes.
     """
     c, rows = logits.shape[1], np.arange(len(codes))
     best = logits.argmax(axis=1)
@@ -125,7 +131,12 @@ def _suspects(logits: Array, codes: Array, w: Array) -> Iterator[tuple[int, int]
         source, label = divmod(int(key), c)
         margins = logits[:, source] - logits[:, label]
         right, wrong = (margins[(best == source) & (codes == each)] for each in (source, label))
-        if len(right) and np.sort(right).searchsorted(wrong).mean() / len(right) >= 1 - _MOST_AUC:
+        is_a_class = np.mean(best[codes == label] == label) >= _LEAST_FOUND
+        if (
+            is_a_class
+            and len(right)
+            and np.sort(right).searchsorted(wrong).mean() / len(right) >= 1 - _MOST_AUC
+        ):
             yield source, label
 
 
@@ -154,8 +165,8 @@ def _likeliest(
         return float(w @ np.log(chances)), gradient
 
     def loss(point: Array) -> tuple[float, Array]:
-        (value, gradient), slopes, rate = log_likelihood(point), point[:f], np.exp(point[f])
-        value += point[f] - _RATE_PRIOR * rate - _WEIGHT_PRIOR * slopes @ slopes
+        (value, gradient), slopes, rate = log_likelihood(point), point[:f], float(np.exp(point[f]))
+        value += float(point[f] - _RATE_PRIOR * rate - _WEIGHT_PRIOR * slopes @ slopes)
         gradient[: f + 1] += np.r_[-2 * _WEIGHT_PRIOR * slopes, 1 - _RATE_PRIOR * rate]
         return -value / w.sum(), -gradient / w.sum()
 

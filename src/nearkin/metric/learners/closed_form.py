@@ -32,6 +32,7 @@ from nearkin.metric.supervision.sums import NumberSums, RunningSums
 from nearkin.metric.supervision.targets import (
     check_numbers,
     check_weights,
+    holds_label_sets,
     holds_numbers,
     warn_of_amounts,
 )
@@ -142,8 +143,8 @@ class ClosedFormLearner(MetricLearner):
         pairs : array of shape (m, 2)
             Row numbers in X.
         similar : array of shape (m,), optional
-            Booleans, or +1 and -1. Without it all pairs are similar, and two rows of X at random
-            are taken not to be.
+            Booleans, +1 and -1, or scores that are higher for more similar pairs. Without it all
+            pairs are similar, and two rows of X at random are taken not to be.
         """
         if similar is None:
             return self._fit_listed(X, lambda n: AlikePairs(check_entries("pair", pairs, 2, n), n))
@@ -217,6 +218,11 @@ class ClosedFormLearner(MetricLearner):
         """Labels, or (n, t) numbers. A fit that goes on keeps its kind of target."""
         asked = getattr(self, "target", "classes")
         check_option("target", asked, "auto", "classes", "numbers")
+        asked = (
+            "numbers"
+            if asked == "classes" == getattr(self, "target", 0) and holds_label_sets(y)
+            else asked
+        )
         guess = "numbers" if is_auto(asked) and holds_numbers(y) else "classes"
         self.target_: str = getattr(self, "target_", guess if is_auto(asked) else asked)
         if self.target_ == "classes":

@@ -1,6 +1,8 @@
 """What the classifier and the regressor share: fitting the distance, and searching under it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +11,10 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.base import Estimator
-from nearkin.inputs.lazy import gathered
-from nearkin.inputs.validation import check_number, check_rows, count_rows, is_auto
+from nearkin.inputs.lazy import gathered, take_rows
+from nearkin.inputs.validation import check_number, check_rows, count_rows, is_auto, seeded
 from nearkin.metric.core.regression import RegressionResult
-from nearkin.metric.core.scores import Scores
+from nearkin.metric.core.scores import LeftOut, Scores, corrected_scores
 from nearkin.metric.core.training_set import TrainingSet, prepare
 from nearkin.metric.learners.base import MetricLearner
 from nearkin.metric.learners.closed_form import ClosedFormLearner
@@ -21,7 +23,7 @@ from nearkin.metric.learners.kgmml.estimator import KGMML, Fitted
 from nearkin.metric.learners.kgmml.joined import MOST_OPEN_COLUMNS, JoinedMap
 from nearkin.metric.learners.kgmml.parameters import LEARNED
 from nearkin.metric.predictors.duplicates import Duplicates
-from nearkin.metric.predictors.horizon import Decay
+from nearkin.metric.predictors.horizon import Decay, fit_decay_of_numbers
 from nearkin.metric.predictors.novelty import Familiarity, Novelty, fit_novelty
 from nearkin.metric.predictors.places import Places, marks_of, place_left_out
 from nearkin.metric.predictors.spaces import (
@@ -32,13 +34,17 @@ from nearkin.metric.predictors.spaces import (
     embedded,
     embedded_in,
 )
+from nearkin.metric.predictors.validation import hold_out
+from nearkin.metric.predictors.votes import NeighborMean, mean_of
 from nearkin.metric.supervision.groups import fit_with
-from nearkin.numerics.arrays import Array
+from nearkin.metric.supervision.numbers import target_scaler
+from nearkin.numerics.arrays import Array, reciprocal
 from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.threads import blocks
 from nearkin.tables.encode.features import most_features
 
+_LISTED = 5
 _MOST_STORED, _SHORTEST_STORED = 1 << 26, 64  # numbers in all, and for each row
 
 
@@ -54,6 +60,7 @@ class KinPredictor(Estimator):
     places_: Places
     scores_: Scores | None
     duplicates_: Duplicates | None
+    mean_: NeighborMean | None
     novelty_: Novelty | None
     decay_: Decay | None
 
@@ -157,7 +164,7 @@ class KinPredictor(Estimator):
                 setattr(self, name, getattr(metric, name))
         self.places_ = self._placed(data, regression)
         self.novelty_ = fit_novelty(data, regression, self.places_.rows)
-        self.scores_, self.duplicates_, self.decay_ = None, None, None
+        self.scores_, self.mean_, self.duplicates_, self.decay_ = None, None, None, None
         return Fitted(data, regression)
 
     def _unfitted_metric(self, X: Any, y: Array) -> Any:
@@ -206,6 +213,69 @@ class KinPredictor(Estimator):
             if marks is not None:
                 marks[idle] = marks_of(rows[idle])
         return Places(rows, marks)
+
+    def _fit_numbers(
+        self, data: TrainingSet, regression: RegressionResult | None, t: int
+    ) -> tuple[Array, Array, Array | None]:
+        """For t targets: some training rows, their held-out `_numbers`, and their weights."""
+        if regression is not None and self._predicts_by_scores(regression):
+            rows, scores = self._fit_number_scores(data, regression, t)
+            return rows, scores, data.calibration_weights(rows)
+        rows, scores = self._fit_mean(data)
+        return rows, scores, data.targets.subset(rows).weights
+
+    def _fit_number_scores(
+        self, data: TrainingSet, regression: RegressionResult, t: int
+    ) -> LeftOut:
+        """Store the map to the scores, in the targets' own units and with any trend."""
+        rng, standard = seeded(self.random_state), target_scaler(data.y)
+        scores, left_out = corrected_scores(regression.fit, regression.plan, rng)
+        self.decay_ = fit_decay_of_numbers(regression, left_out, t)
+        self.n_neighbors_ = min(_LISTED, len(data.y))
+
+        units = reciprocal(standard.factor)
+        self.scores_ = scores.in_units(units * regression.spreads, standard.shift)
+        predictions = left_out.scores * units * regression.spreads + standard.shift
+        if regression.trend is not None:
+            trend = regression.trend.times(units)
+            self.scores_ = replace(self.scores_, trend=trend)
+            predictions += trend(take_rows(data.X, left_out.rows))
+        return LeftOut(left_out.rows, predictions)
+
+    def _fit_mean(self, data: TrainingSet) -> LeftOut:
+        """Store the space and the number of neighbours whose held-out means do best."""
+        Y, weights, standard = data.y, data.targets.weights, data.targets.targets()
+        embeddings, rng = self._voting_spaces(data), seeded(self.random_state)
+        by_space, counts = hold_out(self.metric_, data, embeddings, self.n_neighbors, rng)
+        rows, predictions = np.arange(len(Y)), np.tile(Y.mean(axis=0), (len(Y), 1))
+        chosen, k = 0, 1
+        if by_space:
+            rows = np.concatenate([fold.held for fold in by_space[0]])
+            found = [np.vstack([fold.found for fold in folds]) for folds in by_space]
+
+            def loss(space: int, k: int) -> float:
+                misses = mean_of(found[space][:, :k], standard, weights) - standard[rows]
+                squares = (misses**2).sum(axis=1)
+                return float(np.average(squares, weights=data.targets.subset(rows).weights))
+
+            chosen, k = min(product(range(len(found)), counts), key=lambda pair: loss(*pair))
+            predictions = mean_of(found[chosen][:, :k], Y, weights)
+        self.n_neighbors_ = k if is_auto(self.n_neighbors) else int(self.n_neighbors)
+        space = list(embeddings)[chosen]
+        self.mean_ = NeighborMean(space, embeddings[space], Y, weights, self.n_neighbors_, 1.0)
+        return LeftOut(rows, predictions)
+
+    def _numbers(self, queries: Queries) -> Array:
+        """The (n, t) regression scores, or the means of the nearest rows."""
+        scores: Any = 0.0 if self.scores_ is None else queries.scores
+        if (mean := self.mean_) is not None:
+            found = queries.nearest(mean.space, mean.rows, mean.k)[2]
+            scores = scores + mean.share * (mean_of(found, mean.targets, mean.weights) - scores)
+        return np.asarray(scores)
+
+    def _blocks(self, X: Any) -> Iterator[Queries]:
+        mean = self.mean_
+        return self._queries(X, 1 if mean is None else mean.k * mean.targets.shape[1])
 
     def _predicts_by_scores(self, regression: RegressionResult) -> bool:
         """Not if the user has asked for a vote, or has shaped the space for one."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.solvers.logistic import Prior, fit_logistic
@@ -14,6 +15,8 @@ _PRIOR_ROWS = 0.3  # added to each class's size, which keeps its logarithm finit
 _LEAST_SLOPE = 0.4
 _SCORE_PRIOR = Prior(np.array([2.0, 1.0, 0.0]), 0.05, np.array([_LEAST_SLOPE, 0.0, -1e3]))
 _MIXING_STRENGTH = 0.3  # of the prior on the matrix between the classes, and on the intercepts
+_LABEL_PRIOR = Prior(np.eye(6)[1], 0.05, np.array([_LEAST_SLOPE, 0, 0, -1e3, -1e3, -1e3]))
+_SUREST = 30  # a logit, whose probability still differs from 1
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,48 @@ def calibrate(scores: Array, observed: Array, weights: Array | None, sizes: Arra
     if c > 2 and (mixing := fitted(True)).mean_slope() >= _LEAST_SLOPE:
         return mixing
     return fitted(False)
+
+
+@dataclass(frozen=True)
+class LabelSetCalibration:
+    """From (n, c) scores to each label's probability, by one logistic regression for all labels.
+
+    Sharing the `weights` lets a label of a few rows be calibrated. `shares` are the labels' own.
+    """
+
+    shares: Array
+    weights: Array
+
+    @classmethod
+    def fit(cls, scores: Array, Y: Array, weights: Array | None) -> "LabelSetCalibration":
+        w = np.ones(len(Y)) if weights is None else weights / weights.mean()
+        shares = (w @ Y + _PRIOR_ROWS) / (len(Y) + 2 * _PRIOR_ROWS)
+        evidence, is_given = _label_evidence(scores, shares).reshape(Y.size, -1), Y.ravel() > 0
+        fitted = fit_logistic(
+            np.stack([np.zeros_like(evidence), evidence], axis=1),
+            np.column_stack([~is_given, is_given]),
+            _LABEL_PRIOR,
+            weights=w.repeat(Y.shape[1]),
+            smoothing=1 / (Y.size + 1),
+        )
+        return cls(shares, fitted.shared)
+
+    def probabilities(self, scores: Array) -> Array:
+        logits = _label_evidence(scores, self.shares) @ self.weights
+        return np.asarray(special.expit(logits.clip(-_SUREST, _SUREST)))
+
+
+def _label_evidence(scores: Array, shares: Array) -> Array:
+    """(n, c, 6). The first three rise with the label's own score.
+
+    They are that score, its log odds, and how far it stands out for a label of this share. Then
+    come the sum of the row's other scores, the log odds of the share, and 1.
+    """
+    inside, odds = scores.clip(0, 1), _soft_log(scores, 0.03) - _soft_log(1 - scores, 0.03)
+    surprise = ((scores - shares) / np.sqrt(shares * (1 - shares))).clip(-5, 5)
+    others = inside.sum(axis=1, keepdims=True) - inside
+    parts = scores, odds, surprise, others, special.logit(shares), 1.0
+    return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 
 def smoothed_shares(sizes: Array) -> Array:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_labels, count_rows, is_auto, seeded
+from nearkin.metric.core.label_errors import target_doubts
 from nearkin.metric.core.regression import RegressionResult
 from nearkin.metric.core.scores import corrected_scores
 from nearkin.metric.core.training_set import TrainingSet
@@ -20,14 +21,19 @@ from nearkin.metric.doubt.noise import floors_for
 from nearkin.metric.learners.kgmml.estimator import KGMML
 from nearkin.metric.predictors import votes
 from nearkin.metric.predictors.base import KinPredictor
-from nearkin.metric.predictors.calibration import Calibration, calibrate
+from nearkin.metric.predictors.calibration import Calibration, LabelSetCalibration, calibrate
 from nearkin.metric.predictors.duplicates import fit_duplicates
 from nearkin.metric.predictors.horizon import fit_decay_of_classes
 from nearkin.metric.predictors.spaces import Queries
 from nearkin.metric.predictors.validation import HeldOut, hold_out
 from nearkin.metric.supervision.classes import Classes
-from nearkin.metric.supervision.targets import check_weights, warn_of_amounts
-from nearkin.numerics.arrays import Array, capped, evenly_spaced
+from nearkin.metric.supervision.targets import (
+    check_numbers,
+    check_weights,
+    holds_label_sets,
+    warn_of_amounts,
+)
+from nearkin.numerics.arrays import Array, capped, dense, evenly_spaced
 from nearkin.numerics.solvers.logistic import fit_logistic
 
 _CALIBRATION_CELLS = 1 << 19  # rows times classes, which bounds the time of a logistic regression
@@ -66,12 +72,15 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     n_neighbors_ : int
         The rows that `kneighbors` finds, and that vote if a vote is taken.
     classes_ : array
+        With several labels a row, the names of y's columns, or their numbers.
     class_shares_ : array of shape (n_classes,)
         Their weighted shares of the training rows.
     codes_ : array of shape (n,)
-        Each training row's number among the classes, or -1 if its class has no weight.
+        Each training row's number among the classes, or -1 if its class has no weight. With
+        several labels a row, the (n, c) labels.
     doubt_ : array of shape (n,)
         The chance that each training row's label is wrong, under a `KGMML` that has a `doubt_`.
+        With several labels a row it is (n, c).
     left_out_accuracy_ : float
         The training rows' leave-one-out accuracy, if the prediction comes from the scores.
     floors_ : array of shape (n_classes,) or None
@@ -89,7 +98,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     True
     """
 
-    calibration_: Calibration | None
+    calibration_: Calibration | LabelSetCalibration | None
     votes_: tuple[votes.Vote, ...]
     floors_: Array | None
 
@@ -109,13 +118,17 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn from (n, d) rows and their n labels.
+        """Learn from (n, d) rows and their n labels, or (n, c) of 0 and 1 for several a row.
 
         `sample_weight` says how many times each row counts. `groups` names each row's group, such
         as a patient. Groups are held out whole, so the probabilities are right for new ones.
         """
         with self._fitting():
-            self._fit(self._given_rows(X), y, sample_weight, groups, None)
+            X, y = self._given_rows(X), gathered(y)[0]
+            if holds_label_sets(y):
+                self._fit_label_sets(X, y, sample_weight, groups)
+            else:
+                self._fit(X, y, sample_weight, groups, None)
         return self
 
     def fit_candidates(
@@ -136,7 +149,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, settled: Settled | None
     ) -> None:
-        y = check_labels(gathered(y)[0], count_rows(X))
+        y = check_labels(y, count_rows(X))
         sample_weight = check_weights(sample_weight, len(y))
         data, regression = self._fit_metric(X, y, self._weights(y, sample_weight), groups)
         self._store_labels(y, data, regression)
@@ -147,9 +160,32 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             voters = data if regression is None else replace(data, targets=regression.fit.targets)
             self._fit_vote(data, voters, settled)
 
+    def _fit_label_sets(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        """One regression onto all labels' indicators, under one kernel."""
+        if self.class_weight is not None:
+            raise ValueError("class_weight is for one label a row. Use sample_weight for several.")
+        Y = check_numbers(y, count_rows(X))
+        data, regression = self._fit_metric(X, Y, check_weights(sample_weight, len(Y)), groups)
+        self.classes_ = np.array(list(getattr(y, "columns", range(Y.shape[1]))))
+        self.codes_ = Y.astype(bool if (kind := dense(y).dtype).kind == "O" else kind)
+        self.votes_, self.floors_ = (), None
+        rows, scores, weights = self._fit_numbers(data, regression, Y.shape[1])
+        some = evenly_spaced(np.arange(len(rows)), _CALIBRATION_CELLS // Y.shape[1])
+        self.calibration_ = LabelSetCalibration.fit(
+            scores[some], data.y[rows[some]], None if weights is None else weights[some]
+        )
+        self.class_shares_, self.decay_ = self.calibration_.shares, None
+        if regression is not None and self.metric_.robust:
+            self.doubt_ = data.for_given_rows(target_doubts(regression.fit, data.y))
+
     def predict(self, X: Any) -> Array:
-        """The class of the largest probability. After a fit on a table, X may be a dict."""
+        """The class of the largest probability. After a fit on a table, X may be a dict.
+
+        With several labels a row it is (n, c), with 1 for each label that is likelier than not.
+        """
         check_is_fitted(self)
+        if self.codes_.ndim == 2:
+            return (self.predict_proba(X) > 0.5).astype(self.codes_.dtype)
         with self._running():
             best = np.concatenate([part.argmax(axis=1) for part in self._probabilities(X)])
         return np.asarray(self.classes_[best])
@@ -161,11 +197,16 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
             return np.vstack(list(self._probabilities(X)))
 
     def _probabilities(self, X: Any) -> Iterator[Array]:
+        if isinstance(calibration := self.calibration_, LabelSetCalibration):
+            for queries in self._blocks(X):
+                probabilities = calibration.probabilities(self._numbers(queries))
+                yield self._towards_class_shares(probabilities, queries)
+            return
         width = max([8 * len(self.classes_), *(vote.k for vote in self.votes_)])
         for queries in self._queries(X, width):
             logits: Any = 0.0
-            if self.calibration_ is not None:
-                logits = self.calibration_.logits(queries.scores)
+            if calibration is not None:
+                logits = calibration.logits(queries.scores)
             for vote in self.votes_:
                 nearest = queries.nearest(vote.space, vote.references.rows, vote.k)
                 evidence = vote.references.evidence(*nearest)
@@ -199,11 +240,11 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         self.class_shares_ = data.targets.mean_target
         warn_of_amounts(self.classes_)
         self.codes_ = np.where(np.isin(y, self.classes_), self.classes_.searchsorted(y), -1)
-        if regression is not None and regression.doubts is not None:
-            self.doubt_ = data.for_given_rows(regression.doubts)
-            if regression.is_robust:
-                wrong = float(np.average(regression.doubts, weights=data.targets.weights))
-                self.floors_ = floors_for(wrong, data.targets.mean_target)
+        if regression is not None and (errors := regression.label_errors) is not None:
+            self.doubt_ = data.for_given_rows(errors.doubts)
+            if regression.is_robust:  # the calibration takes up the confusions of two classes
+                wrong = float(np.average(errors.doubts, weights=data.targets.weights))
+                self.floors_ = floors_for(wrong * errors.even_share, data.targets.mean_target)
 
     def _fit_scores(
         self,
@@ -298,6 +339,11 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
         return np.asarray(
             weights * compute_class_weight(self.class_weight, classes=classes, y=y)[codes]
         )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 def _classes_of(data: TrainingSet) -> Classes:

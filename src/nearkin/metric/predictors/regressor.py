@@ -1,34 +1,25 @@
 """Predicting numbers, with intervals and comparable cases."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import product
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.inputs.lazy import gathered, take_rows
-from nearkin.inputs.validation import check_number, count_rows, is_auto, seeded
-from nearkin.metric.core.regression import RegressionResult
-from nearkin.metric.core.scores import LeftOut, corrected_scores
+from nearkin.inputs.lazy import gathered
+from nearkin.inputs.validation import check_number, count_rows, is_auto
+from nearkin.metric.core.label_errors import target_doubts
 from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.learners.kgmml.class_part import MOST_DISCRIMINANTS
 from nearkin.metric.predictors.base import KinPredictor
 from nearkin.metric.predictors.duplicates import fit_duplicates
-from nearkin.metric.predictors.horizon import fit_decay_of_numbers
 from nearkin.metric.predictors.intervals import Intervals
 from nearkin.metric.predictors.roots import fit_mixtures, mixed, with_roots
 from nearkin.metric.predictors.spaces import Queries
-from nearkin.metric.predictors.validation import hold_out
-from nearkin.metric.predictors.votes import NeighborMean, mean_of
-from nearkin.metric.supervision.numbers import target_scaler
 from nearkin.metric.supervision.targets import check_numbers, check_weights
-from nearkin.numerics.arrays import Array, reciprocal
+from nearkin.numerics.arrays import Array
 from nearkin.tables.wild_targets import without_wild_targets
 
-_LISTED = 5
 _SHARES = np.linspace(0, 1, 201)
 _ENOUGH_DUPLICATES = 30  # with fewer errors, the tails of an interval are not known
 
@@ -65,6 +56,9 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         The rows that `kneighbors` finds, and of which a mean is taken.
     targets_ : array
         The training rows' `y`.
+    doubt_ : array of shape (n,) or (n, t)
+        Under `KGMML`, the probability that each training target is wrong. The fit does not act on
+        it.
     n_features_in_, feature_names_in_
         The columns at `fit`, as in scikit-learn.
 
@@ -78,7 +72,6 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
     True
     """
 
-    mean_: NeighborMean | None
     quantiles_: Array | None
     duplicate_intervals_: tuple[Intervals, ...] | None
 
@@ -90,7 +83,8 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         with self._fitting():
             X, y = self._given_rows(X), gathered(y)[0]
             Y = check_numbers(y, count_rows(X))
-            sample_weight, t = check_weights(sample_weight, len(Y)), Y.shape[1]
+            given = sample_weight = check_weights(sample_weight, len(Y))
+            t = Y.shape[1]
             if not self.__sklearn_tags__().input_tags.pairwise:  # whose fit can drop no row
                 sample_weight = without_wild_targets(Y, sample_weight, getattr(y, "index", None))
             self.targets_ = Y[:, 0] if np.asarray(y).ndim == 1 else Y
@@ -99,18 +93,18 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
             fitted = with_roots(Y, sample_weight) if has_roots else Y
             data, regression = self._fit_metric(X, fitted, sample_weight, groups)
 
-            if regression is not None and self._predicts_by_scores(regression):
-                rows, scores = self._fit_scores(data, regression, t)
-                weights = data.calibration_weights(rows)
-            else:
-                rows, scores = self._fit_mean(data)
-                weights = data.targets.subset(rows).weights
+            rows, scores, weights = self._fit_numbers(data, regression, t)
             truth = data.y[rows, :t]
             self.mixtures_ = fit_mixtures(scores, truth, weights) if has_roots else None
             predictions = self._from_scores(scores)
             self.intervals_ = _intervals(predictions, truth, weights)
             self.quantiles_ = np.quantile(truth, _SHARES, axis=0)
             self._fit_duplicates(data, predictions, sample_weight)
+            if regression is not None and self.metric_.robust:
+                self.doubt_ = data.for_given_rows(target_doubts(regression.fit, data.y[:, :t]))
+                self.doubt_[(data.position < 0) & (True if given is None else given > 0)] = (
+                    1  # wild
+                )
         return self
 
     def predict(self, X: Any) -> Array:
@@ -147,16 +141,9 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
         """From (n, 2, t) ends to the shape of `predict_interval`."""
         return self._floored(ends).swapaxes(1, 2).reshape(-1, *self.targets_.shape[1:], 2)
 
-    def _blocks(self, X: Any) -> Iterator[Queries]:
-        mean = self.mean_
-        return self._queries(X, 1 if mean is None else mean.k * mean.targets.shape[1])
-
     def _predictions(self, queries: Queries) -> tuple[Array, Array]:
         """(n, t) numbers, and flags for the rows that repeat a training row."""
-        scores: Any = 0.0 if self.scores_ is None else queries.scores
-        if (mean := self.mean_) is not None:
-            found = queries.nearest(mean.space, mean.rows, mean.k)[2]
-            scores = scores + mean.share * (mean_of(found, mean.targets, mean.weights) - scores)
+        scores = self._numbers(queries)
         predictions, is_duplicate = self._from_scores(scores), np.zeros(len(scores), bool)
         if self.scores_ is not None and (trend := self.scores_.trend) is not None:
             # Added after the roots are squared, or a straight trend would go on as a parabola.
@@ -194,45 +181,6 @@ class MetricRegressor(RegressorMixin, KinPredictor):  # type: ignore[misc]
 
     def _from_scores(self, scores: Array) -> Array:
         return scores if self.mixtures_ is None else mixed(scores, self.mixtures_)
-
-    def _fit_scores(self, data: TrainingSet, regression: RegressionResult, t: int) -> LeftOut:
-        """Store the map to the scores, in the targets' own units and with any trend."""
-        rng, standard = seeded(self.random_state), target_scaler(data.y)
-        scores, left_out = corrected_scores(regression.fit, regression.plan, rng)
-        self.decay_ = fit_decay_of_numbers(regression, left_out, t)
-        self.n_neighbors_, self.mean_ = min(_LISTED, len(data.y)), None
-
-        units = reciprocal(standard.factor)
-        self.scores_ = scores.in_units(units * regression.spreads, standard.shift)
-        predictions = left_out.scores * units * regression.spreads + standard.shift
-        if regression.trend is not None:
-            trend = regression.trend.times(units)
-            self.scores_ = replace(self.scores_, trend=trend)
-            predictions += trend(take_rows(data.X, left_out.rows))
-        return LeftOut(left_out.rows, predictions)
-
-    def _fit_mean(self, data: TrainingSet) -> LeftOut:
-        """Store the space and the number of neighbours whose held-out means do best."""
-        Y, weights, standard = data.y, data.targets.weights, data.targets.targets()
-        embeddings, rng = self._voting_spaces(data), seeded(self.random_state)
-        by_space, counts = hold_out(self.metric_, data, embeddings, self.n_neighbors, rng)
-        rows, predictions = np.arange(len(Y)), np.tile(Y.mean(axis=0), (len(Y), 1))
-        chosen, k = 0, 1
-        if by_space:
-            rows = np.concatenate([fold.held for fold in by_space[0]])
-            found = [np.vstack([fold.found for fold in folds]) for folds in by_space]
-
-            def loss(space: int, k: int) -> float:
-                misses = mean_of(found[space][:, :k], standard, weights) - standard[rows]
-                squares = (misses**2).sum(axis=1)
-                return float(np.average(squares, weights=data.targets.subset(rows).weights))
-
-            chosen, k = min(product(range(len(found)), counts), key=lambda pair: loss(*pair))
-            predictions = mean_of(found[chosen][:, :k], Y, weights)
-        self.n_neighbors_ = k if is_auto(self.n_neighbors) else int(self.n_neighbors)
-        space = list(embeddings)[chosen]
-        self.mean_ = NeighborMean(space, embeddings[space], Y, weights, self.n_neighbors_, 1.0)
-        return LeftOut(rows, predictions)
 
     def _fit_duplicates(self, data: TrainingSet, left_out: Array, sample_weight: Any) -> None:
         self.duplicate_intervals_ = None

@@ -45,14 +45,18 @@ class Pairs(Listed):
 
 
 def check_pairs(pairs: Any, similar: Any, n_rows: int) -> Pairs:
-    """Require (m, 2) row numbers, each marked True or +1 (similar), or False, 0 or -1."""
+    """Require (m, 2) row numbers, each with a score, True or +1 (similar), or False, 0 or -1."""
     pairs, similar = check_entries("pair", pairs, 2, n_rows), np.asarray(similar)
     if similar.shape != (len(pairs),):
         raise ValueError(f"There are {len(pairs)} pairs, and their marks have {similar.shape=}.")
     marks = set(similar.tolist())
+    if similar.dtype.kind in "iuf" and len(marks) > 2 and not marks <= {-1, 0, 1}:
+        return _graded(pairs, similar, n_rows)
     if not (marks <= {0, 1} or marks <= {-1, 1}):
         found = sorted(map(repr, marks))[:5]
-        raise ValueError(f"Mark pairs with booleans or with +1 and -1; got {', '.join(found)}.")
+        raise ValueError(
+            f"Mark pairs with booleans, +1 and -1, or graded scores; got {', '.join(found)}."
+        )
     checked = Pairs(pairs, n_rows, similar == 1)
     if not checked.similar.any():
         raise ValueError("There is no similar pair.")
@@ -62,3 +66,13 @@ def check_pairs(pairs: Any, similar: Any, n_rows: int) -> Pairs:
             "in a file of pairs or in fit_pairs."
         )
     return checked
+
+
+def _graded(pairs: Array, scores: Array, n_rows: int) -> Pairs:
+    """A pair is similar if it ranks above the middle, and counts by how far from there it ranks."""
+    for number in np.flatnonzero(~np.isfinite(scores))[:1]:
+        raise ValueError(f"Pair {number} has no score.")
+    ordered = np.sort(scores)
+    leads = (ordered.searchsorted(scores) + ordered.searchsorted(scores, "right")) / len(scores) - 1
+    trust = abs(leads) + 1 / len(scores)
+    return Pairs(pairs, n_rows, leads > 0, trust / trust.mean())

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nearkin.inputs.lazy import gathered
-from nearkin.numerics.arrays import Array
+from nearkin.numerics.arrays import Array, dense
 from nearkin.runtime.messages import Parameter, warn
 
 _MANY_VALUES = 20
@@ -14,12 +14,20 @@ _MANY_VALUES = 20
 
 def holds_numbers(y: Any) -> bool:
     """Whether a target is more than whole numbers or text, or has several columns."""
-    values = np.asarray(y)
+    values = dense(y)
     if values.ndim == 2 and values.shape[1] > 1:
         return True
     if values.dtype.kind == "O" and "float" in pd.api.types.infer_dtype(values.ravel()):
         values = pd.to_numeric(values.ravel())
     return values.dtype.kind == "f" and bool((values[np.isfinite(values)] % 1).any())
+
+
+def holds_label_sets(y: Any) -> bool:
+    """Whether a target is two or more columns of 0 and 1: several labels a row."""
+    values = dense(y)
+    if values.ndim != 2 or values.shape[1] < 2 or values.dtype.kind not in "biufO":
+        return False
+    return not pd.isna(values).any() and bool(((values == 0) | (values == 1)).all())
 
 
 def warn_of_amounts(classes: Array) -> None:
@@ -36,7 +44,7 @@ def check_numbers(y: Any, n_rows: int) -> Array:
     """Require one or several finite numbers for each row, and return them as (n, t)."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = np.asarray(y)
+    y = dense(y)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
     if y.ndim not in (1, 2) or len(y) != n_rows or not y.size:

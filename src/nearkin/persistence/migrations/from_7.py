@@ -87,6 +87,7 @@ def _classifier(
     weights += [0.0] * (5 - len(weights))
     kept |= _NEW_STATE | {
         "left_out_accuracy_": NOT_SET,
+        "mean_": None,
         "class_shares_": _shares(read, kept["codes_"]),
     }
     if isinstance(space_, str):
@@ -126,7 +127,7 @@ def _regressor(space_: Any, voters_: Any, kin_: Any, **kept: Any) -> Fields:
         scores = stored_part("scores", map=space_, correction=None, trend=None)
         mean = kin_ and stored_part("neighbor_mean", space="whole", **parameters_in(kin_))
     new = {"scores_": scores, "mean_": mean, "duplicate_intervals_": None, "quantiles_": None}
-    return kept | _NEW_STATE | new
+    return kept | _NEW_STATE | new | {"doubt_": NOT_SET}
 
 
 def _shares(read: Read, codes: Fields) -> Fields:

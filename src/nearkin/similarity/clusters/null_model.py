@@ -34,7 +34,7 @@ class NullModel:
         self._quantiles = [_one_peaked(column) for column in np.sort(amounts, axis=0).T]
         scores = special.ndtri((stats.rankdata(amounts, axis=0) - 0.5) / len(X))
         scores = unit_rows((scores - scores.mean(axis=0)).T).T
-        self._mixing = np.linalg.qr(scores, mode="r")
+        self._mixing = np.asarray(np.linalg.qr(scores, mode="r"))
         if plain:
             is_odd = (scores * unit_rows((amounts - amounts.mean(axis=0)).T).T).sum(axis=0) < _BELL
             is_odd |= (np.diff(np.sort(amounts, axis=0), axis=0) > 0).sum(axis=0) < _MANY_VALUES

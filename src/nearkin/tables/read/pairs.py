@@ -12,12 +12,15 @@ from nearkin.runtime.files import FilePath
 from nearkin.runtime.messages import InputError, Parameter, logger
 from nearkin.tables.names import listed, loose
 from nearkin.tables.parse.labels import as_labels
+from nearkin.tables.parse.numbers import PLAIN_NUMBER, NumberReader, numbers_in
 from nearkin.tables.read.source import in_file, open_table
 
 _ALIKE = ("1", "+1", "1.0", "true", "yes", "y", "same", "similar")
 _UNLIKE = ("0", "-1", "0.0", "-1.0", "false", "no", "n", "different", "dissimilar")
+_NEARLY_ALL = 0.95
 _MARK_MEANING = "yes or no, true or false, or 1, 0 or -1. If all pairs are alike, give two columns"
 _MARK_COLUMNS = ("similar", "same", "alike", "match", "label")
+_GRADE_COLUMNS = ("score", "similarity", "grade", "rating", "relevance", "distance")
 _OWN_COLUMNS = "first", "second", "same"
 
 
@@ -71,7 +74,9 @@ def read_marks(marks: Array) -> Array:
 def read_pairs(path: FilePath, ids: Any, **options: Any) -> tuple[Array, Array | None]:
     """Read a table of two rows and a mark, such as yes or no, as `fit_pairs` takes them.
 
-    In a table of two columns, all pairs are alike.
+    In a table of two columns, all pairs are alike. In place of the marks there may be graded
+    scores, which are higher for more similar pairs. Those in a column called "distance" are
+    negated.
 
     Parameters
     ----------
@@ -102,12 +107,13 @@ def read_links(
 
 
 def _read(
-    path: FilePath, first: Vocabulary, second: Vocabulary, skips_blanks: bool, options: Any
+    path: FilePath, first: Vocabulary, second: Vocabulary, is_sheet: bool, options: Any
 ) -> tuple[Array, Array | None, Any]:
+    """A sheet for the record matcher may have blank marks, and has no graded scores."""
     either = Vocabulary(first.texts.append(second.texts).unique(), first.meaning)
 
     def is_pair(cells: Any) -> bool:
-        is_marked = len(cells) > 2 and _MARKS.find(cells)[2] >= 0
+        is_marked = len(cells) > 2 and (_MARKS.find(cells)[2] >= 0 or _is_number(cells.iloc[2]))
         return bool((is_marked or (cells[2:] == "").all()) and either.find(cells)[:2].max() >= 0)
 
     with in_file(path):
@@ -116,12 +122,17 @@ def _read(
         ends, mark = _roles(table, either)
         if not first.fill_most_of(table[ends[0]]) and first.fill_most_of(table[ends[1]]):
             ends.reverse()
-        if skips_blanks and mark is not None:
+        if is_sheet and mark is not None:
             table = _marked_rows(table, mark)
         pairs = np.column_stack([first.require(table[ends[0]]), second.require(table[ends[1]])])
-        similar = None if mark is None else _MARKS.require(table[mark]) < len(_ALIKE)
+        similar = None if mark is None or is_sheet else _grades(table, mark)
+        if similar is None and mark is not None:
+            similar = _MARKS.require(table[mark]) < len(_ALIKE)
     if similar is None:
         logger.info(f"{len(pairs):,} pairs. With no column of marks, all are taken to be alike.")
+    elif similar.dtype.kind == "f":
+        side = "lower" if loose(str(mark)) == "distance" else "higher"
+        logger.info(f"{len(pairs):,} pairs, which are more alike the {side} {mark!r} is.")
     else:
         logger.info(f"{len(pairs):,} pairs, of which {mark!r} marks {similar.sum():,} as alike.")
     if first.meaning == second.meaning:
@@ -129,6 +140,22 @@ def _read(
     else:
         logger.info("%r is %s, and %r is %s.", ends[0], first.meaning, ends[1], second.meaning)
     return pairs, similar, table
+
+
+def _is_number(cell: Any) -> bool:
+    return bool(PLAIN_NUMBER.fullmatch(str(cell).replace(",", ".")))
+
+
+def _grades(table: Any, name: str) -> Array | None:
+    """The column's scores, if it is more than marks with a few slips among them."""
+    is_mark, numbers = _MARKS.find(table[name]) >= 0, numbers_in(table, name).values
+    n_values = len(np.unique(numbers[np.isfinite(numbers)]))
+    if is_mark.mean() > _NEARLY_ALL or n_values < 3 or np.isfinite(numbers).mean() < 0.5:
+        return None
+    scores = NumberReader(table).strictly([name])[name]
+    for position in np.flatnonzero(np.isnan(scores))[:1]:
+        raise ValueError(f"Row {table.index[position]}, column {name!r}: the score is missing.")
+    return np.asarray(-scores if loose(name) == "distance" else scores, float)
 
 
 def _marked_rows(table: Any, mark: str) -> Any:
@@ -172,6 +199,10 @@ def _roles(table: Any, rows: Vocabulary) -> tuple[list[str], str | None]:
         raise ValueError("These are probabilities. Add a column 'same' with yes or no.")
     if len(names) == 2:
         return names, None
+    if graded := [name for name in names if loose(name) in _GRADE_COLUMNS]:
+        ends = [n for n in names if n != graded[0] and rows.fill_most_of(table[n])]
+        if len(ends) == 2 and not by_name.keys() & _MARK_COLUMNS:
+            return ends, graded[0]
     ends = [n for n in names if rows.fill_most_of(table[n]) and _MARKS.find(table[n]).min() < 0]
     marks = [name for name in names if name not in ends and _MARKS.fill_most_of(table[name])]
     if len(ends) == 2 and marks:

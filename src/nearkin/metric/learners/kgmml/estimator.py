@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from nearkin.inputs.arrow import as_pandas
-from nearkin.inputs.lazy import gathered, take_rows
+from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_plain_rows, check_rows, check_square, is_auto, seeded
 from nearkin.metric.core.fit import KernelRidgeFit
 from nearkin.metric.core.kernel_choice import (
@@ -18,6 +18,7 @@ from nearkin.metric.core.kernel_choice import (
     learn_kernel,
     on_landmarks,
 )
+from nearkin.metric.core.label_errors import target_doubts
 from nearkin.metric.core.nystroem import span_in
 from nearkin.metric.core.plan import plan_fit
 from nearkin.metric.core.regression import RegressionResult, regress, regress_in_time
@@ -39,7 +40,6 @@ from nearkin.metric.learners.kgmml.pair_errors import pair_judge
 from nearkin.metric.learners.kgmml.parameters import check_kgmml
 from nearkin.metric.learners.kgmml.recipe import Recipe, choose_recipe
 from nearkin.metric.supervision.alike_pairs import AlikePairs
-from nearkin.metric.supervision.numbers import Numbers
 from nearkin.metric.supervision.pairs import Pairs
 from nearkin.metric.supervision.protocol import Statistics, Supervision
 from nearkin.metric.tuning.geometry_search import search_geometry
@@ -104,8 +104,8 @@ class KGMML(ClosedFormLearner):
         What `y` holds. "auto" takes whole numbers and text for classes.
     robust : "auto" or bool
         Whether labels and pairs that the rest contradict are weighed down, where there are clearly
-        more than a few, and pairs that come from a few classes are turned into those. "auto" does
-        so if `ridge` is "auto". False also saves the pass that finds `doubt_`.
+        more than a few. "auto" does so if `ridge` is "auto". False also saves the pass that finds
+        `doubt_`.
     solver : "auto", "direct" or "iterative"
         How the rows are summed for a fit from classes or numbers on fewer landmarks than rows.
         "iterative" needs dense rows and a learned or radial kernel, and is "direct" where it cannot
@@ -250,7 +250,7 @@ class KGMML(ClosedFormLearner):
         Parameters
         ----------
         X : table, array, memory map, sparse matrix or Dask collection of shape (n, d)
-        y : array of shape (n,), or (n, t) for several numbers
+        y : array of shape (n,), or (n, t) for several numbers or for 0/1 labels
             Class labels of any type, or numbers: see `target`. No value means "unlabelled".
         sample_weight : array of shape (n,), optional
             How many times each row counts.
@@ -282,8 +282,10 @@ class KGMML(ClosedFormLearner):
             solve = regress_in_time if for_predictor else regress
             regression = solve(data.X, targets, self._settings(data.X))
             self._embed_regression(regression)
-            if regression.doubts is not None:
-                self.doubt_ = data.for_given_rows(regression.doubts)
+            if (errors := regression.label_errors) is not None:
+                self.doubt_ = data.for_given_rows(errors.doubts)
+            elif self.robust and not for_predictor and regression.fit.solver == "exact":
+                self.doubt_ = data.for_given_rows(target_doubts(regression.fit, data.y))
         return Fitted(data, regression)
 
     def fit_candidates(
@@ -437,26 +439,17 @@ class KGMML(ClosedFormLearner):
     def _fit_doubted_pairs(
         self, X: Rows, pairs: Pairs | AlikePairs, kernel: KernelChoice, sample: Sample, setup: Setup
     ) -> None:
-        """Weigh down the pairs that look wrong, or learn from the classes behind them."""
+        """Weigh down the pairs that look wrong."""
         recipe, acts = setup.settings, self._settings(X).acts_on_label_errors
         judge = pair_judge(kernel, sample, recipe)
-        verdict = mark_doubts(judge, X, pairs, acts, seeded(self.random_state))
+        verdict = mark_doubts(judge, X, pairs, seeded(self.random_state))
         self.doubt_ = verdict.doubts
-        self.robust_ = acts and bool(verdict.wrong or verdict.classes)
+        self.robust_ = acts and bool(verdict.wrong)
         if acts and verdict.wrong and isinstance(pairs, Pairs):
-            pairs = replace(pairs, trust=trusted(None, verdict.doubts))
+            pairs = replace(pairs, trust=trusted(pairs.trust, verdict.doubts))
         ridge = self.ridge_ * (verdict.ridge_factor if acts else 1)
         recipe = replace(recipe, geometry=replace(recipe.geometry, ridge=ridge))
-        if verdict.classes is None:
-            self._solve(recipe, *self._statistics(setup, X, pairs))
-            return
-        # The linear embedding keeps to the pairs, which may tell apart more than the classes do.
-        rows, shares = verdict.classes
-        in_kernel, in_columns = (
-            replace(setup, spaces=s) for s in (setup.spaces[:1], setup.spaces[1:])
-        )
-        of_classes = self._statistics(in_kernel, take_rows(X, rows), Numbers(shares[:, 1:]))
-        self._solve(recipe, *of_classes, *self._statistics(in_columns, X, pairs))
+        self._solve(recipe, *self._statistics(setup, X, pairs))
 
     def _solve(self, settings: Recipe, *statistics: Statistics) -> None:
         self._store(embed_sums(statistics[0], settings.geometry), settings.joining, *statistics[1:])

@@ -23,4 +23,4 @@ def pair_judge(kernel: KernelChoice, sample: Sample, recipe: Recipe) -> Judge:
         return subspace.mean(geometry.rank, geometry.t)
 
     columns = None if joining is None else joining.columns
-    return Judge(nystroem(values, values(few)), solve, geometry.ridge, columns)
+    return Judge(nystroem(values, values(few)), solve, columns)

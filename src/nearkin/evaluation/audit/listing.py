@@ -1,38 +1,36 @@
 """The labels and marks of a table that the rest contradict, with the reasons."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nearkin.evaluation.audit.judges import judge_classes, judge_label_sets, judge_numbers
 from nearkin.evaluation.folds import copies_in, with_copies
 from nearkin.inputs.validation import check_number
 from nearkin.metric.predictors.base import for_stored_rows
-from nearkin.metric.predictors.classifier import MetricClassifier
+from nearkin.metric.supervision.pairs import check_pairs
 from nearkin.numerics.arrays import Array
-from nearkin.numerics.linalg.discriminant import MANY_CLASSES
-from nearkin.numerics.neighbors.approximate import search
 from nearkin.runtime.files import FilePath
-from nearkin.runtime.messages import InputError, Parameter, logger
+from nearkin.runtime.messages import Parameter, logger
 from nearkin.runtime.progress import show_progress
 from nearkin.search.table_model import telling_column
 from nearkin.tables.encode.column import TEXT
 from nearkin.tables.encode.encoder import id_columns, unfitted
 from nearkin.tables.encode.subjects import subjects_of
 from nearkin.tables.frames import beside
-from nearkin.tables.limits import require_within
 from nearkin.tables.read.pairs import read_pairs, row_names_in
 from nearkin.tables.read.source import TableFile, given_table
 from nearkin.tables.target import (
     CLASSES,
+    LABELS,
+    NUMBERS,
     find_task,
     labelled_rows,
     require_target_or_pairs,
 )
 
 WORTH_A_LOOK = 0.1
-
-_KIN = 3
 
 
 def audit(
@@ -52,7 +50,8 @@ def audit(
     ----------
     table : DataFrame (pandas, Polars or Arrow) or path
     target : column name, optional
-        The classes, of which there may be 1,000. Rows without one are skipped with a warning.
+        Numbers, lists of labels, or up to 1,000 classes. Rows without one are skipped with a
+        warning.
     pairs : path, optional
         In place of `target`, a file for `read_pairs` that names rows by the table's id column.
     task, encoder, verbose, **options
@@ -82,38 +81,8 @@ def audit(
     with show_progress(verbose):
         frame, fitted = given_table(table, TableFile.whole, **options), unfitted(encoder)
         if pairs is None:
-            return _of_labels(frame, str(target), task, fitted, min_doubt)
+            return _of_targets(frame, str(target), task, fitted, min_doubt)
         return _of_pairs(frame, pairs, options.get("encoding"), fitted, min_doubt)
-
-
-class Doubtful(NamedTuple):
-    """For some training rows, the class that each has if its own is wrong.
-
-    `kin` are its nearest rows of that class, which are -1 where the class has too few.
-    """
-
-    likely: Array
-    kin: Array
-
-
-def doubtful_rows(model: MetricClassifier, X: Array, rows: Array) -> Doubtful:
-    """Of these rows of X, on which the model was fitted."""
-    likely, kin = np.empty(len(rows), np.intp), np.full((len(rows), _KIN), -1)
-    if len(rows):
-        # A row's own label has raised its own score, but has left the order of the others alone.
-        scores = (model.scores_ or model.predict_proba)(X[rows])
-        scores[np.arange(len(rows)), model.codes_[rows]] = -np.inf
-        likely = scores.argmax(axis=1)
-    places = model.places_.rows
-    for code in np.unique(likely):
-        members = np.flatnonzero(model.codes_ == code)
-        doubts = model.doubt_[members]
-        members = members[doubts <= max(0.5, doubts.min())]
-        k = min(_KIN, len(members))
-        kin[likely == code, :k] = members[
-            search(places[rows[likely == code]], places[members], k)[1]
-        ]
-    return Doubtful(model.classes_[likely], kin)
 
 
 def most_doubtful(doubts: Array, least: float) -> Array:
@@ -122,27 +91,26 @@ def most_doubtful(doubts: Array, least: float) -> Array:
     return np.asarray(order[doubts[order] >= least])
 
 
-def _of_labels(table: Any, target: str, task: str | None, encoder: Any, least: float) -> Any:
-    if find_task(table, target, task) != CLASSES:
-        raise InputError(
-            f"Only classes can be audited, and {target!r} is taken for numbers. If it holds "
-            "classes, pass ", Parameter("task", CLASSES), ".",
-        )  # fmt: skip
-    frame, labels = labelled_rows(table, target, CLASSES)
-    y = np.asarray(labels, object)
-    require_within(len(labels.cat.categories), MANY_CLASSES, "classes to audit")
+def _of_targets(table: Any, target: str, task: str | None, encoder: Any, least: float) -> Any:
+    task = find_task(table, target, task)
+    frame, labels = labelled_rows(table, target, task)
     X = encoder.fit_parse(frame, labels).features()
     groups = with_copies(subjects_of(frame, encoder.columns_).ids, copies_in(X), len(X))
-    model = MetricClassifier().fit(X, y, groups=groups)
-    rows = _listed(model.doubt_, least, "labels")
-    likely, kin = doubtful_rows(model, X, rows)
+    judge = {CLASSES: judge_classes, NUMBERS: judge_numbers, LABELS: judge_label_sets}[task]
+    doubts, explain = judge(X, labels, groups)
+    rows = _listed(doubts, least, "targets" if task == NUMBERS else "labels")
+    likely, kin = explain(rows)
 
     ids = id_columns(frame, encoder)
     names = ids.columns[[telling_column(ids[[name]]) is not None for name in ids.columns]]
     if names.empty:  # kin must be told apart
         ids = beside(ids, frame.index.to_frame(name="row"))
     names = np.r_[np.asarray(row_names_in(ids[names]) if len(names) else ids["row"], object), None]
-    results = {"label": y[rows], "likely_label": likely, "doubt": _rounded(model.doubt_[rows])}
+    results = {
+        "label": np.asarray(labels)[rows],
+        "likely_label": likely,
+        "doubt": _rounded(doubts[rows]),
+    }
     results |= {f"kin_{number + 1}": names[each] for number, each in enumerate(kin.T)}
     found = beside(ids.iloc[rows], pd.DataFrame(results))
     texts = frame[[column.name for column in encoder.columns_ if column.role == TEXT]]
@@ -157,7 +125,9 @@ def _of_pairs(frame: Any, path: FilePath, encoding: str | None, encoder: Any, le
     doubts = for_stored_rows(*X.shape).fit_pairs(X, pairs, similar).doubt_
     found = _listed(doubts, least, "pairs")
     names = np.arange(1, ids + 1) if isinstance(ids, int) else np.asarray(ids)
-    is_alike = np.ones(len(found), bool) if similar is None else similar[found]
+    is_alike = np.ones(len(found), bool)
+    if similar is not None:
+        is_alike = check_pairs(pairs, similar, len(X)).similar[found]
     return pd.DataFrame(
         {
             "pair": found + 1,

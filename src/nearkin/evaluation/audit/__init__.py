@@ -1,0 +1,1 @@
+"""Finding the targets and pair labels that are likely to be wrong."""
