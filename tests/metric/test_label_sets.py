@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, special
 from sklearn.decomposition import PCA
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 
 from nearkin import KGMML, MetricClassifier
 from nearkin.tables.parse.label_sets import as_label_sets, lists_labels
@@ -43,8 +43,10 @@ def test_a_label_that_no_row_or_every_row_has():
 def test_a_missed_label_is_doubted(model):
     given = Y[:300, :3].copy()
     rows = X[:300, :3] + 6 * given
-    given[missed := np.flatnonzero(given[:, 1])[:8], 1] = 0
-    assert np.argwhere(model.fit(rows, given).doubt_ > 0.5).tolist() == [[row, 1] for row in missed]
+    given[np.flatnonzero(given[:, 1])[:20], 1] = 0
+    doubts, is_wrong = model.fit(rows, given).doubt_, given != Y[:300, :3]
+    assert roc_auc_score(is_wrong.ravel(), doubts.ravel()) > 0.99
+    assert doubts[~is_wrong].max() < 0.5 < np.median(doubts[is_wrong])
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ _CLEAR_GAIN = 2.0  # in the log likelihood, over a slight share
 _PAIR_GAIN = 1.0  # the same for one more pair of classes, plus the log of the number of pairs
 _MOST_PAIRS, _PATIENCE = 12, 2  # the pairs that are tried, and the failures that end the search
 _LEAST_FOUND = 0.25  # of a label's rows; the rest may be mistakes from a larger class
-_MOST_AUC = 0.6  # mistakes have 0.5, give or take 0.1 on a few dozen rows
+_MOST_AUC = 0.55  # mistakes have 0.5, and classes that overlap have 0.6 to 0.8
 _RATE_PRIOR, _WEIGHT_PRIOR = 5.0, 1e-3
 _LEAST_SLOPE = 0.1
 _LEAST_TRUST = 1e-3
@@ -131,13 +131,10 @@ def _suspects(logits: Array, codes: Array, w: Array) -> Iterator[tuple[int, int]
         source, label = divmod(int(key), c)
         margins = logits[:, source] - logits[:, label]
         right, wrong = (margins[(best == source) & (codes == each)] for each in (source, label))
-        is_a_class = np.mean(best[codes == label] == label) >= _LEAST_FOUND
-        if (
-            is_a_class
-            and len(right)
-            and np.sort(right).searchsorted(wrong).mean() / len(right) >= 1 - _MOST_AUC
-        ):
-            yield source, label
+        if len(right) and np.mean(best[codes == label] == label) >= _LEAST_FOUND:
+            auc = 1 - np.sort(right).searchsorted(wrong).mean() / len(right)
+            if auc <= _MOST_AUC + np.sqrt(1 / (12 * len(wrong))):  # one standard error
+                yield source, label
 
 
 def _likeliest(
