@@ -20,9 +20,10 @@ from sklearn.semi_supervised import LabelSpreading
 from benchmarks import common
 from benchmarks.shapes import shapes
 from benchmarks.tables import Publisher, with_mean
-from nearkin import MKLM, SKLM, SimilarityClustering, SimilarityPropagation
+from nearkin import MKLM, SKLM, SimilarityClustering, SimilarityPropagation, papers
 
 SETS = ("yale", "orl", "coil20", "ba", "tr11", "tr41", "tr45", "warppie10p")
+ALPHAS = 0.5, 1, 1.5, 2, 2.5, 3
 SEEDS = range(10)
 
 warnings.filterwarnings("ignore", "Graph is not fully connected")
@@ -45,10 +46,8 @@ def methods(c: int) -> dict[str, Any]:
     return {
         "k-means": KMeans(c, n_init=10, random_state=0),
         "scikit-learn spectral": spectral,
-        "published SKLM": SimilarityClustering(c, SKLM("cosine", l2=0), n_links=2000),
-        "published MKLM": SimilarityClustering(
-            c, MKLM("paper", weighting="published", l2=0), n_links=2000
-        ),
+        "published SKLM": papers.sklm_clustering(c),
+        "published MKLM": papers.mklm_clustering(c),
         "MKLM, authors' bank": SimilarityClustering(c, MKLM("paper")),
         "MKLM()": SimilarityClustering(c, MKLM()),
         "default": SimilarityClustering(c),
@@ -69,6 +68,18 @@ def real_sets(folder: Path, publish: Publisher) -> None:
         wide = table.pivot_table(measure, "set", "method", sort=False)
         publish(f"clustering-{measure}", with_mean(wide).T.rename_axis(f"{measure}, %"), 1)
     publish("clustering-times", table.groupby("method", sort=False)[["seconds"]].mean().T, 1)
+
+
+def chosen_by_labels(folder: Path, publish: Publisher) -> None:
+    """The authors' protocol: the best of six values of alpha, by the true labels."""
+    rows: dict[str, dict[str, float]] = {name: {} for name in SETS}
+    for name in SETS:
+        X, y = load(folder, name)
+        for method, make in (("SKLM", papers.sklm_clustering), ("MKLM", papers.mklm_clustering)):
+            found = {a: accuracy(y, make(y.max() + 1, a).fit_predict(X)) for a in ALPHAS}
+            rows[name][f"{method}, alpha = 1"] = found[1]
+            rows[name][f"{method}, alpha by the true labels"] = max(found.values())
+    publish("published-clustering", with_mean(pd.DataFrame(rows).T).T, 1)
 
 
 def synthetic_sets(_: Path, publish: Publisher) -> None:
@@ -209,6 +220,7 @@ def solver(folder: Path, publish: Publisher) -> None:
 def main() -> None:
     parts = {
         "real": real_sets,
+        "published": chosen_by_labels,
         "shapes": synthetic_sets,
         "views": views,
         "digits": digit_views,

@@ -13,7 +13,7 @@ from sklearn.preprocessing import scale
 from benchmarks import common
 from benchmarks.tables import Publisher, significant
 from nearkin import KGMML, LMNN, MetricClassifier
-from nearkin.base import with_chosen_parameters
+from nearkin.inputs.estimator import with_chosen_parameters
 from nearkin.numerics.solvers.margin import MarginLoss
 
 

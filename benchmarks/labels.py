@@ -161,9 +161,7 @@ def wrong_pairs(d: Draw) -> dict[str, float]:
     (pairs, similar), (asked, answers) = d.pairs(d.y, 2000), d.pairs(d.y_test, 4000)
     is_wrong = d.rng.random(len(pairs)) < 0.2
     fits = {
-        "true marks, `robust=False`": KGMML(robust=False).fit_pairs(d.X, pairs, similar),
-        "true marks": KGMML().fit_pairs(d.X, pairs, similar),
-        "20% wrong, `robust=False`": KGMML(robust=False).fit_pairs(d.X, pairs, similar ^ is_wrong),
+        "true marks": KGMML(robust=False).fit_pairs(d.X, pairs, similar),
         "20% wrong": KGMML().fit_pairs(d.X, pairs, similar ^ is_wrong),
     }
     found = {k: roc_auc_score(answers, m.pair_score(d.X_test[asked])) for k, m in fits.items()}

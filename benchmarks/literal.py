@@ -1,9 +1,4 @@
-"""KGMML as its paper sets it, and the figures that the paper reports."""
-
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
-
-from nearkin import KGMML
+"""The figures that the KGMML paper reports."""
 
 # Table 3 of Feng et al. (2023): error in % of Euclidean distance, GMML, DMLMJ, LMNN, GB-LMNN,
 # low-rank GMML and KGMML.
@@ -26,15 +21,3 @@ REPORTED_ERRORS = {
 }
 # Its Table 4: KGMML's wins, ties and losses against the first six.
 REPORTED_VERDICTS = "11/2/2", "12/3/0", "5/8/2", "11/1/3", "9/2/2", "14/1/0"
-
-
-def paper_kgmml(n_classes: int, t: float = 0.05, p: float = 10) -> Pipeline:
-    """Algorithm 1 with a Gaussian of width p on standardised rows, and then 5-NN.
-
-    The paper does not say which pairs it uses. The GMML authors draw 40 c (c - 1) at random.
-    """
-    n_pairs = 40 * n_classes * (n_classes - 1)
-    metric = KGMML(
-        "rbf", 1 / (2 * p**2), t, ridge=0, n_components=None, scaling="standard", pairs=n_pairs
-    )
-    return make_pipeline(metric, KNeighborsClassifier(5))

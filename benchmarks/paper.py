@@ -18,9 +18,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import common
-from benchmarks.literal import REPORTED_ERRORS, REPORTED_VERDICTS, paper_kgmml
+from benchmarks.literal import REPORTED_ERRORS, REPORTED_VERDICTS
 from benchmarks.tables import DOCS, Publisher, markdown, with_mean
-from nearkin import DMLMJ, GBLMNN, GMML, KGMML, LMNN, LowRankGMML
+from nearkin import DMLMJ, GBLMNN, GMML, KGMML, LMNN, LowRankGMML, papers
 from nearkin.evaluation.significance import verdict
 
 LITERAL, DEFAULT = "KGMML, paper's form", "KGMML, default"
@@ -37,7 +37,7 @@ REPORTED = [*(name for name in PEERS if name != "Low-rank"), LITERAL]
 SWEEPS = (
     ("t", (0.1, 0.3, 0.5, 0.7, 0.9)),
     ("t", (0.01, 0.03, 0.05, 0.07, 0.09)),
-    ("p", (0.01, 1, 10, 100, 1000)),
+    ("width", (0.01, 1, 10, 100, 1000)),
 )
 SWEEP_SETS = 5  # the paper's text does not name its five, so these are the first with few classes
 
@@ -48,30 +48,25 @@ class Experiment:
     def __init__(self, sets: dict[str, tuple[np.ndarray, ...]], results: common.Results) -> None:
         self.sets, self._results = sets, results
 
-    def errors(self, name: str, method: str, make: Callable[[int], Any]) -> np.ndarray:
+    def errors(self, name: str, method: str, learner: Callable[[], Any]) -> np.ndarray:
         X, y = self.sets[name]
         for number, fold in enumerate(common.folds(y)):
             if (name, method, number) not in self._results:
                 print(f"{name}: {method}, fold {number + 1}", file=sys.stderr)
                 self._results[name, method, number] = common.error_and_time(
-                    make(y.max() + 1), X, y, fold
+                    make_pipeline(learner(), KNeighborsClassifier(5)), X, y, fold
                 )
         return np.array([self._results[name, method, number]["error"] for number in range(5)])
 
     def table(self) -> dict[str, dict[str, np.ndarray]]:
-        methods = {name: partial(_with_vote, learner) for name, learner in PEERS.items()}
-        methods |= {LITERAL: paper_kgmml, DEFAULT: partial(_with_vote, KGMML)}
+        methods = PEERS | {LITERAL: papers.kgmml, DEFAULT: KGMML}
         return {m: {s: self.errors(s, m, make) for s in self.sets} for m, make in methods.items()}
 
     def sweep(self, name: str, parameter: str, values: tuple[float, ...]) -> list[float]:
         return [
-            self.errors(name, f"{parameter}={v}", partial(paper_kgmml, **{parameter: v})).mean()
+            self.errors(name, f"{parameter}={v}", partial(papers.kgmml, **{parameter: v})).mean()
             for v in values
         ]
-
-
-def _with_vote(learner: Callable[[], Any], n_classes: int) -> Any:
-    return make_pipeline(learner(), KNeighborsClassifier(5))
 
 
 def wins_ties_losses(errors: dict[str, dict[str, np.ndarray]], ours: str) -> pd.DataFrame:
@@ -99,7 +94,7 @@ def draw_sweeps(experiment: Experiment, path: Path) -> None:
         parameter, values = SWEEPS[number]
         for name in names:
             ax.plot(values, experiment.sweep(name, parameter, values), "o-", label=name)
-        fixed, scale = ("t = 0.05", "log") if parameter == "p" else ("p = 10", "linear")
+        fixed, scale = ("t = 0.05", "log") if parameter == "width" else ("width = 10", "linear")
         ax.set(xlabel=parameter, xscale=scale, title=f"Figure {number + 1} ({fixed})")
         ax.set_xticks(values, [f"{value:g}" for value in values])
     figure.axes[0].set(ylabel="error, %", ylim=0)

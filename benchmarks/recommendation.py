@@ -13,7 +13,7 @@ from scipy import linalg, sparse
 from benchmarks import common
 from benchmarks.tables import Publisher
 from nearkin import SimilarityRecommender
-from nearkin.base import with_chosen_parameters
+from nearkin.inputs.estimator import with_chosen_parameters
 from nearkin.numerics.arrays import compact, unit_rows
 from nearkin.numerics.neighbors.ranking import Scoring, top_items
 from nearkin.numerics.neighbors.top_k import largest_in_rows

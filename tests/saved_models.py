@@ -158,6 +158,7 @@ OTHER_SETTINGS = {
     "PairClassifier-GMML": lambda: nk.PairClassifier(nk.GMML()).fit(X[PAIRS], 2 * SIMILAR - 1),
     "SKLM-sparse": lambda: nk.SKLM("centered_squared_cosine").fit(SPARSE),
     "SKLM-precomputed": lambda: nk.SKLM("precomputed", 0.01, 0.1).fit(rbf_kernel(X)),
+    "PublishedClustering": lambda: nk.papers.sklm_clustering(3).fit(X),
     "MKLM-paper": lambda: nk.MKLM("paper", weighting="published", l2=0).fit(SPARSE),
     "SimilarityClustering-mix": lambda: nk.SimilarityClustering(3, nk.MKLM()).fit(X),
     "SimilarityPropagation-views": lambda: nk.SimilarityPropagation(

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import nearkin
+import nearkin.papers
 import nearkin.recommend
 import nearkin.report
 from benchmarks.tables import BLOCK, DOCS, Publisher, checksum
@@ -22,7 +23,7 @@ PAGES = {path.name: path.read_text("utf-8") for path in DOCS.glob("*.md")}
 
 
 def test_the_reference_lists_every_public_name():
-    modules = nearkin, nearkin.recommend, nearkin.report
+    modules = nearkin, nearkin.papers, nearkin.recommend, nearkin.report
     public = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
     assert set(re.findall(r":: (\S+)", (DOCS / "api/index.rst").read_text())) == public
 

@@ -41,6 +41,7 @@ _MODULES = {
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
+    from nearkin import papers as papers
     from nearkin.evaluation.audit.listing import audit as audit
     from nearkin.evaluation.comparison import evaluate as evaluate
     from nearkin.evaluation.folds import subject_folds as subject_folds
@@ -74,6 +75,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "papers":
+        return import_module("nearkin.papers")
     if name not in _MODULES:
         raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
     return getattr(import_module(_MODULES[name]), name)

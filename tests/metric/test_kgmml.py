@@ -17,7 +17,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel, sigmoid_kerne
 from sklearn.neighbors import KNeighborsClassifier
 
 from nearkin import GMML, KGMML, MetricClassifier
-from nearkin.base import with_chosen_parameters
+from nearkin.inputs.estimator import with_chosen_parameters
 from nearkin.numerics.arrays import unit_rows
 
 GIVEN = {"kernel": "rbf", "gamma": 0.2, "t": 0.3, "ridge": 1e-3, "scaling": None}

@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
 from nearkin import GMML, KGMML, MetricClassifier
-from nearkin.base import with_chosen_parameters
+from nearkin.inputs.estimator import with_chosen_parameters
 
 X, y = things(30, 8)
 NEW, NEW_Y = things(30, 8, seed=1)

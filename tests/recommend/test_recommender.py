@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import ElasticNet
 
 from nearkin import SKLM, SimilarityRecommender
-from nearkin.base import with_chosen_parameters
+from nearkin.inputs.estimator import with_chosen_parameters
 from nearkin.numerics.kernels.cooccurrence import cooccurrence
 from nearkin.recommend import evaluate, net_orders, random_split
 

@@ -7,7 +7,7 @@ from sklearn.linear_model import Lasso
 from sklearn.metrics.pairwise import cosine_similarity, pairwise_kernels, rbf_kernel
 
 from nearkin import MKLM, SKLM
-from nearkin.base import with_chosen_parameters
+from nearkin.inputs.estimator import with_chosen_parameters
 
 X, y = blobs(d=6)
 PENALTIES = {"l1": 0.01, "l2": 0.3}

@@ -99,6 +99,7 @@ SCHEMAS = {
         "nearkin.similarity.clustering", *_ON_GRAPH, "n_clusters_", "labels_", "levels_",
         "level_stabilities_",
     ),
+    "PublishedClustering": _on_rows("nearkin.similarity.published", "graph_", "labels_"),
     "SimilarityPropagation": _on_rows(
         "nearkin.metric.propagation", *_ON_GRAPH, "classes_", "label_distributions_",
         "transduction_", "spread_", "guide_",

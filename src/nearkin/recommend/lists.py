@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.base import Estimator
+from nearkin.inputs.estimator import Estimator
 from nearkin.inputs.validation import check_number
 from nearkin.numerics.arrays import Array, Sparse, compact, with_values
 from nearkin.numerics.neighbors.ranking import Scoring, top_items

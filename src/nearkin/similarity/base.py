@@ -6,7 +6,7 @@ from typing import Any, Self
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.base import Estimator
+from nearkin.inputs.estimator import Estimator
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_number, check_rows, check_scaling, is_auto
 from nearkin.numerics.arrays import Array, Rows, Sparse

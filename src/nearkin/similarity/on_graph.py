@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.base import Estimator
+from nearkin.inputs.estimator import Estimator
 from nearkin.inputs.lazy import gathered
 from nearkin.inputs.validation import check_number, check_rows, check_square
 from nearkin.numerics.arrays import (

@@ -12,7 +12,7 @@ from nearkin.inputs.validation import count_rows
 from nearkin.metric.supervision.targets import check_weights
 from nearkin.numerics.arrays import Array, dense, squared_norms
 
-_ROUNDS = 4
+_ROUNDS = 8  # after four, the shares are still improving
 _SHARPNESS = 4.0
 _LEAST_WORTH = 0.01
 

@@ -20,7 +20,6 @@ from nearkin.runtime.memory import STREAM_BLOCK
 from nearkin.runtime.progress import track
 from nearkin.runtime.threads import blocks, serial_blas, thread_map
 
-_LEAST_SIGNAL = 0.3
 _PART = 10_000  # pairs that are judged by one another
 
 
@@ -33,45 +32,32 @@ class Judge:
     columns: FeatureMap | None
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """Each pair's doubt, and the share of wrong pair labels if it is clearly more than slight."""
-
-    doubts: Array
-    wrong: float = 0.0
-
-    @property
-    def ridge_factor(self) -> float:
-        """Pairs that are weighed by their doubts are less noisy than their labels."""
-        return max(1 - 2 * self.wrong, _LEAST_SIGNAL) ** 2
-
-
 def mark_doubts(
     judge: Judge, X: Rows, pairs: Pairs | AlikePairs, rng: np.random.Generator
-) -> Verdict:
-    """A long list is judged in parts.
+) -> Array:
+    """The probability that each pair's label is wrong. A long list is judged in parts.
 
     Pairs that are all alike are judged beside as many at random. Those are not wrong at the same
-    rate, so that only the doubts' order can be relied on, and no more is found.
+    rate, so that only the doubts' order can be relied on.
     """
     if isinstance(pairs, AlikePairs):
         m, n = len(pairs.entries), pairs.n_rows
         drawn = np.column_stack([pairs.entries[:, 0], rng.permutation(pairs.entries[:, 1])])
         both = Pairs(np.vstack([pairs.entries, drawn]), n, np.arange(2 * m) < m)
-        return Verdict(mark_doubts(judge, X, both, rng).doubts[:m])
+        return mark_doubts(judge, X, both, rng)[:m]
     count = -(-len(pairs.entries) // _PART)
     if count == 1:
         return _judged(judge, X, pairs, rng)
-    doubts, wrong = np.empty(len(pairs.entries), np.float32), []
-    part_of = deal_folds(pairs.similar, count, rng)
+    doubts, part_of = (
+        np.empty(len(pairs.entries), np.float32),
+        deal_folds(pairs.similar, count, rng),
+    )
     for part in track(range(count), "Checking pairs"):
-        verdict = _judged(judge, X, pairs.only(part_of == part), rng)
-        doubts[part_of == part] = verdict.doubts
-        wrong.append(verdict.wrong)
-    return Verdict(doubts, float(np.median(wrong)))
+        doubts[part_of == part] = _judged(judge, X, pairs.only(part_of == part), rng)
+    return doubts
 
 
-def _judged(judge: Judge, X: Rows, pairs: Pairs, rng: np.random.Generator) -> Verdict:
+def _judged(judge: Judge, X: Rows, pairs: Pairs, rng: np.random.Generator) -> Array:
     rows = np.unique(pairs.entries)
     pairs, X = pairs.subset(rows), take_rows(X, rows)
     repeats = np.unique(np.sort(pairs.entries), axis=0, return_inverse=True)[1].ravel()
@@ -79,7 +65,7 @@ def _judged(judge: Judge, X: Rows, pairs: Pairs, rng: np.random.Generator) -> Ve
     folds = [pairs.only(fold_of == fold) for fold in range(N_FOLDS)]
     trains = [pairs.only(fold_of != fold) for fold in range(N_FOLDS)]
     if not (all(each.is_informative for each in trains) and all(len(f.entries) for f in folds)):
-        return Verdict(np.zeros(len(fold_of), np.float32))
+        return np.zeros(len(fold_of), np.float32)
 
     def pooled(values: list[Array]) -> Array:
         return np.asarray(np.concatenate(values)[np.argsort(np.argsort(fold_of, kind="stable"))])
@@ -102,13 +88,14 @@ def _plain_lengths(columns: FeatureMap, X: Rows, entries: Array) -> Array:
     return np.concatenate([np.linalg.norm(each, axis=1) for each in differences])
 
 
-def _weighed(signs: list[Array], pairs: Pairs) -> Verdict:
+def _weighed(signs: list[Array], pairs: Pairs) -> Array:
     """Each of the `signs` is larger for a pair that is likelier to be unlike."""
     codes = pairs.similar.astype(np.intp)
     evidence = np.zeros((len(codes), 2, len(signs) + 1))
     for number, sign in enumerate(signs):
         evidence[:, 1, number] = (sign.mean() - sign) / (4 * sign.std() or 1.0)
     evidence[:, 1, -1] = 1
-    noise = fit_noise(evidence, codes, np.bincount(codes) / len(codes), None, None)
-    doubts = noise.sparing(noise.doubts(evidence, codes).astype(np.float32), codes, None)
-    return Verdict(doubts, float(doubts.mean()) * noise.is_clear)
+    # Rows of two classes that overlap are as near as alike ones, which looks like one-way noise.
+    shares = np.bincount(codes) / len(codes)
+    noise = fit_noise(evidence, codes, shares, None, None, seeks_pairs=False)
+    return noise.sparing(noise.doubts(evidence, codes).astype(np.float32), codes, None)

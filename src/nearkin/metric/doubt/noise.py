@@ -91,7 +91,12 @@ def floors_for(wrong: float, shares: Array) -> Array:
 
 
 def fit_noise(
-    evidence: Array, codes: Array, shares: Array, weights: Array | None, groups: Array | None
+    evidence: Array,
+    codes: Array,
+    shares: Array,
+    weights: Array | None,
+    groups: Array | None,
+    seeks_pairs: bool = True,
 ) -> Noise:
     """The likeliest model for (n, c, f) evidence, where the labels have these `shares`.
 
@@ -105,7 +110,7 @@ def fit_noise(
     no_pairs = np.empty((0, 2), np.intp)
     noise, value = likeliest(no_pairs, _MOST_RATE)
     failures = 0
-    for pair in _suspects(evidence @ noise.weights, codes, w):
+    for pair in _suspects(evidence @ noise.weights, codes, w) if seeks_pairs else ():
         other, higher = likeliest(np.vstack([noise.pairs, pair]), _MOST_RATE)
         if higher - value > _PAIR_GAIN + np.log(c * (c - 1)):
             noise, value = other, higher

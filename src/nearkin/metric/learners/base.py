@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.base import Estimator
+from nearkin.inputs.estimator import Estimator
 from nearkin.inputs.lazy import check_lazy_rows, is_lazy, map_lazily
 from nearkin.inputs.validation import check_plain_rows, check_rows, output_dtype
 from nearkin.metric.supervision.classes import Classes, encode_labels

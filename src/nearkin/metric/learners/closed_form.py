@@ -293,5 +293,5 @@ class ClosedFormLearner(MetricLearner):
 
 def check_pair_rule(pairs: Any, n_neighbors: Any, *more: str) -> None:
     """Check the parameters that turn labels into pairs."""
-    check_number("pairs", pairs, *more, "all", "pooled", "neighbors", low=2, whole=True)
+    check_number("pairs", pairs, *more, "all", "pooled", "neighbors", "random", low=2, whole=True)
     check_number("n_neighbors", n_neighbors, low=1, whole=True)

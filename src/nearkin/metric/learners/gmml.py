@@ -36,7 +36,7 @@ class GMML(LinearClosedForm):
         None adds the ridge to S alone, as `KGMML` does. With a prior A, S gains a multiple of
         A^-1 and D the same multiple of A, so a large ridge gives a multiple of A. An array is
         in the input's units, and "identity" is in the scaled ones.
-    pairs : "all", "pooled", "neighbors" or int
+    pairs : "all", "pooled", "neighbors", "random" or int
     n_neighbors, random_state, n_jobs, verbose
         As in `KGMML`.
 

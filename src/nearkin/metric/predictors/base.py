@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.base import Estimator
+from nearkin.inputs.estimator import Estimator
 from nearkin.inputs.lazy import gathered, take_rows
 from nearkin.inputs.validation import check_number, check_rows, count_rows, is_auto, seeded
 from nearkin.metric.core.regression import RegressionResult

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from nearkin.numerics.arrays import Array
+from nearkin.numerics.linalg.spd import add_ridge
 from nearkin.numerics.solvers.logistic import Prior, fit_logistic
 
 _PRIOR_ROWS = 0.3  # added to each class's size, which keeps its logarithm finite
@@ -15,7 +16,8 @@ _PRIOR_ROWS = 0.3  # added to each class's size, which keeps its logarithm finit
 _LEAST_SLOPE = 0.4
 _SCORE_PRIOR = Prior(np.array([2.0, 1.0, 0.0]), 0.05, np.array([_LEAST_SLOPE, 0.0, -1e3]))
 _MIXING_STRENGTH = 0.3  # of the prior on the matrix between the classes, and on the intercepts
-_LABEL_PRIOR = Prior(np.eye(6)[1], 0.05, np.array([_LEAST_SLOPE, 0, 0, -1e3, -1e3, -1e3]))
+_LABEL_PRIOR = Prior(np.eye(7)[1], 0.05, np.r_[_LEAST_SLOPE, 0, 0, np.full(4, -1e3)])
+_DEPENDENCE_RIDGE = 0.02  # the variance of a label that one row in fifty has
 _SUREST = 30  # a logit, whose probability still differs from 1
 
 
@@ -77,17 +79,22 @@ def calibrate(scores: Array, observed: Array, weights: Array | None, sizes: Arra
 class LabelSetCalibration:
     """From (n, c) scores to each label's probability, by one logistic regression for all labels.
 
-    Sharing the `weights` lets a label of a few rows be calibrated. `shares` are the labels' own.
+    Sharing the `weights` lets a label of a few rows be calibrated. `shares` are the labels' own,
+    and column j of `dependence` predicts label j from the others, by ridge regression.
     """
 
     shares: Array
+    dependence: Array
     weights: Array
 
     @classmethod
     def fit(cls, scores: Array, Y: Array, weights: Array | None) -> "LabelSetCalibration":
         w = np.ones(len(Y)) if weights is None else weights / weights.mean()
         shares = (w @ Y + _PRIOR_ROWS) / (len(Y) + 2 * _PRIOR_ROWS)
-        evidence, is_given = _label_evidence(scores, shares).reshape(Y.size, -1), Y.ravel() > 0
+        precision = np.linalg.inv(add_ridge(np.cov(Y.T, aweights=w, ddof=0), _DEPENDENCE_RIDGE))
+        dependence = np.eye(len(shares)) - precision / precision.diagonal()
+        evidence = _label_evidence(scores, shares, dependence).reshape(Y.size, -1)
+        is_given = Y.ravel() > 0
         fitted = fit_logistic(
             np.stack([np.zeros_like(evidence), evidence], axis=1),
             np.column_stack([~is_given, is_given]),
@@ -95,23 +102,24 @@ class LabelSetCalibration:
             weights=w.repeat(Y.shape[1]),
             smoothing=1 / (Y.size + 1),
         )
-        return cls(shares, fitted.shared)
+        return cls(shares, dependence, fitted.shared)
 
     def probabilities(self, scores: Array) -> Array:
-        logits = _label_evidence(scores, self.shares) @ self.weights
+        logits = _label_evidence(scores, self.shares, self.dependence) @ self.weights
         return np.asarray(special.expit(logits.clip(-_SUREST, _SUREST)))
 
 
-def _label_evidence(scores: Array, shares: Array) -> Array:
-    """(n, c, 6). The first three rise with the label's own score.
+def _label_evidence(scores: Array, shares: Array, dependence: Array) -> Array:
+    """(n, c, 7). The first three rise with the label's own score.
 
     They are that score, its log odds, and how far it stands out for a label of this share. Then
-    come the sum of the row's other scores, the log odds of the share, and 1.
+    come what the row's other scores imply for it, their sum, the log odds of the share, and 1.
     """
     inside, odds = scores.clip(0, 1), _soft_log(scores, 0.03) - _soft_log(1 - scores, 0.03)
-    surprise = ((scores - shares) / np.sqrt(shares * (1 - shares))).clip(-5, 5)
+    spreads = np.sqrt(shares * (1 - shares))
+    surprise, implied = ((scores - shares) / spreads).clip(-5, 5), (scores - shares) @ dependence
     others = inside.sum(axis=1, keepdims=True) - inside
-    parts = scores, odds, surprise, others, special.logit(shares), 1.0
+    parts = scores, odds, surprise, implied / spreads, others, special.logit(shares), 1.0
     return np.stack(np.broadcast_arrays(*parts), axis=-1)
 
 

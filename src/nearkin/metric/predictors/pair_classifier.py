@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.base import Estimator, with_chosen_parameters
+from nearkin.inputs.estimator import Estimator, with_chosen_parameters
 from nearkin.inputs.validation import seeded
 from nearkin.metric.learners.base import pair_rows
 from nearkin.metric.learners.kgmml.estimator import KGMML

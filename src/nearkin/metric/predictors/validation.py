@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import _safe_indexing, get_tags
 
-from nearkin.base import with_chosen_parameters
+from nearkin.inputs.estimator import with_chosen_parameters
 from nearkin.inputs.validation import is_auto
 from nearkin.metric.core.training_set import Targets, TrainingSet
 from nearkin.metric.learners.base import MetricLearner

@@ -71,6 +71,9 @@ def classes_under(rule: str | int, codes: Array, n_neighbors: int) -> Classes:
     """The supervision that labels give under a value of the parameter `pairs`."""
     if rule == "neighbors":
         return NeighborPairs(codes, count=n_neighbors)
+    if rule == "random":  # as many as the authors of GMML draw (Zadeh et al. 2016)
+        c = int(codes.max()) + 1
+        return RandomPairs(codes, count=40 * c * (c - 1))
     if isinstance(rule, str):
         return Classes(codes, pooled=rule == "pooled")
     return RandomPairs(codes, count=rule)

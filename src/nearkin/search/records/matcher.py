@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.base import Estimator
+from nearkin.inputs.estimator import Estimator
 from nearkin.inputs.validation import check_number, seeded
 from nearkin.numerics.arrays import Array
 from nearkin.search.records.compare.comparisons import Records

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.base import Estimator
+from nearkin.inputs.estimator import Estimator
 from nearkin.inputs.validation import count_rows
 from nearkin.numerics.arrays import Array
 from nearkin.search.store.collection import Collection, Segment

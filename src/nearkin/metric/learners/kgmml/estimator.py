@@ -26,7 +26,6 @@ from nearkin.metric.core.settings import Settings
 from nearkin.metric.core.training_set import TrainingSet
 from nearkin.metric.doubt.candidates import settle
 from nearkin.metric.doubt.marks import mark_doubts
-from nearkin.metric.doubt.noise import trusted
 from nearkin.metric.learners.base import Distance
 from nearkin.metric.learners.closed_form import ClosedFormLearner, Setup
 from nearkin.metric.learners.kgmml.class_part import (
@@ -67,7 +66,7 @@ class KGMML(ClosedFormLearner):
     taken in the discriminant subspace, with a few kernel principal components appended. That is
     the discriminant embedding. Beside it stands the linear embedding, which keeps every direction
     of the columns, so that the distance holds on classes that were not learned from. The paper's
-    own form is ``ridge=0, n_components=None``.
+    own algorithm is `nearkin.papers.kgmml`.
 
     From classes or numbers, the kernel is learned by gradient descent, and the discriminant
     subspace is that of a kernel ridge regression. X may be a pandas, Polars or Arrow table with
@@ -103,7 +102,7 @@ class KGMML(ClosedFormLearner):
     target : "auto", "classes" or "numbers"
         What `y` holds. "auto" takes whole numbers and text for classes.
     robust : "auto" or bool
-        Whether labels and pairs that the rest contradict are weighed down, where there are clearly
+        Whether class labels that the rest contradict are weighed down, where there are clearly
         more than a few. "auto" does so if `ridge` is "auto". False also saves the pass that finds
         `doubt_`.
     solver : "auto", "direct" or "iterative"
@@ -132,9 +131,10 @@ class KGMML(ClosedFormLearner):
         Whether each part of a row is scaled to length 1.
     landmarks : array of shape (m, d), optional
         The landmarks themselves. The scaling is then fitted on them.
-    pairs : "auto", "all", "pooled", "neighbors" or int
+    pairs : "auto", "all", "pooled", "neighbors", "random" or int
         Which pairs labels stand for: all; all, with one covariance for all classes; each row's
-        `n_neighbors` nearest of its own and of other classes; or that many at random. "auto" is
+        `n_neighbors` nearest of its own and of other classes; 40 c (c - 1) at random, for c
+        classes; or that many at random. "auto" is
         "all" at full rank and "pooled" otherwise.
     n_neighbors : int
     rank : "auto" or int
@@ -329,8 +329,12 @@ class KGMML(ClosedFormLearner):
         return replace(super().get_metric(), encoder=self.table_encoder)
 
     def _for_numbers(self) -> Self:
-        """An unfitted copy that only regresses onto numbers, for `fit_candidates`."""
-        plain = dict.fromkeys(("n_components", "rank", "pairs"), "auto")
+        """An unfitted copy that only regresses onto numbers, for `fit_candidates`.
+
+        Its kernel is not learned, since that would fit the guessed classes and so confirm them.
+        """
+        plain: dict[str, Any] = dict.fromkeys(("n_components", "rank", "pairs"), "auto")
+        plain["blend"] = None if is_auto(self.blend) else self.blend
         copy: Self = clone(self).set_params(target="numbers", balance=1, **plain)
         return copy
 
@@ -398,10 +402,11 @@ class KGMML(ClosedFormLearner):
         kernel, sample, setup = self._choose(X, supervision, in_parts=False)
         if not isinstance(supervision, Pairs | AlikePairs):
             self._follow(setup, X, supervision)
-        elif self.robust and self.n_components is not None:
-            self._fit_doubted_pairs(X, supervision, kernel, sample, setup)
-        else:
-            self._solve(setup.settings, *self._statistics(setup, X, supervision))
+            return
+        self._solve(setup.settings, *self._statistics(setup, X, supervision))
+        if self.robust and self.n_components is not None:
+            judge = pair_judge(kernel, sample, setup.settings)
+            self.doubt_ = mark_doubts(judge, X, supervision, seeded(self.random_state))
 
     def _set_up(self, X: Rows, supervision: Supervision) -> Setup:
         return self._choose(X, supervision, in_parts=True)[2]
@@ -435,21 +440,6 @@ class KGMML(ClosedFormLearner):
         self.robust_, self.solver_ = False, "direct"
         spaces = basis, *recipe.open_spaces
         return kernel, sample, Setup(spaces, sample.landmarks, replace(recipe, geometry=geometry))
-
-    def _fit_doubted_pairs(
-        self, X: Rows, pairs: Pairs | AlikePairs, kernel: KernelChoice, sample: Sample, setup: Setup
-    ) -> None:
-        """Weigh down the pairs that look wrong."""
-        recipe, acts = setup.settings, self._settings(X).acts_on_label_errors
-        judge = pair_judge(kernel, sample, recipe)
-        verdict = mark_doubts(judge, X, pairs, seeded(self.random_state))
-        self.doubt_ = verdict.doubts
-        self.robust_ = acts and bool(verdict.wrong)
-        if acts and verdict.wrong and isinstance(pairs, Pairs):
-            pairs = replace(pairs, trust=trusted(pairs.trust, verdict.doubts))
-        ridge = self.ridge_ * (verdict.ridge_factor if acts else 1)
-        recipe = replace(recipe, geometry=replace(recipe.geometry, ridge=ridge))
-        self._solve(recipe, *self._statistics(setup, X, pairs))
 
     def _solve(self, settings: Recipe, *statistics: Statistics) -> None:
         self._store(embed_sums(statistics[0], settings.geometry), settings.joining, *statistics[1:])
