@@ -89,7 +89,8 @@ def test_an_outcome_is_shown_and_not_clustered_on(nearkin, cases):
     result = nearkin(*options, "--profile", "left", "--profile", "Paid", "--report", "page.html")
     assert result.out == nearkin(*options, "--drop", "left", "--drop", "paid").out
     assert (
-        "left = 100% (all: 33%). mean paid = 500,000 (all: 500,000). Stability 1.00." in result.err
+        "left: yes = 100% (all: 33%). mean paid = 500,000 (all: 500,000). Stability 1.00."
+        in result.err
     )
     page = Path("page.html").read_text("utf-8")
     assert (

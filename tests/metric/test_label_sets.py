@@ -70,3 +70,16 @@ def test_lists_are_recognised(cells, expected):
 def test_a_set_has_one_spelling():
     codes, texts = as_label_sets(pd.Series(["b;a", " a ; b;", "a|b|a", "['b'; 'a']", None, "[]"]))
     assert [texts[code] for code in codes] == ["a;b"] * 4 + ["", "[]"]
+    assert as_label_sets(pd.Series(["a;b", "b, a", "a;c, d"])).texts == ["a;b", "a;c, d"]
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (np.where(Y[:9], 1, np.nan), "only 0 and 1"),
+        (pd.Series([["a"], ["b", "a"], []] * 3), "lists"),
+    ],
+)
+def test_other_forms_of_several_labels_are_refused_by_name(y, message):
+    with pytest.raises(ValueError, match=message):
+        MetricClassifier().fit(X[:9], y)

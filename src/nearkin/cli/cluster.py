@@ -91,7 +91,7 @@ def _summary(model: SimilarityClustering, is_guess: bool) -> str:
     if is_guess and k == 1:
         return f"The {n:,} rows have no clear groups."
     others = ", ".join(str(count) for count in model.levels_ if count != k)
-    more = f" Other levels have {others}, and --levels writes them too." * bool(others)
+    more = f" Other levels (--levels) have {others}." * bool(others)
     return f"{n:,} rows in {k} clusters.{more}" + " --clusters sets the number." * is_guess
 
 

@@ -155,6 +155,8 @@ def group_numbers(labels: Array) -> Array:
 def check_labels(y: Any, n_rows: int) -> Array:
     """Require one class label for each row."""
     y = label_column(y, n_rows)
+    if y.dtype.kind == "O" and len(y) and isinstance(y[0], list | tuple | set):
+        raise ValueError("y holds lists. Make them columns of 0 and 1 with MultiLabelBinarizer.")
     if (missing := np.isinf(y) | np.isnan(y) if y.dtype.kind == "f" else is_blank(y)).any():
         row = missing.argmax()
         raise ValueError(f"y has no label at row {row}: it is blank, None, NaN or infinity.")

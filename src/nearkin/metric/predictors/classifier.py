@@ -149,6 +149,8 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, settled: Settled | None
     ) -> None:
+        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+            raise ValueError("For several labels a row, y must hold only 0 and 1, with no NaN.")
         y = check_labels(y, count_rows(X))
         sample_weight = check_weights(sample_weight, len(y))
         data, regression = self._fit_metric(X, y, self._weights(y, sample_weight), groups)

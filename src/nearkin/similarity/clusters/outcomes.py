@@ -12,6 +12,7 @@ from nearkin.tables.encode.column import BOOLEAN, CATEGORY, NUMBER
 from nearkin.tables.encode.roles import examine, role_of_type
 
 _PROFILED_VALUES = 5
+_MOSTLY_KNOWN = 0.9
 
 
 def outcomes(frame: Any) -> Any:
@@ -42,23 +43,22 @@ def outcomes(frame: Any) -> Any:
 
 
 def outcome_texts(values: Any, labels: Array) -> Any:
-    """The means of some `outcomes` as text, for each cluster and in a last row for all."""
-    means = pd.concat([values.groupby(labels).mean(), values.mean().to_frame("all").T])
-    is_share = (values.isin([0, 1]) | values.isna()).all()
+    """The means of some `outcomes` as text, for each cluster and in a last row for all.
 
-    def spelled(value: float, name: str) -> str:
-        if np.isnan(value):
-            return "unknown"
-        return (
-            f"{value:.0%}"
-            if is_share[name]
-            else f"{value:,.0f}"
-            if abs(value) >= 1000
-            else f"{value:.3g}"
-        )
+    Where many cells are missing, the text says how many the mean rests on.
+    """
+    groups = {**values.groupby(labels).indices, "all": np.arange(len(values))}
+    texts = {}
+    for name, cells in values.items():
+        is_share = cells.dropna().isin([0, 1]).all()
+        title = f"mean {name}" if not is_share else name if ": " in name else f"{name}: yes"
+        texts[title] = [_mean_text(cells.iloc[rows], is_share) for rows in groups.values()]
+    return pd.DataFrame(texts, list(groups))
 
-    texts = {
-        name if is_share[name] else f"mean {name}": [spelled(v, name) for v in means[name]]
-        for name in means
-    }
-    return pd.DataFrame(texts, means.index)
+
+def _mean_text(cells: Any, is_share: bool) -> str:
+    if not (count := cells.count()):
+        return "unknown"
+    mean = cells.mean()
+    text = format(mean, ".0%" if is_share else ",.0f" if abs(mean) >= 1000 else ".3g")
+    return text + f" of {count:,} known" * bool(count < _MOSTLY_KNOWN * len(cells))

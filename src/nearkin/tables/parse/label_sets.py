@@ -20,8 +20,17 @@ def as_label_sets(column: Any) -> Labels:
     """Each cell as its sorted labels with semicolons between them. A gap stays ""."""
     codes, texts = _as_text(column)
     separators = _separators(texts)
+    cells = [_pieces(text, separators) for text in texts]
+    known = {piece for pieces in cells for piece in pieces}
+
+    def labels_in(piece: str) -> list[str]:
+        """Among semicolons, a comma parts labels only if they are all known as such."""
+        return parts if known.issuperset(parts := _pieces(piece, ",")) else [piece]
+
+    sets = ({label for piece in pieces for label in labels_in(piece)} for pieces in cells)
     spelled = [
-        (JOINER.join(sorted({*_pieces(t, separators)})) or NO_LABELS) * bool(t) for t in texts
+        (JOINER.join(sorted(own)) or NO_LABELS) * bool(t)
+        for own, t in zip(sets, texts, strict=True)
     ]
     distinct, merged = np.unique(np.array(spelled, object), return_inverse=True)
     return Labels(merged[codes], distinct.tolist())

@@ -161,7 +161,8 @@ class KGMML(ClosedFormLearner):
         The `kernel`, `gamma`, `scaling` and `share` of each kernel in the ensemble.
     doubt_ : array of shape (n,) or (m,)
         For each training row or pair, the chance that its label is wrong; NaN without a weight.
-        It needs the low-rank form, and pairs or at most 1,000 pooled classes.
+        It needs the low-rank form, and pairs, at most 1,000 pooled classes, or an exact solve. It
+        is (n, t) for several targets.
     solver_ : str
         The one that gave the result.
     robust_ : bool
