@@ -149,7 +149,7 @@ class MetricClassifier(ClassifierMixin, KinPredictor):  # type: ignore[misc]
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, settled: Settled | None
     ) -> None:
-        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] > 1:
+        if getattr(y, "ndim", 1) == 2 and y.shape[1] > 1:
             raise ValueError("For several labels a row, y must hold only 0 and 1, with no NaN.")
         y = check_labels(y, count_rows(X))
         sample_weight = check_weights(sample_weight, len(y))
