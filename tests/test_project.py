@@ -37,6 +37,14 @@ def test_each_benchmark_loads_and_says_what_it_is_for(path):
     assert import_module(f"benchmarks.{path.stem}").__doc__
 
 
+def test_the_guide_to_deployment_prints_what_it_shows(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/deployment.md").read_text("utf-8")
+    code, output = re.findall(r"```(?:python|text)\n(.*?)```", page, re.DOTALL)
+    exec(code, {})
+    assert capsys.readouterr().out == output
+
+
 def test_the_papers_experiments_run_and_resume(tmp_path, monkeypatch):
     paper.main(["--quick", "--out", str(tmp_path)])
     tables = (tmp_path / "paper-quick.md").read_text()

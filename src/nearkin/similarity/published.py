@@ -1,15 +1,15 @@
 """The clustering step in the authors' own code for SKLM (GitHub, sckangz/neurocom)."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.base import ClusterMixin, clone
-from sklearn.cluster import spectral_clustering
 
 from nearkin.inputs.estimator import Estimator
 from nearkin.inputs.validation import check_number, check_rows, seeded
-from nearkin.numerics.arrays import Array, dense, unit_rows
+from nearkin.numerics.arrays import Array, dense, reciprocal, unit_rows
+from nearkin.numerics.graph.cuts import k_means
 from nearkin.runtime.memory import require_memory
 
 
@@ -24,9 +24,10 @@ def published_affinity(Z: Array, alpha: float) -> Array:
 
 
 class PublishedClustering(ClusterMixin, Estimator):  # type: ignore[misc]
-    """Spectral clustering of the `published_affinity` of a graph. `nearkin.papers` sets it up.
+    """Spectral clustering (Ng, Jordan and Weiss 2002) of a graph's `published_affinity`.
 
-    It holds several n x n matrices, and takes time in proportion to n cubed.
+    `nearkin.papers` sets it up. It holds several n x n matrices, and takes time in proportion to n
+    cubed.
 
     Parameters
     ----------
@@ -69,9 +70,9 @@ class PublishedClustering(ClusterMixin, Estimator):  # type: ignore[misc]
             self.graph_ = clone(self.similarity).fit(X)
             affinity = published_affinity(dense(self.graph_.similarity_).T, self.alpha)
             seed = int(seeded(self.random_state).integers(2**30))
-            with warnings.catch_warnings():  # of separate pieces, which are what is sought
-                warnings.filterwarnings("ignore", "Graph is not fully connected")
-                self.labels_ = spectral_clustering(
-                    affinity, n_clusters=self.n_clusters, random_state=seed
-                )
+            np.fill_diagonal(affinity, 0)
+            scales = reciprocal(np.sqrt(affinity.sum(axis=1)))
+            largest = n - self.n_clusters, n - 1
+            vectors = linalg.eigh(affinity * scales * scales[:, None], subset_by_index=largest)[1]
+            self.labels_ = k_means(unit_rows(vectors), self.n_clusters, seed)
         return self
