@@ -53,7 +53,7 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
     ----------
     labels_ : array of shape (n,)
     n_clusters_ : int
-    stability_ : array of shape (n_clusters_,)
+    stability_ : array of shape (``n_clusters_``,)
         From 0 to 1: how much of each cluster recurs when the data or the method is perturbed. Below
         about 0.7, expect it to move in another sample.
     levels_ : dict
