@@ -13,7 +13,7 @@ from nearkin.metric.predictors.base import for_stored_rows
 from nearkin.metric.supervision.pairs import check_pairs
 from nearkin.numerics.arrays import Array, indicators
 from nearkin.numerics.neighbors.approximate import Searcher
-from nearkin.numerics.neighbors.exact import all_but_own, nearest
+from nearkin.numerics.neighbors.exact import nearest, without_own
 from nearkin.numerics.neighbors.retrieval import ndcg_and_first
 from nearkin.runtime.progress import track
 from nearkin.search.from_file import PairedRows
@@ -84,7 +84,7 @@ def compare_on_pairs(data: PairedRows, most_folds: int = 5) -> Any:
         if is_graded:  # being somewhat alike does not carry over from row to row
             gains = (links + links.T)[queries[tested]][:, rows].sign()
         scores.append(
-            {name: ndcg_and_first(_others(each, asked), gains) for name, each in lists.items()}
+            {name: ndcg_and_first(without_own(each, asked), gains) for name, each in lists.items()}
         )
     return mean_measures(scores)
 
@@ -111,8 +111,3 @@ def _by_words(table: ParsedTable, asked: Array) -> Lists:
         plain_rankers(Ranker.untaught(False)),
     )
     return listed_by(engine, rankers, texts.take(asked), min(LISTED + 1, len(table)))
-
-
-def _others(lists: Array, asked: Array) -> Array:
-    """The lists without the queries' own rows."""
-    return lists[all_but_own(lists == asked[:, None])].reshape(len(lists), -1)

@@ -84,6 +84,12 @@ def with_values(X: Sparse, values: Array) -> Sparse:
     return sparse.csr_array((values, X.indices, X.indptr), X.shape)
 
 
+def from_lists(columns: Array, values: Array, width: int) -> Sparse:
+    """The (n, width) matrix whose row i has values[i] at columns[i]. Both are (n, k)."""
+    n, k = columns.shape
+    return sparse.csr_array((values.ravel(), columns.ravel(), k * np.arange(n + 1)), (n, width))
+
+
 def indicators(codes: Array, n_classes: int) -> Sparse:
     """The (n, n_classes) matrix with a 1 at each row's class."""
     n = len(codes)

@@ -153,12 +153,13 @@ class SimilarityClustering(ClusterMixin, OnGraph):  # type: ignore[misc]
         labels = self._vote(links)
         own = indicators(labels, self.n_clusters_)
         mix, nodes = self.graph_.mix_, self.labels_[self.distinct_rows_]
+        members = mix.coordinates()
         if X is None:
-            near = closeness(mix.coordinates(), nodes, mix.coordinates(), nodes)[self.node_of_row_]
+            near = closeness(members, nodes, members, nodes)[self.node_of_row_]
         else:
             rows = check_rows(self, gathered(X)[0], reset=False)
             new = mix.coordinates(mix.queries(self._for_graph(rows, rows)))
-            near = closeness(mix.coordinates(), nodes, new, labels)
+            near = closeness(members, nodes, new, labels)
         return labels, np.asarray(((links @ ends) * own).sum(axis=1).clip(0, 1) * near)
 
     def _vote(self, links: Sparse) -> Array:

@@ -14,7 +14,7 @@ from nearkin.metric.predictors.regressor import MetricRegressor
 from nearkin.numerics.arrays import Array
 from nearkin.numerics.linalg.discriminant import MANY_CLASSES
 from nearkin.numerics.neighbors.approximate import search
-from nearkin.numerics.neighbors.exact import all_but_own
+from nearkin.numerics.neighbors.exact import without_own
 from nearkin.runtime.messages import InputWarning
 from nearkin.tables.limits import require_within
 from nearkin.tables.parse.label_sets import joined_labels, label_indicators
@@ -122,4 +122,4 @@ def _nearest_others(model: Any, rows: Array, among: Array) -> Array:
     """Up to three for each of some training rows."""
     places = model.places_.rows
     found = among[search(places[rows], places[among], min(_KIN + 1, len(among)))[1]]
-    return np.asarray(found[all_but_own(found == rows[:, None])].reshape(len(rows), -1))
+    return without_own(found, rows)

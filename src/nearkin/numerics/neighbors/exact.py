@@ -141,6 +141,11 @@ def all_but_own(is_own: Array) -> Array:
     return np.asarray(np.arange(is_own.shape[1]) != dropped[:, None])
 
 
+def without_own(found: Array, own: Array) -> Array:
+    """(n, k) lists of neighbours as (n, k - 1), where list i is that of the row `own[i]`."""
+    return np.asarray(found[all_but_own(found == own[:, None])].reshape(len(found), -1))
+
+
 def class_neighbors(X: Rows, codes: Array, k: int, same: bool) -> Array:
     """Pairs of each row with its k nearest of its own class, or of others, or as many as exist."""
     X, pairs = snapped(X) if isinstance(X, np.ndarray) else X, []

@@ -9,10 +9,10 @@ from scipy import sparse
 
 from nearkin.numerics.arrays import (
     Array,
-    Sparse,
     compact,
     dense,
     distinct_rows,
+    from_lists,
     reciprocal,
     scale_rows,
 )
@@ -144,9 +144,8 @@ class PastQueries:
 
     def _mixed(self, near: Array, weights: Array) -> Array:
         """The weighted sum of each query's neighbours' targets."""
-        n, k = near.shape
-        parts = (weights * (near >= 0)).ravel(), near.clip(0).ravel(), k * np.arange(n + 1)
-        mix: Sparse = compact(sparse.csr_array(parts, (n, self.targets.shape[0]), dtype=float))
+        weights = np.asarray(weights * (near >= 0), float)
+        mix = compact(from_lists(near.clip(0), weights, self.targets.shape[0]))
         return dense(mix @ self.targets)
 
 

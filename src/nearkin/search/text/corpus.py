@@ -15,7 +15,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearkin.numerics.arrays import Array, Sparse, compact, reciprocal, stack_rows, with_values
+from nearkin.numerics.arrays import (
+    Array,
+    Sparse,
+    compact,
+    from_lists,
+    reciprocal,
+    stack_rows,
+    with_values,
+)
 from nearkin.numerics.kernels.lexical import bm25_idf, saturated, smooth_idf, sublinear, unit_tf_idf
 from nearkin.numerics.neighbors.postings import largest_products, listed_products
 from nearkin.numerics.neighbors.top_k import largest_in_rows
@@ -129,15 +137,13 @@ class Corpus:
     def _best(
         self, queries: Texts, exact: Sparse, similar: Sparse, width: int, allowed: Array | None
     ) -> list[Array]:
-        n, k = similar.shape[0], min(_SIMILAR_WORDS, similar.shape[1])
-        columns, values = largest_in_rows(similar, k)
-        parts = values.clip(0).ravel() / self._typical_norm, columns.ravel(), k * np.arange(n + 1)
-        expanded, lists = compact(exact + sparse.csr_array(parts, similar.shape)), []
+        n_words = similar.shape[1]
+        columns, values = largest_in_rows(similar, min(_SIMILAR_WORDS, n_words))
+        added = from_lists(columns, values.clip(0) / self._typical_norm, n_words)
+        expanded, lists = compact(exact + added), []
         for i, (segment, words) in enumerate(zip(self._segments, self._words, strict=True)):
-            start, own = self._starts[i], expanded[:, self._numbers[i]] if i else expanded
+            start, own = self._starts[i], self._in_words_of(i, expanded)
             among = None if allowed is None else allowed[start : start + len(words)]
-            if not i:  # the first segment's words come first in the vocabulary
-                own = own[:, : len(words.vocabulary)] if len(self._words) > 1 else own
             budget = max(len(words), _LEAST_BUDGET)
             found = largest_products(own, words.postings, width, budget, among)
             lists.append(np.where(found < 0, -1, start + found))
@@ -145,6 +151,13 @@ class Corpus:
             if count and queries.vectors.shape[1]:
                 lists.append(start + segment.searcher(queries.vectors, count, among=among)[1])
         return lists
+
+    def _in_words_of(self, segment: int, queries: Sparse) -> Sparse:
+        """The first segment's words come first in the vocabulary, so a cheap slice does for it."""
+        numbers = self._numbers[segment]
+        if segment:
+            return queries[:, numbers]
+        return queries if len(self._words) == 1 else queries[:, : len(numbers)]
 
     def _gathered(self, documents: Array) -> tuple[Sparse, Array]:
         """The word counts and the vectors of some documents, whose numbers ascend."""

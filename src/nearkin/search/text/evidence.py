@@ -70,9 +70,8 @@ class Engine(NamedTuple):
         if self.past is None:
             documents, content = self.corpus.match(queries, others, width, allowed)
             nothing = np.zeros((*documents.shape, len(REGRESSIONS)))
-            return Evidence(
-                documents, np.dstack([content, nothing]), nothing[..., 0], documents < -1
-            )
+            is_clicked = np.zeros(documents.shape, bool)
+            return Evidence(documents, np.dstack([content, nothing]), nothing[..., 0], is_clicked)
 
         clicked, scores = self.past.documents, self.past.scores(queries, own)
         totals = (scores.regressions.sum(axis=2) + scores.repeats) * (clicked >= 0)

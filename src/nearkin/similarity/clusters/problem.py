@@ -14,6 +14,7 @@ from nearkin.numerics.arrays import (
     Sparse,
     dense,
     evenly_spaced,
+    from_lists,
     indicators,
     rms_radius,
     scale_rows,
@@ -95,8 +96,8 @@ class Problem:
     def neighbours(self) -> Sparse:
         """The plain graph of each row's nearest."""
         n, k = len(self.rows), min(JUDGED_LINKS, len(self.rows) - 1)
-        found = np.sort(search(self.rows, None, k)[1]).ravel()
-        return affinity(sparse.csr_array((np.ones(n * k), found, k * np.arange(n + 1)), (n, n)), k)
+        found = np.sort(search(self.rows, None, k)[1])
+        return affinity(from_lists(found, np.ones(found.shape), n), k)
 
     @property
     def is_cosine(self) -> bool:

@@ -8,6 +8,7 @@ from nearkin.numerics.arrays import (
     Rows,
     distinct_rows,
     evenly_spaced,
+    from_lists,
     group_means,
     unit_rows,
 )
@@ -63,9 +64,7 @@ def _differ_by_separation(X: Array) -> bool:
     if n <= 2 * _LINKS:
         return False
     found = nearest(X, None, _LINKS)[1]
-    links = sparse.csr_array(
-        (np.ones(found.size), found.ravel(), _LINKS * np.arange(n + 1)), (n, n)
-    )
+    links = from_lists(found, np.ones(found.shape), n)
     split = best_eigengap(affinity(links, _LINKS), None)
     if not (split.is_clear and split.margin > 0):
         return False
